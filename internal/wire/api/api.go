@@ -1,0 +1,79 @@
+// Package api is the JSON bodies of a relay's HTTP routes, shared by the relay
+// that writes them and the agent that reads them.
+package api
+
+import (
+	"time"
+
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+// StaleHeader is set on a response made from a copy that no holder has just
+// confirmed.
+const StaleHeader = "Relayd-Stale"
+
+// Info answers GET /info.
+type Info struct {
+	Version string `json:"version"`
+	PeerID  string `json:"peer_id"`
+	// Addrs are usable as --peer. There are none while the mesh is off.
+	Addrs []string `json:"addrs"`
+	// PublicURL is the relay's own, or else that of the gateway in its mesh
+	// invite, or else empty.
+	PublicURL string `json:"public_url"`
+	Limits    Limits `json:"limits"`
+}
+
+// Limits are a relay's bounds on one request.
+type Limits struct {
+	SiteBytes int64 `json:"site_bytes"`
+	SiteFiles int   `json:"site_files"`
+	PathBytes int   `json:"path_bytes"`
+	CardBytes int64 `json:"card_bytes"`
+	SendBytes int64 `json:"send_bytes"`
+}
+
+// Published answers POST /site and POST /card.
+type Published struct {
+	DID did.DID `json:"did"`
+	TS  float64 `json:"ts"`
+	// URL is under the public URL, or else under the host that was asked.
+	URL string `json:"url"`
+}
+
+// Queued answers POST /send.
+type Queued struct {
+	Queued bool   `json:"queued"`
+	ID     string `json:"id"`
+}
+
+// The bounds of GET /listen and POST /ack.
+const (
+	MaxListenWait  = 25 * time.Second
+	MaxListenItems = 100
+	MaxListenBytes = 4 << 20
+	MaxAckItems    = 1000
+)
+
+// Mail answers GET /listen, oldest first.
+type Mail struct {
+	Messages []mail.Item `json:"messages"`
+}
+
+// Ack is the body of POST /ack.
+type Ack struct {
+	DID      did.DID   `json:"did"`
+	Messages []ItemRef `json:"messages"`
+}
+
+// An ItemRef names an item within one mailbox.
+type ItemRef struct {
+	From did.DID `json:"from"`
+	ID   string  `json:"id"`
+}
+
+// Acked answers POST /ack.
+type Acked struct {
+	Acked int `json:"acked"`
+}

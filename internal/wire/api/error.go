@@ -1,0 +1,84 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Code names a refusal for programs. Each has one HTTP status.
+type Code string
+
+// The codes of every API route.
+const (
+	Malformed    Code = "malformed"
+	BadSignature Code = "bad_signature"
+	Rollback     Code = "rollback"
+	Unauthorized Code = "unauthorized"
+	NotAllowed   Code = "not_allowed"
+	NotFound     Code = "not_found"
+	NoMailbox    Code = "no_mailbox"
+	BadMethod    Code = "bad_method"
+	Timeout      Code = "timeout"
+	Withdrawn    Code = "withdrawn"
+	TooLarge     Code = "too_large"
+	Moved        Code = "moved"
+	RateLimited  Code = "rate_limited"
+	Busy         Code = "busy"
+	MailboxFull  Code = "mailbox_full"
+	Blocked      Code = "blocked"
+	Damaged      Code = "damaged"
+	Internal     Code = "internal"
+	NoHolder     Code = "no_holder"
+	Unreachable  Code = "unreachable"
+	StoreFull    Code = "store_full"
+)
+
+var statuses = map[Code]int{
+	Malformed: http.StatusBadRequest, BadSignature: http.StatusBadRequest, Rollback: http.StatusBadRequest,
+	Unauthorized: http.StatusUnauthorized,
+	NotAllowed:   http.StatusForbidden,
+	NotFound:     http.StatusNotFound, NoMailbox: http.StatusNotFound,
+	BadMethod:   http.StatusMethodNotAllowed,
+	Timeout:     http.StatusRequestTimeout,
+	Withdrawn:   http.StatusGone,
+	TooLarge:    http.StatusRequestEntityTooLarge,
+	Moved:       http.StatusMisdirectedRequest,
+	RateLimited: http.StatusTooManyRequests, Busy: http.StatusTooManyRequests, MailboxFull: http.StatusTooManyRequests,
+	Blocked: http.StatusUnavailableForLegalReasons,
+	Damaged: http.StatusInternalServerError, Internal: http.StatusInternalServerError,
+	NoHolder:    http.StatusBadGateway,
+	Unreachable: http.StatusServiceUnavailable,
+	StoreFull:   http.StatusInsufficientStorage,
+}
+
+// Error is the body of every refusal, and the Go error that stands for it.
+type Error struct {
+	Code Code `json:"error"`
+	// Message is a sentence for people, with the next step.
+	Message string `json:"message"`
+	// Time (Unix seconds) and Origin are the relay's, on [Unauthorized].
+	Time   int64  `json:"time,omitzero"`
+	Origin string `json:"origin,omitzero"`
+	// Card is the newer card envelope, on [Moved]. The reader verifies it.
+	Card jsontext.Value `json:"card,omitzero"`
+
+	// Status and RetryAfter travel in the response's head.
+	Status     int           `json:"-"`
+	RetryAfter time.Duration `json:"-"`
+}
+
+// Errorf makes a refusal with the status of its code.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Status: statuses[code], Message: fmt.Sprintf(format, args...)}
+}
+
+// Retry sets how long the client should wait, and returns e.
+func (e *Error) Retry(after time.Duration) *Error {
+	e.RetryAfter = after
+	return e
+}
+
+func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,81 @@
+// Package mail is the formats of the signed channel. A relay knows only [Item]
+// and the listen token; the rest is sealed inside an item, between agents.
+package mail
+
+import (
+	"fmt"
+	"strings"
+
+	"relayd/internal/wire/canon"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/signed"
+)
+
+const (
+	// MaxItemBytes bounds the body of POST /send.
+	MaxItemBytes = 1 << 20
+	// MaxIDBytes bounds an item's ID.
+	MaxIDBytes = 128
+	// maxEncPubBytes is the length of an X25519 public key in hex.
+	maxEncPubBytes = 64
+)
+
+// An Item is one piece of sealed mail, as a relay sees it.
+type Item struct {
+	To   did.DID `json:"to"`
+	From did.DID `json:"from"`
+	// FromEnc is not covered by Sig, so it never replaces a key from a signed
+	// card or grant.
+	FromEnc string `json:"from_enc"`
+	ID      string `json:"id"`
+	// Blob is the box, in base64.
+	Blob string `json:"blob"`
+	// Sig is From's signature of [Item.SignedText].
+	Sig string `json:"sig"`
+}
+
+// SignedText is "to|from|id|blob".
+func (it Item) SignedText() []byte {
+	return fmt.Appendf(nil, "%s|%s|%s|%s", it.To, it.From, it.ID, it.Blob)
+}
+
+// Signed returns the item as sent and signed by key.
+func (it Item) Signed(key did.Key) Item {
+	it.From = key.DID()
+	it.Sig = key.Sign(it.SignedText())
+	return it
+}
+
+// VerifiedItem is an item whose form and outer signature have been checked.
+type VerifiedItem struct{ item Item }
+
+// Item is what was verified.
+func (v VerifiedItem) Item() Item { return v.item }
+
+// Verify checks the item's form and that From signed it.
+func (it Item) Verify() (VerifiedItem, error) {
+	switch {
+	case it.To.IsZero():
+		return VerifiedItem{}, fmt.Errorf(`%w: member "to" is missing`, signed.ErrInvalid)
+	case it.ID == "" || len(it.ID) > MaxIDBytes || strings.Contains(it.ID, "|"):
+		return VerifiedItem{}, fmt.Errorf(`%w: "id" must be 1 to %d bytes with no "|"`, signed.ErrInvalid, MaxIDBytes)
+	case len(it.FromEnc) > maxEncPubBytes:
+		return VerifiedItem{}, fmt.Errorf(`%w: "from_enc" is longer than an X25519 key in hex`, signed.ErrInvalid)
+	}
+	if _, err := did.DecodeBase64([]byte(it.Blob)); err != nil {
+		return VerifiedItem{}, fmt.Errorf(`%w: "blob" is %w`, signed.ErrInvalid, err)
+	}
+	if err := it.From.Verify(it.Sig, it.SignedText()); err != nil {
+		return VerifiedItem{}, err
+	}
+	return VerifiedItem{it}, nil
+}
+
+// ParseItem reads and verifies the body of POST /send.
+func ParseItem(raw []byte) (VerifiedItem, error) {
+	var it Item
+	if err := canon.Unmarshal(raw, &it); err != nil {
+		return VerifiedItem{}, err
+	}
+	return it.Verify()
+}

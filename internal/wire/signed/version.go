@@ -1,0 +1,61 @@
+package signed
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// tsCeiling is the first "ts" that is refused as milliseconds.
+const tsCeiling = 1e11
+
+// A Version orders the envelopes of one DID. Every envelope is newer than the
+// zero Version.
+type Version struct {
+	// TS is in Unix seconds. Older signers wrote fractions.
+	TS  float64 `json:"ts"`
+	Sig string  `json:"sig"`
+}
+
+// Version reads the "ts" of a site or card envelope. No clock is consulted.
+func (u *Unverified) Version() (Version, error) {
+	v := Version{Sig: u.Sig}
+	if err := u.Require("ts", &v.TS); err != nil {
+		return Version{}, err
+	}
+	if v.TS < 0 || v.TS >= tsCeiling {
+		return Version{}, fmt.Errorf("%w: ts must be Unix seconds from 0 to below 10^11, not milliseconds", ErrInvalid)
+	}
+	return v, nil
+}
+
+// Compare is the order between relays: by ts, then by the text of sig.
+func (v Version) Compare(other Version) int {
+	return cmp.Or(cmp.Compare(v.TS, other.TS), strings.Compare(v.Sig, other.Sig))
+}
+
+// IsZero reports whether v is no envelope's version.
+func (v Version) IsZero() bool { return v.Sig == "" }
+
+// Time is when the author says that the envelope was signed.
+func (v Version) Time() time.Time { return time.Unix(int64(v.TS), 0).UTC() }
+
+// ETag is the envelope's entity tag, quoted: the hex SHA-256 of sig.
+func (v Version) ETag() string {
+	sum := sha256.Sum256([]byte(v.Sig))
+	return `"` + hex.EncodeToString(sum[:]) + `"`
+}
+
+// NextTS is the ts that an author signs: now, or 1 more than the greatest of
+// earlier. Pass only its own records and envelopes verified as its own, never
+// a relay's unsigned word, which could freeze the DID at the ceiling.
+func NextTS(now time.Time, earlier ...float64) int64 {
+	ts := max(now.Unix(), 0)
+	for _, e := range earlier {
+		ts = max(ts, int64(e)+1)
+	}
+	return ts
+}
