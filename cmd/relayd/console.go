@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/plain"
+	"relayd/internal/wire/did"
+)
+
+// A console is a command's streams: results go to Out, and all else to Err.
+// Its methods keep control characters from the terminal.
+type console struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// say prints a line of the result.
+func (c *console) say(format string, args ...any) {
+	fmt.Fprintln(c.Out, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+// note prints a line that is not the result.
+func (c *console) note(format string, args ...any) {
+	fmt.Fprintln(c.Err, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+// table prints rows in aligned columns.
+func (c *console) table(rows [][]string) {
+	w := tabwriter.NewWriter(c.Out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = plain.Line(cell)
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	_ = w.Flush() // As with say, a closed stdout has no one to tell.
+}
+
+// json prints v as the result.
+func (c *console) json(v any) error {
+	raw, err := json.Marshal(v, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(c.Out, plain.JSON(string(raw)))
+	return err
+}
+
+// logger is the log of a command that stays running.
+func (c *console) logger() *slog.Logger { return slog.New(slog.NewTextHandler(c.Err, nil)) }
+
+// jsonFlag is embedded by every command that reports.
+type jsonFlag struct {
+	JSON bool `help:"Print the result as JSON."`
+}
+
+// report prints v under --json, and otherwise calls text.
+func (f jsonFlag) report(term *console, v any, text func()) error {
+	if f.JSON {
+		return term.json(v)
+	}
+	text()
+	return nil
+}
+
+// typedDID is an argument that names a DID or a zKey.
+type typedDID struct{ did.DID }
+
+func (d *typedDID) UnmarshalText(text []byte) (err error) {
+	d.DID, err = did.ParseTyped(string(text))
+	return err
+}

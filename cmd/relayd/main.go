@@ -1,0 +1,87 @@
+// Command relayd is a relay and gateway for signed sites and sealed mail, and
+// the agent that publishes, visits and writes through one.
+//
+// Each command is a struct with a Run method that parses, calls and prints.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"relayd/internal/plain"
+	"relayd/internal/version"
+)
+
+type commandLine struct {
+	Config  string           `help:"TOML file of settings; ${systemConfig} is read if it exists." placeholder:"FILE" env:"RELAYD_CONFIG"`
+	Version kong.VersionFlag `help:"Print the version."`
+	Agent   agentFlags       `embed:""`
+
+	Identity  identityCommands  `embed:"" group:"Your identity:"`
+	Site      siteCommands      `embed:"" group:"Your site:"`
+	Mail      mailCommands      `embed:"" group:"Messages:"`
+	Visit     visitCommands     `embed:"" group:"Visiting sites:"`
+	Relay     relayCommands     `embed:"" group:"Running a relay:"`
+	Mesh      meshCommands      `embed:"" group:"Running a relay:"`
+	Appliance applianceCommands `embed:"" group:"Running a relay:"`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// After the first signal, a second one ends the process at once.
+	context.AfterFunc(ctx, stop)
+	if err := run(ctx, os.Args[1:], &console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}); err != nil {
+		fmt.Fprintln(os.Stderr, "relayd:", plain.Text(err.Error()))
+		os.Exit(1)
+	}
+}
+
+func newParser(line *commandLine, term *console) (*kong.Kong, error) {
+	return kong.New(line,
+		kong.Name("relayd"),
+		kong.Description("Signed sites and sealed mail for did:key identities. Try `relayd demo`."),
+		kong.Vars{"version": version.Version, "systemConfig": systemConfig},
+		kong.Writers(term.Out, term.Err),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.PostBuild(addExamples),
+		kong.PostBuild(nameVariables),
+		kong.Bind(term, &line.Agent),
+	)
+}
+
+func run(ctx context.Context, args []string, term *console) error {
+	parser, err := newParser(&commandLine{}, term)
+	if err != nil {
+		return err
+	}
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		return fmt.Errorf("%w (see --help)", err)
+	}
+	command.BindTo(ctx, (*context.Context)(nil))
+	return command.Run()
+}
+
+// addExamples puts each command's `example` tags in its --help.
+func addExamples(parser *kong.Kong) error {
+	return kong.Visit(parser.Model, func(v kong.Visitable, next kong.Next) error {
+		if node, ok := v.(*kong.Node); ok && node.Tag != nil && node.Tag.Has("example") {
+			if node.Detail != "" {
+				node.Detail += "\n\n"
+			}
+			node.Detail += "Example:\n"
+			for _, example := range node.Tag.GetAll("example") {
+				node.Detail += "\n  " + example
+			}
+		}
+		return next(nil)
+	})
+}

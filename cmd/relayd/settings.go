@@ -1,0 +1,169 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/alecthomas/kong"
+	"github.com/pelletier/go-toml/v2"
+)
+
+// A setting is a flag with a `key` tag. `key:"gateway.serve"` is also the
+// variable RELAYD_GATEWAY_SERVE and that key of the TOML file, in that order.
+
+// systemConfig is where the package keeps its settings.
+const systemConfig = "/etc/relayd/relayd.toml"
+
+// settingFlags maps each key to the flags that it sets.
+func settingFlags(app *kong.Application) map[string][]*kong.Flag {
+	flags := map[string][]*kong.Flag{}
+	_ = kong.Visit(app, func(v kong.Visitable, next kong.Next) error { // The visitor makes no error.
+		if flag, ok := v.(*kong.Flag); ok && flag.Tag.Has("key") {
+			key := flag.Tag.Get("key")
+			flags[key] = append(flags[key], flag)
+		}
+		return next(nil)
+	})
+	return flags
+}
+
+func variableOf(key string) string {
+	return "RELAYD_" + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
+}
+
+func nameVariables(parser *kong.Kong) error {
+	for key, flags := range settingFlags(parser.Model) {
+		for _, flag := range flags {
+			flag.Envs = []string{variableOf(key)}
+			flag.Tag.Envs = flag.Envs
+		}
+	}
+	return nil
+}
+
+// BeforeResolve is kong's hook between reading the flags and filling in the rest.
+func (*commandLine) BeforeResolve(ctx *kong.Context) error {
+	named := ""
+	for _, flag := range ctx.Flags() {
+		if flag.Name == "config" {
+			named, _ = ctx.FlagValue(flag).(string)
+		}
+	}
+	path := cmp.Or(named, systemConfig)
+	text, err := os.ReadFile(path)
+	if named == "" && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("reading the settings: %w", err)
+	}
+	settings, err := parseSettings(text, settingFlags(ctx.Model))
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	ctx.AddResolver(settings)
+	return nil
+}
+
+// settingsFile maps keys to values in the shapes that kong decodes flags from:
+// a string, or a list or table of strings.
+type settingsFile map[string]any
+
+func parseSettings(text []byte, known map[string][]*kong.Flag) (settingsFile, error) {
+	var root map[string]any
+	if err := toml.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &root); err != nil {
+		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := syntax.Position()
+			return nil, fmt.Errorf(`line %d: %w; the file must be UTF-8, with lines like key = "value"`, line, err)
+		}
+		return nil, err
+	}
+	settings := settingsFile{}
+	return settings, settings.addTable("", root, known)
+}
+
+func (s settingsFile) addTable(prefix string, table map[string]any, known map[string][]*kong.Flag) error {
+	for _, name := range slices.Sorted(maps.Keys(table)) {
+		key := prefix + strings.ReplaceAll(strings.ToLower(name), "-", "_")
+		flags := known[key]
+		if flags == nil {
+			section, ok := table[name].(map[string]any)
+			if !ok {
+				return fmt.Errorf("unknown key %q; did you mean %q?", prefix+name, nearestKey(key, known))
+			}
+			if err := s.addTable(key+".", section, known); err != nil {
+				return err
+			}
+			continue
+		}
+		if _, twice := s[key]; twice {
+			return fmt.Errorf("%q is set twice, in two spellings; keep one", key)
+		}
+		value, err := flagValue(table[name], flags[0])
+		if err != nil {
+			return fmt.Errorf("%q %w", key, err)
+		}
+		s[key] = value
+	}
+	return nil
+}
+
+// flagValue turns a TOML value into text, so that it is parsed as the flag is.
+func flagValue(value any, flag *kong.Flag) (any, error) {
+	text := func(v any) string { return strings.TrimSpace(fmt.Sprint(v)) }
+	switch value := value.(type) {
+	case []any:
+		if !flag.IsSlice() {
+			return nil, errors.New("takes one value, not a list")
+		}
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = text(item)
+		}
+		return items, nil
+	case map[string]any:
+		if !flag.IsMap() {
+			return nil, errors.New("takes a value, not a table")
+		}
+		entries := make(map[string]any, len(value))
+		for name, entry := range value {
+			if _, dotted := entry.(map[string]any); dotted {
+				return nil, fmt.Errorf(`has a name with a dot after %q; put the whole name in quotes`, name)
+			}
+			entries[name] = text(entry)
+		}
+		return entries, nil
+	default:
+		return text(value), nil
+	}
+}
+
+// nearestKey prefers a key of the same name in another section, since a line
+// added at the end of a file lands in whichever section is last.
+func nearestKey(key string, known map[string][]*kong.Flag) string {
+	name := func(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
+	distance := func(candidate string) int {
+		return min(2*levenshtein.ComputeDistance(key, candidate), 4*levenshtein.ComputeDistance(name(key), name(candidate))+3)
+	}
+	return slices.MinFunc(slices.Sorted(maps.Keys(known)), func(a, b string) int { return distance(a) - distance(b) })
+}
+
+// Validate is part of kong.Resolver. parseSettings has checked the keys.
+func (settingsFile) Validate(*kong.Application) error { return nil }
+
+// Resolve gives the file's value of a flag that the command line left unset.
+func (s settingsFile) Resolve(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+	key := flag.Tag.Get("key")
+	if _, inEnvironment := os.LookupEnv(variableOf(key)); inEnvironment {
+		return nil, nil
+	}
+	return s[key], nil
+}

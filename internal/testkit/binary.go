@@ -1,0 +1,107 @@
+package testkit
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+)
+
+var built sync.Map // target → func() (string, error)
+
+// Binary builds relayd for this machine, once, and returns its path.
+func Binary(t testing.TB) string { return BinaryFor(t, "host") }
+
+// BinaryFor builds relayd into bin/test/<name> with extra environment, such as
+// GOARCH=arm64. Test packages share the result: go leaves a current binary alone.
+func BinaryFor(t testing.TB, name string, env ...string) string {
+	t.Helper()
+	root := Root(t)
+	build, _ := built.LoadOrStore(name, sync.OnceValues(func() (string, error) {
+		path := filepath.Join(root, "bin", "test", name, "relayd")
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return "", err
+		}
+		lock := flock.New(path + ".lock")
+		if err := lock.Lock(); err != nil {
+			return "", err
+		}
+		defer lock.Close()
+		cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/relayd")
+		cmd.Dir, cmd.Env = root, slices.Concat(os.Environ(), []string{"CGO_ENABLED=0"}, env)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("building relayd: %w\n%s", err, out)
+		}
+		return path, nil
+	}))
+	path, err := build.(func() (string, error))()
+	Must(t, err)
+	return path
+}
+
+// A CLI runs the real binary. The zero value runs the host's build.
+type CLI struct {
+	// Argv replaces the binary, as in {"ip", "netns", "exec", "a", Binary(t)}.
+	Argv []string
+	// Env is added to an environment that has none of the machine's settings.
+	Env []string
+}
+
+// NewUser returns a CLI with an empty home of its own.
+func NewUser(t testing.TB) CLI { return CLI{Env: []string{"RELAYD_HOME=" + t.TempDir()}} }
+
+// Command prepares one run, which is killed when the test ends.
+func (c CLI) Command(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	argv := c.Argv
+	if argv == nil {
+		argv = []string{Binary(t)}
+	}
+	cmd := exec.CommandContext(t.Context(), argv[0], slices.Concat(argv[1:], args)...)
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "RELAYD_") })
+	cmd.Env = slices.Concat(inherited, []string{"RELAYD_CONFIG=" + os.DevNull}, c.Env)
+	return cmd
+}
+
+// Try runs a command and returns what it printed.
+func (c CLI) Try(t testing.TB, args ...string) (stdout, stderr string, err error) {
+	t.Helper()
+	var out, log bytes.Buffer
+	cmd := c.Command(t, args...)
+	cmd.Stdout, cmd.Stderr = &out, &log
+	err = cmd.Run()
+	return out.String(), log.String(), err
+}
+
+// Run runs a command that must succeed, and returns its stdout.
+func (c CLI) Run(t testing.TB, args ...string) string {
+	t.Helper()
+	stdout, stderr, err := c.Try(t, args...)
+	if err != nil {
+		t.Fatalf("relayd %s: %v\n%s%s", strings.Join(args, " "), err, stdout, stderr)
+	}
+	return stdout
+}
+
+// Fail runs a command that must fail with want in its stderr.
+func (c CLI) Fail(t testing.TB, want string, args ...string) {
+	t.Helper()
+	stdout, stderr, err := c.Try(t, args...)
+	if err == nil || !strings.Contains(stderr, want) {
+		t.Fatalf("relayd %s: want a failure with %q, got %v\n%s%s", strings.Join(args, " "), want, err, stdout, stderr)
+	}
+}
+
+// JSON runs a command with --json and decodes its stdout.
+func (c CLI) JSON(t testing.TB, into any, args ...string) {
+	t.Helper()
+	Must(t, json.Unmarshal([]byte(c.Run(t, slices.Concat(args, []string{"--json"})...)), into))
+}

@@ -1,0 +1,114 @@
+// Package testkit is what tests share: outside programs, the public vectors,
+// and the real binary as a process. It imports nothing else of relayd.
+package testkit
+
+import (
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Missing skips the test for want of something outside it, or fails it under CI.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s is missing, and CI must have it", what)
+	}
+	t.Skipf("skipped: %s is missing", what)
+}
+
+// Need returns the path of the first of programs that is installed.
+func Need(t testing.TB, programs ...string) string {
+	t.Helper()
+	for _, program := range programs {
+		if path, err := exec.LookPath(program); err == nil {
+			return path
+		}
+	}
+	Missing(t, programs[0])
+	return ""
+}
+
+// NeedRoot is for tests that make network namespaces, mounts or chroots.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		Missing(t, "root")
+	}
+}
+
+// Root returns the folder that holds go.mod.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	Must(t, err)
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatal("no go.mod above the working directory")
+	return ""
+}
+
+// Vectors decodes the network's public test vectors, which are kept beside
+// the checkout and not in it.
+func Vectors(t testing.TB, into any) {
+	t.Helper()
+	const path = "../shared/vectors/wire_vectors.json"
+	raw, err := os.ReadFile(filepath.Join(Root(t), path))
+	if errors.Is(err, fs.ErrNotExist) {
+		Missing(t, path)
+	}
+	Must(t, err)
+	Must(t, json.Unmarshal(raw, into))
+}
+
+// Must stops the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// patience is how long anything may take. It catches hangs; speed is for
+// benchmarks to judge.
+const patience = 90 * time.Second
+
+// Eventually waits until done reports true, and fails the test if it never does.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// FreeAddr returns a loopback HOST:PORT that was free a moment ago.
+func FreeAddr(t testing.TB) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	Must(t, err)
+	Must(t, l.Close())
+	return l.Addr().String()
+}
+
+// WriteFiles writes a tree of files under dir, and returns dir.
+func WriteFiles(t testing.TB, dir string, files map[string]string) string {
+	t.Helper()
+	for name, content := range files {
+		path := filepath.Join(dir, filepath.FromSlash(name))
+		Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		Must(t, os.WriteFile(path, []byte(content), 0o644))
+	}
+	return dir
+}
