@@ -1,0 +1,110 @@
+package pages
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"io/fs"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+// The paths of the scripts that a gateway offers to every site.
+const (
+	ScriptPrefix = "/_relayd/"
+	// PolyfillPath is ours: storage, workers and the WebMCP tool registry.
+	PolyfillPath = ScriptPrefix + "webmcp.js"
+	// ShimPath is @mcp-b/global, which offers a page's tools over postMessage.
+	ShimPath        = ScriptPrefix + "mcp-b.js"
+	shimLicensePath = ScriptPrefix + "mcp-b.LICENSE.txt"
+)
+
+// NoShim says what a binary lacks when [HasShim] is false, and what to do.
+const NoShim = "this build lacks the WebMCP shim (" + ShimPath + "), so browser extensions cannot reach a page's tools; " +
+	"everything else works. To include it, install npm and build with scripts/build"
+
+var (
+	//go:embed polyfill/storage.js
+	storageJS string
+	//go:embed polyfill/workers.js
+	workersJS string
+	//go:embed polyfill/tools.js
+	toolsJS string
+	//go:embed shim
+	shimFiles embed.FS
+)
+
+// Polyfill is the script at [PolyfillPath]. It may be run ahead of a page that
+// also loads it.
+func Polyfill() string { return storageJS + workersJS + toolsJS }
+
+// HasShim reports whether the script at [ShimPath] was built in.
+func HasShim() bool {
+	_, err := fs.Stat(shimFiles, "shim/mcp-b.js")
+	return err == nil
+}
+
+// A script is one response under [ScriptPrefix], made at its first request.
+type script struct {
+	body, gzipped []byte
+	etag          string
+}
+
+func newScript(body []byte) *script {
+	sum := sha256.Sum256(body)
+	return &script{body: body, gzipped: Gzip(body), etag: ETag(sum[:])}
+}
+
+// shimFile is nil in a build without the shim.
+func shimFile(name string) *script {
+	body, err := shimFiles.ReadFile("shim/" + name)
+	if err != nil {
+		return nil
+	}
+	return newScript(body)
+}
+
+var scripts = map[string]func() *script{
+	PolyfillPath:    sync.OnceValue(func() *script { return newScript([]byte(Polyfill())) }),
+	ShimPath:        sync.OnceValue(func() *script { return shimFile("mcp-b.js") }),
+	shimLicensePath: sync.OnceValue(func() *script { return shimFile("mcp-b.LICENSE.txt") }),
+}
+
+// Scripts serves the paths under [ScriptPrefix], which it expects unstripped.
+func Scripts() http.Handler { return http.HandlerFunc(serveScript) }
+
+func serveScript(w http.ResponseWriter, r *http.Request) {
+	h := w.Header()
+	SharedOrigin.SetHeaders(h)
+	load, known := scripts[r.URL.Path]
+	switch {
+	case !known:
+		http.NotFound(w, r)
+	case r.Method == http.MethodOptions:
+		Preflight(w)
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		h.Set("Allow", "GET, HEAD, OPTIONS")
+		http.Error(w, "A script can only be read.", http.StatusMethodNotAllowed)
+	case load() == nil:
+		http.Error(w, "relayd: "+NoShim+".", http.StatusNotFound)
+	default:
+		load().serve(w, r)
+	}
+}
+
+func (s *script) serve(w http.ResponseWriter, r *http.Request) {
+	h := w.Header()
+	body, etag := s.body, s.etag
+	if s.gzipped != nil && AcceptsGzip(r.Header) {
+		body, etag = s.gzipped, strings.TrimSuffix(etag, `"`)+`-gzip"`
+		h.Set("Content-Encoding", "gzip")
+	}
+	h.Set("Content-Type", ContentType(r.URL.Path, true))
+	// The address carries no version, so an upgrade shows within the hour.
+	h.Set("Cache-Control", "public, max-age=3600")
+	h.Set("Vary", "Accept-Encoding")
+	h.Set("Etag", etag)
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body))
+}
