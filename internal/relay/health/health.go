@@ -1,0 +1,144 @@
+// Package health is the one state behind the LEDs, `relayd status`, the front
+// page and the watchdog. A [Monitor] runs probes and sums them up in a
+// [Report]; checks.go judges each part of the relay.
+package health
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+)
+
+// A Level is how well one part is.
+type Level string
+
+// The levels, from best to worst.
+const (
+	OK      Level = "ok"
+	Warning Level = "warning"
+	// Failure means that the relay cannot do its job.
+	Failure Level = "failure"
+)
+
+// A Check is the verdict on one part. Only Name and Level may be shown in public.
+type Check struct {
+	Name   string `json:"name"`
+	Level  Level  `json:"level"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// A State sums up the checks.
+type State string
+
+// The states. The last that applies is shown.
+const (
+	Starting  State = "starting"
+	Healthy   State = "healthy"
+	NoPeers   State = "no_peers"
+	Attention State = "attention"
+	Failed    State = "failed"
+)
+
+// A Report is the relay's health at one moment.
+type Report struct {
+	State  State   `json:"state"`
+	Checks []Check `json:"checks"`
+}
+
+// Summarize gives checks their state.
+func Summarize(checks []Check) Report {
+	state := Healthy
+	for _, c := range checks {
+		switch {
+		case c.Level == Failure:
+			return Report{Failed, checks}
+		case c.Level == Warning && c.Name != meshName:
+			state = Attention
+		case c.Level == Warning && state == Healthy:
+			state = NoPeers
+		}
+	}
+	return Report{state, checks}
+}
+
+// Mesh returns the mesh's check, if the mesh is on.
+func (r Report) Mesh() (Check, bool) {
+	for _, c := range r.Checks {
+		if c.Name == meshName {
+			return c, true
+		}
+	}
+	return Check{}, false
+}
+
+// A Probe looks at one part, without writing to disk. It returns the zero
+// Check for a part that this relay lacks. Calls are never concurrent.
+type Probe func() Check
+
+const (
+	// interval is shorter than the two seconds that an under-voltage alarm lasts.
+	interval = time.Second
+	// stuckAfter is longer than a slow SD card stalls.
+	stuckAfter = 45 * time.Second
+)
+
+// A Monitor keeps the latest report. Its zero value is [Starting].
+type Monitor struct{ latest atomic.Pointer[round] }
+
+type round struct {
+	Report
+	at time.Time
+}
+
+// Report is the latest state. It never blocks: if the probes hang, it says so.
+func (m *Monitor) Report() Report {
+	last := m.latest.Load()
+	if last == nil {
+		return Report{State: Starting}
+	}
+	if time.Since(last.at) > stuckAfter {
+		return Summarize([]Check{{"store", Failure, "the disk has stopped answering",
+			"Look for I/O errors in `dmesg`; the card may be failing."}})
+	}
+	return last.Report
+}
+
+// Start probes once, and then in the background until ctx ends, logging each
+// change of level. The returned channel is closed after the last probe.
+func (m *Monitor) Start(ctx context.Context, log *slog.Logger, probes ...Probe) <-chan struct{} {
+	troubled := map[string]bool{}
+	look := func() {
+		var checks []Check
+		for _, probe := range probes {
+			c := probe()
+			if c.Name == "" {
+				continue
+			}
+			checks = append(checks, c)
+			switch bad := c.Level != OK; {
+			case bad && !troubled[c.Name]:
+				log.Warn("needs attention", "part", c.Name, "detail", c.Detail, "remedy", c.Remedy)
+			case !bad && troubled[c.Name]:
+				log.Info("well again", "part", c.Name, "detail", c.Detail)
+			}
+			troubled[c.Name] = c.Level != OK
+		}
+		m.latest.Store(&round{Summarize(checks), time.Now()})
+	}
+	look()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for ticks := time.Tick(interval); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+				look()
+			}
+		}
+	}()
+	return done
+}
