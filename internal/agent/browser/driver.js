@@ -1,0 +1,95 @@
+// The visitor's hands in a page. It runs after the polyfill and before any of
+// the page's own scripts. Each method answers with one string: a letter that
+// says what follows, and then that. A string's length cannot be faked, so
+// nothing past the limit leaves the page.
+(() => {
+  "use strict";
+
+  /** @type {{list(): {name: string}[], call(name: string, input: object): Promise<unknown>}} */
+  const registry = Reflect.get(window, Symbol.for("relayd.webmcp"));
+  const { parse, stringify } = JSON;
+  const now = performance.now.bind(performance);
+
+  /** A timer for longer than this is not part of starting up. */
+  const longestWait = 2000;
+  let parsedAt = Infinity;
+  let busyUntil = 0;
+  let scriptError = "";
+
+  /** @param {number} [ahead] */
+  const busy = (ahead = 0) => (busyUntil = Math.max(busyUntil, now() + ahead));
+
+  /** @param {unknown} thrown */
+  function describe(thrown) {
+    try {
+      const plain = typeof thrown === "object" && !(thrown instanceof Error);
+      return (plain ? stringify(thrown) : String(thrown)).slice(0, 1000);
+    } catch {
+      return "something that cannot be shown";
+    }
+  }
+
+  /**
+   * @param {string} letter
+   * @param {string} text
+   * @param {number} limit
+   */
+  const answer = (letter, text, limit) => (text.length > limit ? "L" + text.length : letter + text);
+
+  /**
+   * Text that was cut inside an emoji is still text.
+   *
+   * @param {string} _name
+   * @param {unknown} value
+   */
+  const mend = (_name, value) => (typeof value === "string" ? value.replace(/\p{Surrogate}/gu, "\uFFFD") : value);
+
+  addEventListener("DOMContentLoaded", () => (parsedAt = now()), { once: true, capture: true });
+  addEventListener("load", () => busy());
+  addEventListener("error", (event) => (scriptError ||= describe(event.message)));
+  addEventListener("unhandledrejection", (event) => (scriptError ||= describe(event.reason)));
+  Reflect.get(document, "modelContext").addEventListener("toolchange", () => busy());
+  window.setTimeout = new Proxy(window.setTimeout, {
+    apply(setTimeout, _this, args) {
+      const delay = Number(args[1]) || 0;
+      if (delay <= longestWait) busy(delay);
+      return Reflect.apply(setTimeout, window, args);
+    },
+  });
+
+  const visitor = {
+    /** @param {number} limit */
+    state(limit) {
+      const state = {
+        url: location.href,
+        document: performance.timeOrigin,
+        tools: registry.list(),
+        script_error: scriptError,
+        parsed_ms: Math.max(-1, now() - parsedAt),
+        quiet_ms: now() - Math.max(busyUntil, Math.min(parsedAt, now())),
+      };
+      return answer("R", stringify(state, mend), limit);
+    },
+
+    /**
+     * @param {number} limit
+     * @param {string} name
+     * @param {string} input A JSON object.
+     */
+    async call(limit, name, input) {
+      let result;
+      try {
+        result = await registry.call(name, parse(input));
+      } catch (thrown) {
+        return answer("T", describe(thrown), 1000);
+      }
+      try {
+        const text = stringify(result) ?? "null";
+        return answer("R", text.length > limit ? text : stringify(parse(text), mend), limit);
+      } catch (thrown) {
+        return answer("J", describe(thrown), 1000);
+      }
+    },
+  };
+  Object.defineProperty(window, "__relaydVisitor", { value: Object.freeze(visitor) });
+})();

@@ -1,0 +1,285 @@
+package browser
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/chromedp/cdproto"
+	cdpbrowser "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/inspector"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+	"github.com/dustin/go-humanize"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/pages"
+	"relayd/internal/wire/canon"
+)
+
+//go:embed driver.js
+var driverJS string
+
+const (
+	// A page has settled when nothing has happened in it for quietTime or, if
+	// it has no tool that will do or never rests, graceTime after it was parsed.
+	quietTime    = 200 * time.Millisecond
+	graceTime    = 2500 * time.Millisecond
+	pollInterval = 15 * time.Millisecond
+	// loadTimeout is the least time that a page gets to load.
+	loadTimeout = 15 * time.Second
+	// maxListingBytes bounds all that a page says of its tools.
+	maxListingBytes = 256 << 10
+)
+
+var (
+	errStuck     = errors.New("the page did not load, or a script keeps it busy")
+	errCrashed   = errors.New("the page crashed, perhaps for want of memory; the next call opens it afresh")
+	errNavigated = errors.New("the page went to another address before the tool answered; list the tools again")
+)
+
+// A tab is one site's page, in a browser context of its own. Its ctx ends when
+// it is closed or crashes.
+type tab struct {
+	site    Site
+	options Options
+	ctx     context.Context
+	// abandon closes the tab in the background, and close waits for that.
+	abandon context.CancelCauseFunc
+	close   func()
+	session cdp.Session
+	loader  *loader
+	// firstDocument is the one that the page had when it had opened.
+	firstDocument float64
+}
+
+// state is the driver's report.
+type state struct {
+	Listing
+	URL string `json:"url"`
+	// Document is the time at which this document began, which names it.
+	Document float64 `json:"document"`
+	// ParsedMS is negative until the document has been parsed.
+	ParsedMS float64 `json:"parsed_ms"`
+	QuietMS  float64 `json:"quiet_ms"`
+}
+
+// has reports whether the page has the named tool or, for no name, any tool.
+func (s state) has(name string) bool {
+	return slices.ContainsFunc(s.Tools, func(t Tool) bool { return name == "" || t.Name == name })
+}
+
+func (s state) noSuchTool(name string) error {
+	names := []string{}
+	for _, tool := range s.Tools[:min(len(s.Tools), 20)] {
+		names = append(names, tool.Name)
+	}
+	fault := ""
+	if s.ScriptError != "" {
+		fault = fmt.Sprintf(" (a script of it failed with %q)", s.ScriptError)
+	}
+	if len(names) == 0 {
+		return fmt.Errorf("this page has no tools%s; read the site to see whether another page has", fault)
+	}
+	return fmt.Errorf("this page has no tool %.130q%s; try one of %q", name, fault, names)
+}
+
+func newTab(c *chromium, site Site, options Options) *tab {
+	t := &tab{site: site, options: options}
+	parent, abandon := context.WithCancelCause(c.ctx)
+	// With the Runtime domain on, all that a page logs would be sent here.
+	ctx, closeTarget := chromedp.NewContext(parent, chromedp.WithNewBrowserContext(), chromedp.WithRuntimeDisabled())
+	t.ctx, t.abandon = ctx, abandon
+	t.close = func() {
+		abandon(nil)
+		closeTarget()
+	}
+	return t
+}
+
+// open loads the site, and waits as await does.
+func (t *tab) open(ctx context.Context, wanted string) (state, error) {
+	defer context.AfterFunc(ctx, func() { t.abandon(ctx.Err()) })()
+	if err := t.prepare(); err != nil {
+		return state{}, fmt.Errorf("opening a page in Chromium: %w", err)
+	}
+	loading, cancel := t.within(ctx, max(loadTimeout, t.options.Timeout), errStuck)
+	defer cancel()
+	loaded, err := cdp.Call(loading, t.session, page.Navigate, page.NavigateParams{URL: t.site.URL.String()})
+	if err != nil {
+		return state{}, t.explain(loading, err)
+	}
+	if loaded.ErrorText != "" {
+		return state{}, fmt.Errorf("%s did not load as a page: %w", t.site.URL.Redacted(), t.loader.cause(loaded.ErrorText))
+	}
+	found, err := t.await(loading, wanted)
+	t.firstDocument = found.Document
+	return found, err
+}
+
+func (t *tab) prepare() error {
+	if err := chromedp.Do(t.ctx); err != nil {
+		return err
+	}
+	target := chromedp.FromContext(t.ctx)
+	t.session = target.Target
+	// chromedp turns these on, and a page could flood us through them.
+	for _, domain := range []string{"CSS", "DOM", "Log", "Network"} {
+		if err := t.session.Call(t.ctx, domain+".disable", cdp.Empty{}, nil); err != nil {
+			return err
+		}
+	}
+	if _, err := cdp.Call(t.ctx, target.Browser, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{
+		Behavior: cdpbrowser.SetDownloadBehaviorBehaviorDeny, BrowserContextID: target.BrowserContextID,
+	}); err != nil {
+		return err
+	}
+	if _, err := cdp.Call(t.ctx, t.session, page.AddScriptToEvaluateOnNewDocument,
+		page.AddScriptToEvaluateOnNewDocumentParams{Source: pages.Polyfill() + driverJS}); err != nil {
+		return err
+	}
+	each(t.ctx, t.session, inspector.TargetCrashed, func(inspector.EventTargetCrashed) { t.abandon(errCrashed) })
+	each(t.ctx, t.session, page.JavascriptDialogOpening, func(dialog page.EventJavascriptDialogOpening) {
+		// Nobody is there to agree to anything.
+		_, _ = cdp.Call(t.ctx, t.session, page.HandleJavaScriptDialog, // If this fails, the call times out.
+			page.HandleJavaScriptDialogParams{Accept: dialog.Type == page.DialogTypeBeforeunload})
+	})
+	t.loader = &loader{site: t.site, session: t.session, top: cdp.FrameID(target.Target.TargetID)}
+	return t.loader.start(t.ctx)
+}
+
+// each subscribes at once, and then handles events in turn until ctx ends.
+func each[E any](ctx context.Context, session cdp.Session, event cdp.Event[E], handle func(E)) {
+	events := cdp.Events(ctx, session, event)
+	go func() {
+		for e, err := range events {
+			if err == nil {
+				handle(e)
+			}
+		}
+	}()
+}
+
+// within returns a context that ends with ctx, with the tab, or after limit
+// with the cause late.
+func (t *tab) within(ctx context.Context, limit time.Duration, late error) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(limit, func() {
+		cancel(fmt.Errorf("%w: stopped after %s; the next call opens the page afresh", late, limit))
+	})
+	stop := context.AfterFunc(t.ctx, func() { cancel(context.Cause(t.ctx)) })
+	return ctx, func() {
+		timer.Stop()
+		stop()
+		cancel(nil)
+	}
+}
+
+// explain gives the reason why a command failed. If we stopped waiting for it,
+// the page may still be running it, and so is closed.
+func (t *tab) explain(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+		t.abandon(err)
+	}
+	if errors.Is(err, context.Canceled) {
+		return fmt.Errorf("the call was cancelled, or Chromium ended (%w); try again", context.Canceled)
+	}
+	return err
+}
+
+// await waits until the page has the wanted tool, or has settled.
+func (t *tab) await(ctx context.Context, wanted string) (state, error) {
+	ctx, cancel := t.within(ctx, max(loadTimeout, t.options.Timeout), errStuck)
+	defer cancel()
+	for {
+		found, err := t.state(ctx)
+		parsed := time.Duration(found.ParsedMS) * time.Millisecond
+		quiet := min(time.Duration(found.QuietMS)*time.Millisecond, t.loader.quietFor())
+		switch {
+		case errors.Is(err, errNavigated): // Ask the next document.
+		case err != nil:
+			return state{}, err
+		case parsed < 0:
+		case parsed >= graceTime, found.has(wanted) && (wanted != "" || quiet >= quietTime):
+			return found, nil
+		}
+		select {
+		case <-time.After(pollInterval):
+		case <-ctx.Done():
+			return state{}, t.explain(ctx, nil)
+		}
+	}
+}
+
+func (t *tab) state(ctx context.Context) (state, error) {
+	letter, text, err := t.ask(ctx, "state", maxListingBytes)
+	if err != nil {
+		return state{}, err
+	}
+	if letter == 'L' {
+		return state{}, fmt.Errorf("the page's list of tools is past the limit of %s; its author must shorten it", humanize.IBytes(maxListingBytes))
+	}
+	var found state
+	if err := canon.Unmarshal([]byte(text), &found); err != nil {
+		return state{}, fmt.Errorf("the page's list of tools cannot be read: %w; its author must correct it", err)
+	}
+	return found, nil
+}
+
+func (t *tab) call(ctx context.Context, name string, arguments jsontext.Value) (jsontext.Value, error) {
+	ctx, cancel := t.within(ctx, t.options.Timeout, fmt.Errorf("tool %q did not answer within the time limit (--tool-timeout)", name))
+	defer cancel()
+	letter, text, err := t.ask(ctx, "call", t.options.ResultBytes, name, string(arguments))
+	switch {
+	case err != nil:
+		return nil, err
+	case letter == 'L':
+		size, _ := strconv.ParseUint(text, 10, 64) // Only the message depends on it.
+		return nil, fmt.Errorf("tool %q returned %s, and the limit is %s (--tool-result-bytes); ask it for less",
+			name, humanize.IBytes(size), humanize.IBytes(uint64(t.options.ResultBytes)))
+	case letter == 'T':
+		return nil, fmt.Errorf("tool %q threw %q (the site's own words); check the arguments against its inputSchema", name, text)
+	case letter == 'J':
+		return nil, fmt.Errorf("tool %q returned something that is not JSON (%q); its author must correct it", name, text)
+	}
+	result, err := canon.Format([]byte(text))
+	if err != nil {
+		return nil, fmt.Errorf("the result of tool %q cannot be read: %w; its author must correct it", name, err)
+	}
+	return result, nil
+}
+
+// ask calls a method of driver.js, and splits its answer. Past limit bytes, the
+// answer is 'L' and the size.
+func (t *tab) ask(ctx context.Context, method string, limit int, args ...string) (letter byte, text string, err error) {
+	encoded, err := json.Marshal(args)
+	if err != nil {
+		return 0, "", fmt.Errorf("the tool's name is not text: %w", err)
+	}
+	reply, err := cdp.Call(ctx, t.session, runtime.Evaluate, runtime.EvaluateParams{
+		Expression:   fmt.Sprintf("__relaydVisitor.%s(%d, %s)", method, limit, strings.Trim(string(encoded), "[]")),
+		AwaitPromise: new(true), Silent: new(true), AllowUnsafeEvalBlockedByCSP: new(false),
+	})
+	if _, refused := errors.AsType[*cdproto.Error](err); refused && ctx.Err() == nil {
+		return 0, "", errNavigated // Its document went away under it.
+	}
+	if err != nil {
+		return 0, "", t.explain(ctx, err)
+	}
+	if reply.ExceptionDetails != nil || json.Unmarshal(reply.Result.Value, &text, jsontext.AllowInvalidUTF8(true)) != nil || text == "" {
+		return 0, "", errors.New("the page's scripts broke the registry of its tools; its author must correct it")
+	}
+	if size := len(text) - 1; text[0] == 'R' && size > limit { // The page counted characters.
+		return 'L', strconv.Itoa(size), nil
+	}
+	return text[0], text[1:], nil
+}
