@@ -1,3 +1,103 @@
 package main
 
-type identityCommands struct{}
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"relayd/internal/agent/account"
+	"relayd/internal/agent/home"
+	"relayd/internal/plain"
+)
+
+type identityCommands struct {
+	Init   initCommand   `cmd:"" help:"Make an identity and publish its card." example:"relayd init --relay http://127.0.0.1:8080 --name 'Corner Bakery'"`
+	Whoami whoamiCommand `cmd:"" help:"Show your DID, address and policies." example:"relayd whoami --json"`
+}
+
+type initCommand struct {
+	Relay     string `key:"relay" required:"" help:"The relay that hosts your site and mail." placeholder:"URL"`
+	MailRelay string `help:"Keep the mailbox on this relay instead, one that is always on." placeholder:"URL"`
+	Name      string `aliases:"display-name" help:"The name that your card shows." placeholder:"TEXT"`
+	jsonFlag
+}
+
+func (c *initCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+	h, err := home.At(agent.Home)
+	if err != nil {
+		return err
+	}
+	a, created, err := account.Init(h, agent.As, agent.baseClient(), account.Setup{Relay: c.Relay, MailRelay: c.MailRelay, DisplayName: strings.TrimSpace(c.Name)})
+	if err != nil {
+		return err
+	}
+	if created {
+		term.note("Made a key in %s. It cannot be replaced, so keep a copy: `relayd identity export --out FILE`.", a.Dir)
+	} else {
+		term.note("Keeping the identity in %s.", a.Dir)
+	}
+	cardErr := a.PublishCard(ctx)
+	if err := reportIdentity(term, c.jsonFlag, a); err != nil {
+		return err
+	}
+	if cardErr != nil {
+		return fmt.Errorf("the identity is kept, but its card is not published: %w\nAfter that, `relayd publish` or this command again sends the card", cardErr)
+	}
+	return nil
+}
+
+type whoamiCommand struct{ jsonFlag }
+
+func (c *whoamiCommand) Run(term *console, agent *agentFlags) error {
+	a, err := agent.account()
+	if err != nil {
+		return err
+	}
+	return reportIdentity(term, c.jsonFlag, a)
+}
+
+func reportIdentity(term *console, format jsonFlag, a *account.Account) error {
+	me, err := a.Whoami()
+	if err != nil {
+		return err
+	}
+	err = format.report(term, me, func() {
+		var rows [][]string
+		add := func(label, value string) {
+			if value != "" {
+				rows = append(rows, []string{label, value})
+			}
+		}
+		add("DID", me.DID.String())
+		add("Identity", me.Name)
+		add("Name", me.Profile.DisplayName)
+		add("Bio", me.Profile.Bio)
+		add("Tags", strings.Join(me.Profile.Tags, ", "))
+		add("Affiliation", me.Profile.Affiliation)
+		add("Role", me.Profile.Role)
+		if me.Org != nil {
+			add("Organisation", fmt.Sprintf("%s of %q (%s)", me.Org.Role, me.Org.Name, me.Org.OrgDID))
+		}
+		add("Site", me.URL)
+		add("Relay", me.Relay)
+		if me.PublishOnly {
+			add("Mail", "read in another home; this copy only publishes")
+		} else {
+			add("Mail", me.MailRelay)
+			add("Door", me.Door)
+			add("Policies", fmt.Sprintf("connect %s, dm %s, trust query %s", me.Connect, me.DM, me.Trust))
+			if !me.CardPublished {
+				add("Card", "not published yet")
+			}
+		}
+		term.table(rows)
+	})
+	printNotes(term, me.Notes)
+	return err
+}
+
+func printNotes(term *console, notes []string) {
+	for _, note := range notes {
+		term.note("%s", plain.Line(note))
+	}
+}

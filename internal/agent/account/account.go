@@ -1,0 +1,237 @@
+// Package account is an identity's public side: its card, grants and relays.
+// Start at [Init] or [Open]. Every change is made in the home first and then
+// sent by [Account.SyncCard], so one that a relay misses is sent later.
+package account
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/did"
+)
+
+// ErrPublishOnly refuses what only the home of an identity's mail may do.
+var ErrPublishOnly = errors.New("this copy of the identity only publishes, since its mail and card have another home; do this there, or import it again with --take-mail")
+
+var errNoRelay = errors.New("this identity has no relay yet; run `relayd init --relay URL`")
+
+// An Account is an identity and the means to reach its relays. It is safe for
+// concurrent use.
+type Account struct {
+	*home.Identity
+	// Base is the client before it trusts the identity's relays, which can
+	// change while a process runs: see [Account.Client].
+	Base *client.Client
+	// Now is the clock.
+	Now func() time.Time
+}
+
+// Open returns the account of the named identity: see [home.Home.Open].
+func Open(h home.Home, name string, base *client.Client) (*Account, error) {
+	id, err := h.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	return &Account{Identity: id, Base: base, Now: time.Now}, nil
+}
+
+// Client returns a guarded client that trusts the relays of s.
+func (a *Account) Client(s home.Settings) *client.Client {
+	urls := s.RelayURLs()
+	for _, former := range s.Former {
+		urls = append(urls, former.URL)
+	}
+	return a.Base.Trusting(urls...)
+}
+
+// MailSettings reads the settings of an identity whose mail lives here.
+func (a *Account) MailSettings() (home.Settings, error) {
+	s, err := a.Settings()
+	return s, cmp.Or(err, checkMailHome(s))
+}
+
+func checkMailHome(s home.Settings) error {
+	switch {
+	case s.PublishOnly:
+		return ErrPublishOnly
+	case s.Relay.URL == "":
+		return errNoRelay
+	}
+	return nil
+}
+
+// Setup is what a new identity is given. The URLs are as typed.
+type Setup struct {
+	Relay, MailRelay string
+	DisplayName      string
+}
+
+// Init makes the named identity, with a grant, unless it exists. It sends
+// nothing: call [Account.PublishCard] next.
+func Init(h home.Home, name string, base *client.Client, setup Setup) (a *Account, created bool, err error) {
+	relay, mailRelay, err := parseRelays(setup.Relay, setup.MailRelay)
+	if err != nil {
+		return nil, false, err
+	}
+	a, err = Open(h, name, base)
+	if created = errors.Is(err, home.ErrNoIdentity); created {
+		if _, err = h.Create(name, home.Export{Key: did.NewKey()}); err == nil {
+			a, err = Open(h, name, base)
+		}
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	return a, created, a.Update(func(tx *home.Tx) error {
+		s := home.Self.Get(tx)
+		// Until a relay has answered, a mistyped URL is simply replaced.
+		if s.Mailbox().PeerID == "" && !s.CardSent {
+			s.Relay, s.MailRelay = relay, mailRelay
+		}
+		if s.Relay.URL != relay.URL || (setup.MailRelay != "" && s.MailRelay.URL != mailRelay.URL) {
+			return fmt.Errorf("the identity %q already lives at %s; change relays with `relayd move`, or make another identity with --as NAME", a.Name, s.Relay.URL)
+		}
+		s.Profile.DisplayName = cmp.Or(setup.DisplayName, s.Profile.DisplayName)
+		a.furnish(tx, &s)
+		home.Self.Put(tx, s)
+		return nil
+	})
+}
+
+// furnish gives a bare key the default policy and grant.
+func (a *Account) furnish(tx *home.Tx, s *home.Settings) {
+	if s.Policy == (consent.Policy{}) && !s.PublishOnly {
+		s.Policy = consent.Default
+		s.CardGrant = a.addGrant(tx, DefaultUses, 0).GID
+	}
+}
+
+func parseRelays(siteURL, mailURL string) (relay, mailRelay home.Relay, err error) {
+	if relay.URL, err = client.RelayURL(siteURL); err == nil && mailURL != "" {
+		mailRelay.URL, err = client.RelayURL(mailURL)
+	}
+	if mailRelay == relay {
+		mailRelay = home.Relay{}
+	}
+	return relay, mailRelay, err
+}
+
+// Import makes an identity from an export. With takeMail this becomes the home
+// of its mail, which an earlier import of the same key may become too.
+func Import(h home.Home, name string, base *client.Client, from home.Export, takeMail bool) (*Account, error) {
+	from.Settings.PublishOnly, from.Settings.DoorURL = !takeMail, ""
+	id, err := h.Create(name, from)
+	if errors.Is(err, home.ErrExists) && takeMail {
+		if here, openErr := h.Open(cmp.Or(name, home.DefaultName)); openErr == nil && here.DID() == from.Key.DID() {
+			id, err = here, here.Update(func(tx *home.Tx) error {
+				s := home.Self.Get(tx)
+				if !s.PublishOnly {
+					return fmt.Errorf("the mail of %q already lives here, so there is nothing to import", here.Name)
+				}
+				from.Settings.SiteTS = max(from.Settings.SiteTS, s.SiteTS)
+				return from.Restore(tx)
+			})
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	a := &Account{Identity: id, Base: base, Now: time.Now}
+	return a, a.Update(func(tx *home.Tx) error {
+		s := home.Self.Get(tx)
+		a.furnish(tx, &s)
+		home.Self.Put(tx, s)
+		return nil
+	})
+}
+
+// Edit changes the settings and publishes the card that follows from them.
+func (a *Account) Edit(ctx context.Context, change func(*home.Tx, *home.Settings) error) error {
+	if _, _, err := a.revise(change); err != nil {
+		return err
+	}
+	if err := a.PublishCard(ctx); err != nil {
+		return &UnsentError{err}
+	}
+	return nil
+}
+
+// An UnsentError is a change that is saved and in force, but not yet in the
+// relay's copy of the card.
+type UnsentError struct{ Err error }
+
+func (e *UnsentError) Unwrap() error { return e.Err }
+
+func (e *UnsentError) Error() string {
+	return fmt.Sprintf("saved here, but the card is not published: %v\nThe next `relayd publish`, `inbox` or `agent` sends it.", e.Err)
+}
+
+// A Summary says who an identity is. It holds no secret.
+type Summary struct {
+	DID did.DID `json:"did"`
+	// Name is the identity's name in its home.
+	Name string `json:"name"`
+	// URL is the site's address, and Public says whether the world can open it.
+	URL       string       `json:"url"`
+	Public    bool         `json:"public"`
+	Relay     string       `json:"relay"`
+	MailRelay string       `json:"mail_relay"`
+	Door      string       `json:"door,omitempty"`
+	Profile   card.Profile `json:"profile"`
+	consent.Policy
+	Org           *card.Membership `json:"org,omitzero"`
+	PublishOnly   bool             `json:"publish_only"`
+	CardPublished bool             `json:"card_published"`
+	// Notes are what the owner should know, each with its next step.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Whoami describes the identity from its home alone.
+func (a *Account) Whoami() (Summary, error) {
+	return home.Read(a.Identity, func(tx *home.Tx) Summary {
+		s := home.Self.Get(tx)
+		sum := Summary{
+			DID: a.DID(), Name: a.Name, Relay: s.Relay.URL, MailRelay: s.Mailbox().URL, Door: s.DoorURL,
+			Profile: s.Profile, Policy: s.Policy, PublishOnly: s.PublishOnly, CardPublished: s.CardSent,
+			Org: VerifiedOrg(s.Org, a.DID(), a.Now()),
+		}
+		if s.Relay.URL == "" {
+			sum.Notes = []string{errNoRelay.Error()}
+			return sum
+		}
+		sum.URL, sum.Public = s.Relay.Address()+"/"+a.DID().ZKey(), !client.LooksLocal(s.Relay.Address())
+		if !sum.Public {
+			sum.Notes = append(sum.Notes, NoPublicAddress(s.Relay.Address()))
+		}
+		if note := a.GrantNote(tx); note != "" {
+			sum.Notes = append(sum.Notes, note)
+		}
+		if len(s.Org) > 0 && sum.Org == nil {
+			sum.Notes = append(sum.Notes, "Your organisation's membership has expired; ask for a new one, or run `relayd org leave`.")
+		}
+		return sum
+	})
+}
+
+// NoPublicAddress tells an author that a relay's address is only local.
+func NoPublicAddress(relayURL string) string {
+	return "The world has no address for this yet: " + relayURL + " works only on this machine or network. The relay needs --public-url, --domain or `relayd mesh join`."
+}
+
+// VerifiedOrg returns agent's membership if raw is a good one, or else nil.
+func VerifiedOrg(raw jsontext.Value, agent did.DID, now time.Time) *card.Membership {
+	verified, err := card.VerifyMembership(raw, agent, now)
+	if err != nil {
+		return nil
+	}
+	return new(verified.Membership())
+}

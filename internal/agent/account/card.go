@@ -1,0 +1,175 @@
+package account
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/canon"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/mail"
+	"relayd/internal/wire/signed"
+)
+
+// ErrCardElsewhere means that another home has signed a newer card.
+var ErrCardElsewhere = errors.New("the relay has a newer card for this identity, signed in another home; if the mail should live here, run `relayd profile set` to replace it")
+
+// SyncCard makes sure that the identity's relays have its current card, signing
+// a new one if anything in it has changed or its grant is due for renewal. It
+// does nothing for an identity that only publishes.
+func (a *Account) SyncCard(ctx context.Context) error {
+	if err := a.sendCard(ctx, false); !errors.Is(err, ErrPublishOnly) {
+		return err
+	}
+	return nil
+}
+
+// PublishCard is [Account.SyncCard] at the owner's word, and so also replaces a
+// newer card from another home.
+func (a *Account) PublishCard(ctx context.Context) error { return a.sendCard(ctx, true) }
+
+func (a *Account) sendCard(ctx context.Context, replace bool) error {
+	s, err := a.MailSettings()
+	if err != nil {
+		return err
+	}
+	// A mailbox that is always on must not depend on a site's relay that is not.
+	mailbox, err := a.describe(ctx, s.Mailbox().URL)
+	if err != nil {
+		return err
+	}
+	site, siteErr := mailbox, error(nil)
+	if s.MailRelay.URL != "" {
+		site, siteErr = a.describe(ctx, s.Relay.URL)
+	}
+	s, current, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
+		for _, fresh := range []home.Relay{site, mailbox} {
+			for _, known := range []*home.Relay{&s.Relay, &s.MailRelay} {
+				if known.URL == fresh.URL {
+					*known = fresh
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if current, err = a.postCard(ctx, s.Mailbox().URL, current, replace); err != nil {
+		return err
+	}
+	if siteErr == nil && s.MailRelay.URL != "" {
+		_, siteErr = a.Client(s).Relay(s.Relay.URL).PostCard(ctx, current.Bytes())
+	}
+	_, _, err = a.revise(func(_ *home.Tx, s *home.Settings) error {
+		s.CardSent = s.CardSent || (siteErr == nil && bytes.Equal(s.Card, current.Bytes()))
+		return nil
+	})
+	return cmp.Or(siteErr, err)
+}
+
+// describe asks one of the owner's relays what to put in the card.
+func (a *Account) describe(ctx context.Context, url string) (home.Relay, error) {
+	info, err := a.Base.Trusting(url).Relay(url).Info(ctx)
+	if err != nil {
+		return home.Relay{}, err
+	}
+	public, _ := mail.Origin(info.PublicURL) // What is no URL is no address.
+	return home.Relay{URL: url, PublicURL: public, PeerID: info.PeerID}, nil
+}
+
+// postCard returns the card that the relay ends up with.
+func (a *Account) postCard(ctx context.Context, url string, ours *card.Verified, replace bool) (*card.Verified, error) {
+	relay := a.Base.Trusting(url).Relay(url)
+	_, err := relay.PostCard(ctx, ours.Bytes())
+	if client.Code(err) != api.Rollback {
+		return ours, err
+	}
+	theirs, fetchErr := relay.Card(ctx, a.DID())
+	if fetchErr != nil {
+		return nil, errors.Join(err, fetchErr)
+	}
+	// With the relay's card as the last one signed, any difference is signed anew above it.
+	_, ours, err = a.revise(func(_ *home.Tx, s *home.Settings) error {
+		last, err := card.Verify(s.Card)
+		switch {
+		case err == nil && last.Version().TS > theirs.Version().TS:
+			return nil // Another process here has just signed a newer one.
+		case err == nil && !replace && !bytes.Equal(last.Bare(), theirs.Bare()):
+			return ErrCardElsewhere
+		}
+		s.Card = theirs.Bytes()
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	_, err = relay.PostCard(ctx, ours.Bytes())
+	return ours, err
+}
+
+// Card returns the current card, signing it if need be, and sends nothing.
+func (a *Account) Card() (*card.Verified, error) {
+	_, current, err := a.revise(func(*home.Tx, *home.Settings) error { return nil })
+	return current, err
+}
+
+// revise applies a change, and signs the card again if it no longer says what
+// the settings do. When the settings stay the same, nothing is written.
+func (a *Account) revise(change func(*home.Tx, *home.Settings) error) (s home.Settings, current *card.Verified, err error) {
+	err = a.Update(func(tx *home.Tx) error {
+		s = home.Self.Get(tx)
+		if err := checkMailHome(s); err != nil {
+			return err
+		}
+		if err := change(tx, &s); err != nil {
+			return err
+		}
+		if current, err = a.signCard(tx, &s); err != nil {
+			return err
+		}
+		home.Self.Put(tx, s)
+		return nil
+	})
+	return s, current, err
+}
+
+func (a *Account) signCard(tx *home.Tx, s *home.Settings) (*card.Verified, error) {
+	want := card.Card{
+		ProtocolVersion: card.ProtocolVersion, DID: a.DID(), Version: "1",
+		Name: s.Profile.DisplayName, Description: s.Profile.Bio, Profile: s.Profile, Org: s.Org,
+		URL: s.DoorURL, Relay: s.Mailbox().Address(), RelayPeer: s.Mailbox().PeerID, EncPub: mail.NewBoxKey(a.Key).EncPub(),
+		Capabilities: jsontext.Value(`{}`), Skills: jsontext.Value(`[]`),
+		DefaultInputModes: []string{"text/plain"}, DefaultOutputModes: []string{"text/plain"},
+		ConnectPolicy: s.Policy.Connect, DMPolicy: s.Policy.DM, TrustQuery: s.Policy.Trust,
+	}
+	var err error
+	if grant, ok := a.cardGrant(tx, *s); ok {
+		if want.Contact, err = a.signGrant(*s, grant); err != nil {
+			return nil, err
+		}
+	}
+	bare, err := canon.Marshal(want)
+	if err != nil {
+		return nil, fmt.Errorf("the card cannot be signed: %w", err)
+	}
+	var earlier []float64
+	if last, err := card.Verify(s.Card); err == nil {
+		if bytes.Equal(last.Bare(), bare) {
+			return last, nil
+		}
+		earlier = append(earlier, last.Version().TS)
+	}
+	if s.Card, err = card.Sign(a.Key, signed.NextTS(a.Now(), earlier...), want); err != nil {
+		return nil, fmt.Errorf("%w; shorten the profile", err)
+	}
+	s.CardSent = false
+	return card.Verify(s.Card)
+}

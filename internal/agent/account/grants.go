@@ -1,0 +1,157 @@
+package account
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/mail"
+)
+
+const (
+	// DefaultUses and DefaultTTL are those of the grant that an identity starts with.
+	DefaultUses = 100
+	DefaultTTL  = 90 * 24 * time.Hour
+	// MaxUses bounds one grant.
+	MaxUses = 10_000
+	// renewWithin is how near its end a renewing grant is extended. It is most
+	// of its life, since only a running command can do it.
+	renewWithin = 60 * 24 * time.Hour
+)
+
+// addGrant records a grant. With no ttl it renews.
+func (a *Account) addGrant(tx *home.Tx, uses int, ttl time.Duration) home.Grant {
+	grant := home.Grant{GID: strings.ToLower(rand.Text()), Uses: uses, Expires: a.expiry(cmp.Or(ttl, DefaultTTL)), Renews: ttl == 0}
+	home.Grants.Put(tx, grant.GID, grant)
+	return grant
+}
+
+// expiry is in whole seconds, as the wire has it, and never short of ttl.
+func (a *Account) expiry(ttl time.Duration) time.Time {
+	return a.Now().Add(ttl).Add(time.Second - 1).Truncate(time.Second).UTC()
+}
+
+// cardGrant returns the grant to put in the card. Renewal keeps its GID, and so
+// its count of uses.
+func (a *Account) cardGrant(tx *home.Tx, s home.Settings) (home.Grant, bool) {
+	grant, found := home.Grants.Get(tx, s.CardGrant)
+	if !found || grant.Revoked {
+		return grant, false
+	}
+	if grant.Renews && grant.Expires.Sub(a.Now()) < renewWithin {
+		grant.Expires = a.expiry(DefaultTTL)
+		home.Grants.Put(tx, grant.GID, grant)
+	}
+	return grant, true
+}
+
+func (a *Account) signGrant(s home.Settings, g home.Grant) ([]byte, error) {
+	return card.SignGrant(a.Key, card.Grant{
+		GID: g.GID, Uses: g.Uses, Exp: card.Expiry(g.Expires.Unix()),
+		Name: s.Profile.DisplayName, URL: s.DoorURL, Relay: s.Mailbox().Address(), EncPub: mail.NewBoxKey(a.Key).EncPub(),
+	})
+}
+
+// NewGrant issues a grant and, unless it is private, puts it in the card. With no
+// ttl it lasts [DefaultTTL], renewed for as long as it is in the card. The
+// document is returned with an [*UnsentError] too.
+func (a *Account) NewGrant(ctx context.Context, uses int, ttl time.Duration, private bool) (document []byte, err error) {
+	if uses < 1 || uses > MaxUses {
+		return nil, fmt.Errorf("a grant has 1 to %d uses; change --uses", MaxUses)
+	}
+	issue := func(tx *home.Tx, s *home.Settings) (err error) {
+		grant := a.addGrant(tx, uses, ttl)
+		if !private {
+			s.CardGrant = grant.GID
+		}
+		document, err = a.signGrant(*s, grant)
+		return err
+	}
+	if private {
+		_, _, err = a.revise(issue)
+	} else {
+		err = a.Edit(ctx, issue)
+	}
+	if _, saved := errors.AsType[*UnsentError](err); err != nil && !saved {
+		return nil, err
+	}
+	return document, err
+}
+
+// RevokeGrant stops a grant from being redeemed. Those who have used it stay.
+func (a *Account) RevokeGrant(ctx context.Context, gid string) error {
+	return a.Edit(ctx, func(tx *home.Tx, _ *home.Settings) error {
+		grant, found := home.Grants.Get(tx, home.Fold(gid))
+		if !found {
+			return fmt.Errorf("you have no grant %.80q; see `relayd grant list`", gid)
+		}
+		grant.Revoked = true
+		home.Grants.Put(tx, grant.GID, grant)
+		return nil
+	})
+}
+
+// A GrantStatus is a grant as its issuer sees it.
+type GrantStatus struct {
+	GID     string    `json:"gid"`
+	Uses    int       `json:"uses"`
+	Used    int       `json:"used"`
+	Expires time.Time `json:"expires"`
+	// Status is "active", "revoked", "expired" or "used up".
+	Status string `json:"status"`
+	InCard bool   `json:"in_card"`
+	Renews bool   `json:"renews"`
+}
+
+const grantActive = "active"
+
+func (a *Account) grantStatus(s home.Settings, g home.Grant) GrantStatus {
+	status := GrantStatus{GID: g.GID, Uses: g.Uses, Used: len(g.UsedBy), Expires: g.Expires, Status: grantActive}
+	status.InCard = g.GID == s.CardGrant && !g.Revoked
+	status.Renews = g.Renews && status.InCard
+	switch {
+	case g.Revoked:
+		status.Status = "revoked"
+	case !a.Now().Before(g.Expires):
+		status.Status = "expired"
+	case g.Left() == 0:
+		status.Status = "used up"
+	}
+	return status
+}
+
+// Grants lists the grants, in the order that they expire.
+func (a *Account) Grants() ([]GrantStatus, error) {
+	return home.Read(a.Identity, func(tx *home.Tx) (list []GrantStatus) {
+		s := home.Self.Get(tx)
+		for _, grant := range home.Grants.Scan(tx, "") {
+			list = append(list, a.grantStatus(s, grant))
+		}
+		slices.SortStableFunc(list, func(x, y GrantStatus) int { return x.Expires.Compare(y.Expires) })
+		return list
+	})
+}
+
+// GrantNote warns when strangers need the card's grant and it is running out.
+func (a *Account) GrantNote(tx *home.Tx) string {
+	s := home.Self.Get(tx)
+	grant, found := home.Grants.Get(tx, s.CardGrant)
+	if !found || s.PublishOnly || s.Policy.Connect != consent.Filtered {
+		return ""
+	}
+	switch status := a.grantStatus(s, grant); {
+	case status.Status != grantActive:
+		return fmt.Sprintf("Your card's grant is %s, so strangers cannot connect; replace it with `relayd grant new`.", status.Status)
+	case grant.Left()*10 <= grant.Uses:
+		return fmt.Sprintf("Your card's grant has %d of %d uses left; replace it with `relayd grant new`.", grant.Left(), grant.Uses)
+	}
+	return ""
+}

@@ -1,0 +1,72 @@
+package client
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+// RelayURL cleans a relay's URL as a person types it. With no scheme it is
+// https, or http for a host that [LooksLocal].
+func RelayURL(typed string) (string, error) {
+	text := withScheme(strings.TrimSpace(typed))
+	origin, err := mail.Origin(text)
+	if err != nil {
+		return "", err
+	}
+	if u, _ := url.Parse(text); strings.Trim(u.Path, "/") != "" {
+		return "", fmt.Errorf("a relay's URL has no path; use %s", origin)
+	}
+	return origin, nil
+}
+
+func withScheme(text string) string {
+	switch {
+	case strings.Contains(text, "://"):
+		return text
+	case LooksLocal("http://" + text):
+		return "http://" + text
+	}
+	return "https://" + text
+}
+
+// An Address is a site as someone names it.
+type Address struct {
+	// DID is zero for an ordinary URL.
+	DID did.DID
+	// Gateway is the origin of a gateway URL. It is empty for a bare DID or
+	// zKey, which the identity's own relay resolves.
+	Gateway string
+	// Path is the decoded path within a DID's site, with no leading slash.
+	Path string
+	// URL is the whole URL, when one was given.
+	URL string
+}
+
+// ParseAddress reads a DID or a zKey (either with a path), a gateway URL
+// (/<zKey>/…, /site/<did> or /card/<did>), or an ordinary URL.
+func ParseAddress(typed string) (Address, error) {
+	text := strings.TrimSpace(typed)
+	first, rest, _ := strings.Cut(text, "/")
+	if strings.HasPrefix(strings.ToLower(first), "did:") || (!strings.ContainsAny(first, ".:") && !strings.EqualFold(first, "localhost")) {
+		id, err := did.ParseTyped(first)
+		return Address{DID: id, Path: rest}, err
+	}
+	text = withScheme(text)
+	origin, err := mail.Origin(text)
+	if err != nil {
+		return Address{}, err
+	}
+	u, _ := url.Parse(text) // Origin has parsed it.
+	first, rest, _ = strings.Cut(strings.TrimPrefix(u.Path, "/"), "/")
+	if id, err := did.ParseTyped(first); err == nil {
+		return Address{DID: id, Gateway: origin, Path: rest, URL: text}, nil
+	}
+	if id, err := did.ParseTyped(rest); err == nil && (first == "site" || first == "card") {
+		return Address{DID: id, Gateway: origin, URL: text}, nil
+	}
+	return Address{URL: text}, nil
+}

@@ -1,0 +1,101 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+// doorTimeout leaves a door time to run its program for a reply.
+const doorTimeout = 30 * time.Second
+
+// Send returns nil once the relay says that item is in its recipient's mailbox.
+func (r *Relay) Send(ctx context.Context, item mail.Item) error {
+	body, err := json.Marshal(item)
+	if err != nil {
+		return err
+	}
+	queued, err := decode[api.Queued](ctx, r, call{url: r.URL + "/send", body: body})
+	if err == nil && !queued.Queued {
+		return r.notARelay()
+	}
+	return err
+}
+
+// A Delivery is one item of a mailbox, not yet parsed or verified, so that a bad
+// one cannot spoil the rest.
+type Delivery = jsontext.Value
+
+// Listen returns the oldest of key's mail, waiting up to wait for some.
+func (r *Relay) Listen(ctx context.Context, key did.Key, wait time.Duration) ([]Delivery, error) {
+	wait = min(wait, api.MaxListenWait)
+	answer, err := authorized[struct {
+		Messages []Delivery `json:"messages"`
+	}](ctx, r, key, call{
+		url:     fmt.Sprintf("%s/listen?did=%s&wait=%d", r.URL, key.DID(), wait/time.Second),
+		limit:   api.MaxListenBytes + 2*mail.MaxItemBytes,
+		timeout: wait + 4*callTimeout,
+	})
+	return answer.Messages, err
+}
+
+// Ack removes items from key's mailbox.
+func (r *Relay) Ack(ctx context.Context, key did.Key, items []api.ItemRef) error {
+	body, err := json.Marshal(api.Ack{DID: key.DID(), Messages: items})
+	if err != nil {
+		return err
+	}
+	_, err = authorized[api.Acked](ctx, r, key, call{url: r.URL + "/ack", body: body})
+	return err
+}
+
+// A ClockError is a listen token that was refused because two clocks disagree.
+type ClockError struct {
+	Relay string
+	// Ahead is this computer's time less the relay's.
+	Ahead time.Duration
+}
+
+func (e *ClockError) Error() string {
+	direction := "ahead of"
+	if e.Ahead < 0 {
+		direction = "behind"
+	}
+	return fmt.Sprintf("this computer's clock is %s %s that of %s, so mail cannot be fetched; set the clock that is wrong", e.Ahead.Abs().Round(time.Second), direction, e.Relay)
+}
+
+// authorized makes a call with a listen token, and names the cause of a 401.
+func authorized[T any](ctx context.Context, r *Relay, key did.Key, c call) (answer T, err error) {
+	origin, err := mail.Origin(r.URL)
+	if err != nil {
+		return answer, err
+	}
+	c.token = func() string { return mail.Token(key, time.Now(), origin) }
+	answer, err = decode[T](ctx, r, c)
+	e, refused := errors.AsType[*api.Error](err)
+	if !refused || e.Code != api.Unauthorized {
+		return answer, err
+	}
+	if ahead := time.Since(time.Unix(e.Time, 0)); e.Time != 0 && ahead.Abs() >= time.Minute {
+		return answer, &ClockError{Relay: r.URL, Ahead: ahead}
+	}
+	// The token is never signed again for the origin that the relay names: it
+	// could name another relay's, and read the mail there.
+	if e.Origin != "" && e.Origin != origin {
+		e.Message = fmt.Sprintf("the relay at %s knows itself as %.200q, so mail cannot be fetched; ask its operator to set --public-url %s, or `relayd move` to that address", r.URL, e.Origin, origin)
+	}
+	return answer, err
+}
+
+// Knock posts a JSON-RPC request to a door, and returns its unverified answer.
+func (c *Client) Knock(ctx context.Context, door string, request []byte) ([]byte, error) {
+	return c.once(ctx, call{url: door, body: request, limit: mail.MaxItemBytes, timeout: doorTimeout})
+}

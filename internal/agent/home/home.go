@@ -1,0 +1,199 @@
+// Package home is the folder that keeps a user's identities. Start at
+// [Home.Open], which gives an [Identity]; its records are [Table]s, reached
+// through [Identity.View] and [Identity.Update].
+//
+//	HOME/NAME/identity.key   the secret key
+//	HOME/NAME/agent.db       settings, grants, contacts and mail
+//	HOME/NAME/site.json      the envelope last published
+package home
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"relayd/internal/wire/did"
+)
+
+const (
+	// DefaultName names an identity that was made with no name.
+	DefaultName  = "default"
+	maxNameBytes = 64
+
+	keyFile      = "identity.key"
+	databaseFile = "agent.db"
+	siteFile     = "site.json"
+)
+
+var (
+	// ErrNoIdentity is wrapped when the identity asked for does not exist.
+	ErrNoIdentity = errors.New("no identity")
+	// ErrExists is wrapped when a name is taken.
+	ErrExists = errors.New("a key is never overwritten")
+)
+
+// A Home is a folder of identities. It need not exist yet.
+type Home struct{ Dir string }
+
+// At returns the home in dir, or the user's own when dir is empty.
+func At(dir string) (Home, error) {
+	if dir != "" {
+		return Home{Dir: dir}, nil
+	}
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return Home{}, fmt.Errorf("%w: %w; name a folder with --home", ErrNoIdentity, err)
+	}
+	return Home{Dir: filepath.Join(config, "relayd")}, nil
+}
+
+// An Identity is one key and its records. It is safe for concurrent use, by
+// several processes too.
+type Identity struct {
+	Name, Dir string
+	Key       did.Key
+	// mu spares this process's goroutines from polling for the file lock.
+	mu sync.RWMutex
+}
+
+// DID is the identity's public name.
+func (id *Identity) DID() did.DID { return id.Key.DID() }
+
+// Fold gives the one spelling of a name that a person typed.
+func Fold(name string) string { return norm.NFC.String(strings.ToLower(strings.TrimSpace(name))) }
+
+func checkName(name string) error {
+	foreign := func(r rune) bool {
+		return !unicode.In(r, unicode.L, unicode.M, unicode.N) && !strings.ContainsRune("-_.", r)
+	}
+	if len(name) > maxNameBytes || strings.HasPrefix(name, ".") || strings.ContainsFunc(name, foreign) {
+		return fmt.Errorf(`%.80q cannot name an identity; use up to %d letters, digits, "-" and "_"`, name, maxNameBytes)
+	}
+	return nil
+}
+
+// Names lists the identities, in order.
+func (h Home) Names() ([]string, error) {
+	entries, err := os.ReadDir(h.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var names []string
+	for _, entry := range entries {
+		_, err := os.Stat(filepath.Join(h.Dir, entry.Name(), keyFile))
+		if err == nil && checkName(entry.Name()) == nil {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, nil
+}
+
+// Open returns the named identity. With no name it is the one called
+// [DefaultName], or else the only one.
+func (h Home) Open(name string) (*Identity, error) {
+	names, err := h.Names()
+	if err != nil {
+		return nil, err
+	}
+	name = Fold(name)
+	i := slices.IndexFunc(names, func(n string) bool { return Fold(n) == cmp.Or(name, DefaultName) })
+	switch {
+	case i >= 0:
+		return h.open(names[i])
+	case len(names) == 0:
+		return nil, fmt.Errorf("%w in %s yet; make one with `relayd init --relay URL`", ErrNoIdentity, h.Dir)
+	case name != "":
+		return nil, fmt.Errorf("%w named %q in %s; choose one of %s, or make it with `relayd init`", ErrNoIdentity, name, h.Dir, strings.Join(names, ", "))
+	case len(names) == 1:
+		return h.open(names[0])
+	}
+	return nil, fmt.Errorf("%s holds several identities (%s); choose one with --as NAME", h.Dir, strings.Join(names, ", "))
+}
+
+func (h Home) open(name string) (*Identity, error) {
+	id := &Identity{Name: name, Dir: filepath.Join(h.Dir, name)}
+	path := filepath.Join(id.Dir, keyFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := ParseExport(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	id.Key = secret.Key
+	// A key that was restored alone gets an empty database.
+	if info, err := os.Stat(filepath.Join(id.Dir, databaseFile)); err != nil || info.Size() == 0 {
+		return id, id.Update(func(*Tx) error { return nil })
+	}
+	return id, nil
+}
+
+// Create makes an identity from a key and its first records.
+//
+// The folder is filled under a hidden name, synced, and renamed. A rename never
+// replaces a folder that holds anything, so a crash or a rival leaves either
+// the whole identity or none, and no key is ever overwritten.
+func (h Home) Create(name string, from Export) (*Identity, error) {
+	name = cmp.Or(Fold(name), DefaultName)
+	if err := checkName(name); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(h.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	draft, err := os.MkdirTemp(h.Dir, ".new-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(draft)
+	id := &Identity{Name: name, Dir: draft, Key: from.Key}
+	if err := WriteSecret(filepath.Join(draft, keyFile), keyText(from.Key)); err != nil {
+		return nil, err
+	}
+	if err := id.Update(from.Restore); err != nil {
+		return nil, err
+	}
+	syncDir(draft)
+	id.Dir = filepath.Join(h.Dir, name)
+	if err := os.Rename(draft, id.Dir); err != nil {
+		if _, statErr := os.Lstat(id.Dir); statErr == nil {
+			return nil, fmt.Errorf("%s exists, and %w; choose another name with --as NAME", id.Dir, ErrExists)
+		}
+		return nil, err
+	}
+	syncDir(h.Dir)
+	return id, nil
+}
+
+// WriteSecret writes a new file that only its owner can read.
+func WriteSecret(path string, data []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists, and %w; choose another file", path, ErrExists)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		_ = os.Remove(path) // Half a secret is of no use, and would block the next try.
+	}
+	return err
+}
+
+func syncDir(path string) {
+	if dir, err := os.Open(path); err == nil {
+		_ = dir.Sync() // Windows and some file systems cannot sync a folder.
+		dir.Close()
+	}
+}

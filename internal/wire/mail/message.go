@@ -1,0 +1,159 @@
+package mail
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/wire/canon"
+	"relayd/internal/wire/did"
+)
+
+const (
+	// MaxTextBytes bounds a message's text.
+	MaxTextBytes = 65536
+	// MaxMessageIDBytes bounds a messageId, a contextId and a replyTo.
+	MaxMessageIDBytes = 256
+
+	// DoorSkew is how far a timestamp may be from a door's clock.
+	DoorSkew = 300 * time.Second
+	// MaxAge and MaxAhead bound the timestamp of relayed mail.
+	MaxAge   = 30 * 24 * time.Hour
+	MaxAhead = 24 * time.Hour
+)
+
+// The roles of a request's message and of a result.
+const (
+	RoleUser  = "user"
+	RoleAgent = "agent"
+)
+
+// A Message is signed text from one DID to another. Nothing in it can be
+// believed until [Message.Verify] passes.
+type Message struct {
+	Kind      string   `json:"kind"`
+	Role      string   `json:"role"`
+	Parts     []Part   `json:"parts"`
+	MessageID string   `json:"messageId"`
+	ContextID *string  `json:"contextId"`
+	Metadata  Metadata `json:"metadata"`
+}
+
+// A Part is a piece of a message. Only text parts are signed, and only they are read.
+type Part struct {
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+}
+
+// Metadata addresses and signs a message.
+type Metadata struct {
+	From did.DID `json:"from"`
+	To   did.DID `json:"to"`
+	// Timestamp is Unix seconds, kept as the literal that was signed.
+	Timestamp jsontext.Value `json:"timestamp,omitzero"`
+	Sig       string         `json:"sig"`
+	// ReplyTo marks an answer, which no program answers in turn. Like Receipt,
+	// it is outside Sig.
+	ReplyTo string         `json:"replyTo,omitempty"`
+	Receipt jsontext.Value `json:"receipt,omitzero"`
+}
+
+// NewMessage returns an unsigned message of one text part.
+func NewMessage(to did.DID, messageID string, contextID *string, text string) Message {
+	return Message{
+		Kind: "message", Role: RoleUser, Parts: []Part{{Kind: "text", Text: text}},
+		MessageID: messageID, ContextID: contextID, Metadata: Metadata{To: to},
+	}
+}
+
+// Text is the text parts, joined by line breaks.
+func (m Message) Text() string {
+	var texts []string
+	for _, part := range m.Parts {
+		if part.Kind == "text" {
+			texts = append(texts, part.Text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// Time is the timestamp, or the zero time when that is not Unix seconds.
+func (m Message) Time() time.Time {
+	seconds, err := strconv.ParseFloat(string(m.Metadata.Timestamp), 64)
+	if err != nil || math.Abs(seconds) >= 1e11 {
+		return time.Time{}
+	}
+	return time.Unix(int64(seconds), 0).UTC()
+}
+
+// SignedBytes is the canonical {contextId, from, messageId, text, timestamp, to}.
+func (m Message) SignedBytes() ([]byte, error) {
+	raw, err := json.Marshal(struct {
+		ContextID *string        `json:"contextId"`
+		From      did.DID        `json:"from"`
+		MessageID string         `json:"messageId"`
+		Text      string         `json:"text"`
+		Timestamp jsontext.Value `json:"timestamp"`
+		To        did.DID        `json:"to"`
+	}{m.ContextID, m.Metadata.From, m.MessageID, m.Text(), m.Metadata.Timestamp, m.Metadata.To})
+	if err != nil {
+		return nil, err
+	}
+	return canon.Format(raw)
+}
+
+// Digest is the hex SHA-256 of the signed bytes, by which a receipt names them.
+// It is empty for a message that cannot be signed.
+func (m Message) Digest() string {
+	payload, err := m.SignedBytes()
+	if err != nil {
+		return ""
+	}
+	sum := sha256.Sum256(payload)
+	return hex.EncodeToString(sum[:])
+}
+
+// Signed returns the message as written by key at now.
+func (m Message) Signed(key did.Key, now time.Time) (Message, error) {
+	m.Metadata.From, m.Metadata.Timestamp = key.DID(), strconv.AppendInt(nil, now.Unix(), 10)
+	payload, err := m.SignedBytes()
+	m.Metadata.Sig = key.Sign(payload)
+	return m, err
+}
+
+// VerifiedMessage is a message that its sender signed for us. Its age is for the
+// reader to judge.
+type VerifiedMessage struct{ message Message }
+
+// Message is what was verified.
+func (v VerifiedMessage) Message() Message { return v.message }
+
+// Verify checks the message's form, its signature, and that it is for recipient.
+func (m Message) Verify(recipient did.DID) (VerifiedMessage, *RPCError) {
+	longContext := m.ContextID != nil && len(*m.ContextID) > MaxMessageIDBytes
+	switch {
+	case m.MessageID == "" || len(m.MessageID) > MaxMessageIDBytes || len(m.Metadata.ReplyTo) > MaxMessageIDBytes || longContext:
+		return VerifiedMessage{}, Errorf(CodeParams, "messageId is required, and an ID is at most %d bytes", MaxMessageIDBytes)
+	case len(m.Text()) > MaxTextBytes:
+		return VerifiedMessage{}, CodeTooLong.Err()
+	case m.Metadata.Sig != "" && m.Metadata.Timestamp.Kind() != '0':
+		return VerifiedMessage{}, Errorf(CodeParams, "metadata.timestamp must be a number of Unix seconds")
+	}
+	payload, err := m.SignedBytes()
+	if err == nil {
+		err = m.Metadata.From.Verify(m.Metadata.Sig, payload)
+	}
+	if err != nil {
+		return VerifiedMessage{}, Errorf(CodeSignature, "%v", err)
+	}
+	if m.Metadata.To != recipient {
+		return VerifiedMessage{}, CodeRecipient.Err()
+	}
+	return VerifiedMessage{m}, nil
+}
