@@ -1,0 +1,192 @@
+package adapt
+
+import (
+	"regexp"
+	"strings"
+)
+
+// element checks an opening tag, and rewrites the links in its attributes.
+func (p *page) element(t token) {
+	switch t.name {
+	case "base":
+		p.baseElement(t)
+		return
+	case "script":
+		p.scriptElement(t)
+	case "form":
+		p.formElement(t)
+	case "iframe", "frame", "embed", "object":
+		source := shown(t.get("src") + t.get("data"))
+		if source != "" && source != "about:blank" {
+			p.report(t.start, Blocked, "<"+t.name+"> of "+source+" will be blocked", "make it an ordinary link")
+		}
+	case "use":
+		if link := t.get("href") + t.get("xlink:href"); link != "" && link[0] != '#' {
+			p.report(t.start, Blocked, "<use> of the file "+shown(link)+" will be blocked", "put the <symbol> in the page, or use <img>")
+		}
+	case "link":
+		if t.hasRel("manifest") {
+			p.report(t.start, Blocked, "the web app manifest will be blocked", "remove the link; a site cannot be installed as an app")
+		}
+	}
+	// A browser cannot check integrity across the sandbox, and the signature
+	// covers the file anyway.
+	if a, ok := t.find("integrity"); ok {
+		link := t.get("src") + t.get("href")
+		if _, local := p.locate(link, p.dir); local || isGatewayPath(link) {
+			p.remove(a)
+		}
+	}
+	for _, a := range t.attributes {
+		p.scripted = p.scripted || strings.HasPrefix(a.name, "on")
+		if value := p.attribute(t, a); value != a.value {
+			p.set(a, value)
+		}
+	}
+}
+
+// attribute returns the value that an attribute should have.
+func (p *page) attribute(t token, a attribute) string {
+	switch a.name {
+	case "href", "xlink:href":
+		if t.name == "link" && t.hasRel("canonical") {
+			return p.publicLink(a.value)
+		}
+		return p.link(a.value, hrefUse(t), a.start)
+	case "src":
+		return p.link(a.value, srcUses[t.name], a.start)
+	case "poster", "background":
+		return p.link(a.value, image, a.start)
+	case "action", "formaction", "cite":
+		return p.link(a.value, navigation, a.start)
+	case "srcset", "imagesrcset", "data-srcset":
+		return p.srcset(a.value, a.start)
+	case "data-src":
+		// Scripts that load pictures late keep the address here.
+		if t.name == "img" || t.name == "source" {
+			return p.link(a.value, image, a.start)
+		}
+	case "data":
+		if t.name == "object" {
+			return p.link(a.value, navigation, a.start)
+		}
+	case "style":
+		return p.style(a.value, at(a.start))
+	case "content":
+		if t.name == "meta" {
+			return p.metaContent(t, a)
+		}
+	}
+	return a.value
+}
+
+// The zero use is navigation, which suits the elements that are reported whole.
+var (
+	srcUses     = map[string]use{"script": script, "img": image, "input": image, "video": media, "audio": media, "source": media, "track": media}
+	preloadUses = map[string]use{"script": script, "style": stylesheet, "font": font, "image": image, "fetch": data}
+)
+
+func hrefUse(t token) use {
+	switch {
+	case t.name == "image" || t.name == "feimage":
+		return image
+	case t.name != "link":
+		return navigation
+	case t.hasRel("stylesheet"):
+		return stylesheet
+	case t.hasRel("modulepreload"):
+		return script
+	case t.hasRel("icon"):
+		return image
+	case t.hasRel("preload"):
+		return preloadUses[t.word("as")]
+	default:
+		return navigation
+	}
+}
+
+var (
+	refreshPattern = regexp.MustCompile(`(?i)^\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?['"]?([^'"]+)`)
+	// sharedAddress matches the <meta> names whose content other hosts fetch.
+	sharedAddress = regexp.MustCompile(`^(og|twitter):(url|(image|video|audio)(:url|:secure_url|:src)?)$`)
+)
+
+func (p *page) metaContent(t token, a attribute) string {
+	switch {
+	case t.word("http-equiv") == "refresh":
+		return replaceGroup(refreshPattern, a.value, func(link string, _ int) string { return p.link(link, navigation, a.start) })
+	case sharedAddress.MatchString(t.word("property")), sharedAddress.MatchString(t.word("name")):
+		return p.publicLink(a.value)
+	default:
+		return a.value
+	}
+}
+
+// srcset rewrites a list of candidates. An address runs to the next space and
+// may hold commas; its descriptors run to the next comma.
+func (p *page) srcset(list string, offset int) string {
+	var edits []edit
+	for rest := list; ; {
+		if rest = strings.TrimLeft(rest, space+","); rest == "" {
+			return apply(list, edits)
+		}
+		link := rest
+		if end := strings.IndexAny(rest, space); end >= 0 {
+			link = rest[:end]
+		}
+		link = strings.TrimRight(link, ",")
+		start := len(list) - len(rest)
+		edits = append(edits, edit{start, start + len(link), p.link(link, image, offset)})
+		_, rest, _ = strings.Cut(rest[len(link):], ",")
+	}
+}
+
+// baseElement does the work of <base href>, which the policy blocks.
+func (p *page) baseElement(t token) {
+	a, ok := t.find("href")
+	if !ok {
+		return
+	}
+	to, local := p.locate(a.value, p.dir)
+	if !local {
+		p.report(t.start, Blocked, "<base> of "+shown(a.value)+" will be blocked", "remove it, or give that address as --base")
+		return
+	}
+	if dir := escapePath(unescape(to.path[:strings.LastIndex(to.path, "/")+1])); dir != p.dir {
+		p.dir, p.rebased = dir, true
+	}
+	p.remove(a)
+}
+
+// formElement sorts forms. The polyfill turns one that asks for a page of the
+// site, as a search box does, into a link.
+func (p *page) formElement(t token) {
+	action, method := t.get("action"), t.word("method")
+	to, local := p.locate(action, p.dir)
+	staysHere := action == "" || action[0] == '#' || action[0] == '?'
+	switch {
+	case method == "dialog":
+	case method != "post" && (staysHere || local && p.exists(to.path)):
+		p.getForms = append(p.getForms, t.start)
+	default:
+		p.reportForm(t.start)
+	}
+}
+
+func (p *page) reportForm(offset int) {
+	p.report(offset, Blocked, "sending this form will be blocked", "handle it in a script, or tell visitors to write to your DID")
+}
+
+var attributeEscaper = strings.NewReplacer("&", "&amp;", `"`, "&quot;")
+
+func (p *page) set(a attribute, value string) {
+	p.replace(a.valueStart, a.end, `"`+attributeEscaper.Replace(value)+`"`)
+}
+
+// remove takes an attribute out, and a space before it if one follows it too.
+func (p *page) remove(a attribute) {
+	if p.text[a.start-1] == ' ' && strings.ContainsRune(space+">", rune(p.text[a.end])) {
+		a.start--
+	}
+	p.replace(a.start, a.end, "")
+}

@@ -1,0 +1,101 @@
+package adapt
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+)
+
+// MaxFindings bounds how many findings of each [Kind] are listed.
+const MaxFindings = 1000
+
+// A Kind says how a finding affects the site.
+type Kind string
+
+// The kinds of finding.
+const (
+	// Blocked is something that a browser will refuse on a gateway.
+	Blocked Kind = "blocked"
+	// Handoff is a tool that hands visitors to a DID other than the author's.
+	Handoff Kind = "handoff"
+	// Broken is a link that leads to no file of the site.
+	Broken Kind = "broken"
+	// NotUTF8 is a page, stylesheet or script that could not be read.
+	NotUTF8 Kind = "encoding"
+)
+
+// Serious reports whether a strict check fails on this kind.
+func (k Kind) Serious() bool { return k == Blocked || k == Handoff }
+
+// A Finding is something that will not work as its author expects.
+type Finding struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Kind    Kind   `json:"kind"`
+	Problem string `json:"problem"`
+	Remedy  string `json:"remedy"`
+}
+
+// A Tool is a WebMCP tool whose name is written out in a script.
+type Tool struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	File        string `json:"file"`
+	Line        int    `json:"line"`
+}
+
+func (f *file) report(offset int, kind Kind, problem, remedy string) {
+	if f.listed[kind] == MaxFindings {
+		f.result.Unlisted++
+		return
+	}
+	f.listed[kind]++
+	f.result.Findings = append(f.result.Findings, Finding{f.name, f.line(offset), kind, problem, remedy})
+}
+
+// line counts LF, CRLF and CR alike.
+func (f *file) line(offset int) int {
+	if f.lineStarts == nil {
+		f.lineStarts = []int{0}
+		for i := range len(f.text) {
+			if c := f.text[i]; c == '\n' || c == '\r' && (i+1 == len(f.text) || f.text[i+1] != '\n') {
+				f.lineStarts = append(f.lineStarts, i+1)
+			}
+		}
+	}
+	return sort.SearchInts(f.lineStarts, offset+1)
+}
+
+func (r *Result) sort() {
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
+	slices.SortStableFunc(r.Tools, func(a, b Tool) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
+}
+
+// A use is what a link is for, which decides whether the policy lets it load.
+type use struct {
+	// noun is empty for a link that is followed and not loaded.
+	noun, remedy string
+	// inline says that a data: URL is allowed.
+	inline bool
+}
+
+const copyIn = "download it into the site and link to the copy"
+
+var (
+	navigation = use{}
+	script     = use{noun: "script", remedy: copyIn}
+	stylesheet = use{noun: "stylesheet", remedy: "download it, and any fonts that it names, into the site"}
+	font       = use{noun: "font", remedy: copyIn, inline: true}
+	image      = use{noun: "image", remedy: copyIn, inline: true}
+	media      = use{noun: "audio or video", remedy: "put the file in the site, or make this an ordinary link", inline: true}
+	data       = use{noun: "request to", remedy: "put the data in a file of the site"}
+)
+
+// shown shortens a link for a message.
+func shown(link string) string {
+	if short := fmt.Sprintf("%.120s", link); short != link {
+		return short + "…"
+	}
+	return link
+}

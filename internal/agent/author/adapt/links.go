@@ -1,0 +1,203 @@
+package adapt
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"relayd/internal/pages"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+const space = " \t\n\f\r"
+
+var (
+	schemePattern  = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:`)
+	percentPattern = regexp.MustCompile(`%([0-9a-fA-F]{2})?`)
+)
+
+// A target is a place in the site that a link leads to.
+type target struct {
+	// path is from the site's root, spelled as in the link, with no leading slash.
+	path string
+	// suffix is the query and the fragment.
+	suffix string
+	// portable says that the link works, as it is, from the file's own address.
+	portable bool
+}
+
+// locate finds where a link that starts from dir leads, if that is in the site.
+func (a *adapter) locate(link, dir string) (target, bool) {
+	link = strings.Trim(link, space)
+	end := strings.IndexAny(link+"#", "?#")
+	written, suffix := link[:end], link[end:]
+	// Browsers read a backslash as a slash, and servers refuse a stray percent sign.
+	path := escapeStrayPercents(strings.ReplaceAll(written, `\`, "/"))
+	switch {
+	case path == "":
+		return target{}, false
+	case strings.HasPrefix(path, "//") || schemePattern.MatchString(path):
+		rest, ok := a.Base.cutURL(path)
+		// One page is seldom all that there was at its old address.
+		if !ok || a.Single() && !a.exists(rest) {
+			return target{}, false
+		}
+		path, _ = clean(rest)
+		return target{path: path, suffix: suffix}, true
+	case strings.HasPrefix(path, "/"):
+		if isGatewayPath(path) {
+			return target{}, false
+		}
+		// A theme puts the old address's path first, and a writer often does not.
+		rest, ok := a.Base.cutPath(path)
+		if !ok || !a.exists(rest) && a.exists(path[1:]) {
+			rest = path[1:]
+		}
+		path, _ = clean(rest)
+		return target{path: path, suffix: suffix}, true
+	default:
+		whole, climbed := clean(dir + path)
+		// "../<zKey>/" is a way to name another site on the same gateway.
+		if climbed && isGatewayPath("/"+whole) {
+			return target{}, false
+		}
+		return target{path: whole, suffix: suffix, portable: !climbed && path == written}, true
+	}
+}
+
+// isGatewayPath reports whether a path from the root means the gateway's own
+// routes, or a site on it.
+func isGatewayPath(path string) bool {
+	first, rest := pages.SplitPath(path)
+	if first == "card" || first == "site" {
+		return strings.HasPrefix(unescape(rest), "/"+did.Prefix)
+	}
+	_, err := did.ParseZKey(first)
+	return err == nil || strings.HasPrefix(path, pages.ScriptPrefix)
+}
+
+// clean removes dot segments and empty ones, and says whether the path tried
+// to climb above the root.
+func clean(path string) (cleaned string, climbed bool) {
+	var kept []string
+	last := ""
+	for last = range strings.SplitSeq(path, "/") {
+		switch {
+		case last == ".." && len(kept) == 0:
+			climbed = true
+		case last == "..":
+			kept = kept[:len(kept)-1]
+		case last != "." && last != "":
+			kept = append(kept, last)
+		}
+	}
+	if len(kept) > 0 && (last == "" || last == "." || last == "..") {
+		kept = append(kept, "")
+	}
+	return strings.Join(kept, "/"), climbed
+}
+
+func escapeStrayPercents(path string) string {
+	if !strings.Contains(path, "%") {
+		return path
+	}
+	return percentPattern.ReplaceAllStringFunc(path, func(escape string) string {
+		if escape == "%" {
+			return "%25"
+		}
+		return escape
+	})
+}
+
+// pathEscaper covers what url.URL leaves alone and CSS or srcset would misread.
+var pathEscaper = strings.NewReplacer("'", "%27", "(", "%28", ")", "%29", ",", "%2C")
+
+func escapePath(name string) string { return pathEscaper.Replace((&url.URL{Path: name}).EscapedPath()) }
+
+func unescape(path string) string {
+	name, _ := url.PathUnescape(escapeStrayPercents(path)) // No bad escape is left.
+	return name
+}
+
+// fileAt returns the file that a gateway sends for a target's path, if any.
+func (a *adapter) fileAt(path string) string {
+	if route := pages.Resolve(a, "/"+unescape(path)); route.Status == http.StatusOK {
+		return route.File
+	}
+	return ""
+}
+
+func (a *adapter) exists(path string) bool { return a.fileAt(path) != "" || a.fileAt(path+"/") != "" }
+
+// rooted spells a target so that it works from any address on the gateway.
+func (a *adapter) rooted(t target) string { return "/" + a.DID.ZKey() + "/" + t.path + t.suffix }
+
+// public spells a target for those who read it away from the site.
+func (a *adapter) public(t target) string { return a.Gateway + a.rooted(t) }
+
+// relative spells a target from the file's own folder.
+func (f *file) relative(t target) string {
+	up := strings.Repeat("../", strings.Count(f.name, "/"))
+	if up == "" && (t.path == "" || schemePattern.MatchString(t.path)) {
+		up = "./"
+	}
+	return up + t.path + t.suffix
+}
+
+// link checks one link, and returns what should stand in its place.
+func (f *file) link(link string, u use, offset int) string {
+	t, local := f.locate(link, f.dir)
+	if !local {
+		f.checkForeign(link, u, offset)
+		return link
+	}
+	if !f.exists(t.path) {
+		f.report(offset, Broken, shown(strings.Trim(link, space))+" is not in the site", f.brokenRemedy(t))
+	}
+	switch {
+	// The 404 page is served at any depth, and a lone page with or without a slash.
+	case f.name == pages.NotFoundPage || f.Single():
+		return f.rooted(t)
+	case t.portable && !f.rebased:
+		return link
+	default:
+		return f.relative(t)
+	}
+}
+
+// publicLink is link for an address that must be absolute.
+func (f *file) publicLink(link string) string {
+	if t, local := f.locate(link, f.dir); local {
+		return f.public(t)
+	}
+	return link
+}
+
+func (f *file) brokenRemedy(t target) string {
+	name := fold(unescape(t.path))
+	for _, candidate := range []string{name, strings.TrimSuffix(name, "/") + "/" + site.Index} {
+		if actual, ok := f.folded[candidate]; ok {
+			return fmt.Sprintf("letter case counts on a gateway, and the file is named %s", actual)
+		}
+	}
+	if f.Single() {
+		return "publish the folder that holds the page and its files"
+	}
+	return "add the file or correct the link; if the site was built for another address, give that as --base"
+}
+
+// checkForeign reports a link that leads out of the site, if it is to be loaded.
+func (f *file) checkForeign(link string, u use, offset int) {
+	link = strings.Trim(link, space)
+	scheme := strings.ToLower(schemePattern.FindString(link))
+	switch {
+	case u == navigation, scheme == "data:" && u.inline, scheme == "about:":
+	case scheme == "data:":
+		f.report(offset, Blocked, u.noun+" data: URL will be blocked", "put its content in a file of the site")
+	case scheme != "" || strings.HasPrefix(link, "//"):
+		f.report(offset, Blocked, u.noun+" "+shown(link)+" will be blocked", u.remedy)
+	}
+}

@@ -1,0 +1,175 @@
+package adapt
+
+import (
+	"regexp"
+	"strings"
+
+	"golang.org/x/net/html"
+
+	"relayd/internal/pages"
+	"relayd/internal/wire/site"
+)
+
+// A page is what one pass over an HTML file has learnt.
+type page struct {
+	*file
+	edits []edit
+	// head and foot are where to add to the page, or -1 until that is known.
+	head, foot int
+	// scripted says that the page runs a script.
+	scripted, usesTools bool
+	// polyfillFirst says that the page's own first script is the polyfill.
+	polyfillFirst, hasShim bool
+	// getForms are where the forms are that work only with the polyfill.
+	getForms []int
+}
+
+// page rewrites an HTML file.
+func (f *file) page() string {
+	p := &page{file: f, head: -1, foot: -1}
+	var previous token
+	for t := range tokens(f.text) {
+		p.noteLandmark(t)
+		switch {
+		case t.isOpening():
+			p.element(t)
+		case t.kind == html.TextToken && previous.opens("style"):
+			p.replace(t.start, t.end, f.style(f.text[t.start:t.end], from(t.start)))
+		case t.kind == html.TextToken && previous.opens("script"):
+			p.replace(t.start, t.end, p.inlineScript(previous, f.text[t.start:t.end], from(t.start)))
+		}
+		if t.isOpening() || t.kind == html.EndTagToken || t.kind == html.TextToken {
+			previous = t
+		}
+	}
+	if !p.scripted {
+		for _, offset := range p.getForms {
+			p.reportForm(offset)
+		}
+	}
+	// These go first, so that they precede an edit that starts at the same place.
+	return apply(f.text, append(p.additions(), p.edits...))
+}
+
+func (p *page) replace(start, end int, with string) {
+	if with != p.text[start:end] {
+		p.edits = append(p.edits, edit{start, end, with})
+	}
+}
+
+// noteLandmark finds the start of the head and the end of the body, whose tags
+// a page may leave out.
+func (p *page) noteLandmark(t token) {
+	blank := t.kind == html.TextToken && strings.Trim(p.text[t.start:t.end], space+"\ufeff") == ""
+	switch {
+	case p.head >= 0, blank, t.kind == html.CommentToken, t.kind == html.DoctypeToken, t.opens("html"):
+	case t.opens("head"):
+		p.head = t.end
+	default:
+		p.head = t.end - len(strings.TrimPrefix(p.text[t.start:t.end], "\ufeff"))
+	}
+	if t.closes("body") || t.closes("html") && p.foot < 0 {
+		p.foot = t.start
+	}
+}
+
+// additions are the script tags and the footer.
+func (p *page) additions() []edit {
+	var added []edit
+	tag := func(src string) { added = append(added, edit{p.head, p.head, `<script src="` + src + `"></script>`}) }
+	if p.scripted && !p.polyfillFirst {
+		tag(pages.PolyfillPath)
+	}
+	if p.usesTools && !p.hasShim {
+		tag(pages.ShimPath)
+	}
+	if p.name == site.Index && !strings.Contains(p.text, p.DID.String()) {
+		if p.foot < 0 {
+			p.foot = len(p.text)
+		}
+		added = append(added, edit{p.foot, p.foot, `<footer style="all:initial;display:block;clear:both;padding:1em;` +
+			`text-align:center;font:12px/1.5 system-ui,sans-serif;color:inherit;opacity:.7;overflow-wrap:anywhere">` +
+			`Signed by ` + p.DID.String() + `</footer>`})
+	}
+	return added
+}
+
+// scriptElement notes what a <script> tag means for the tags to add.
+func (p *page) scriptElement(t token) {
+	if !runs(t) {
+		return
+	}
+	switch src := t.get("src"); {
+	case src == pages.PolyfillPath && !p.scripted && !t.has("defer") && !t.has("async"):
+		// The shim must follow the polyfill.
+		if rest := p.text[t.end:]; strings.HasPrefix(rest, "</script>") {
+			p.polyfillFirst, p.head = true, t.end+len("</script>")
+		}
+	case src == pages.ShimPath:
+		p.hasShim = true
+	default:
+		if to, local := p.locate(src, p.dir); local {
+			p.usesTools = p.usesTools || p.adapter.usesTools[p.fileAt(to.path)]
+			if sourceOnly.MatchString(to.path) {
+				p.report(t.start, Blocked, "script "+shown(src)+" is source code, which a browser cannot run",
+					"build the site, and publish the folder that the build writes")
+			}
+		}
+	}
+	p.scripted = true
+}
+
+var sourceOnly = regexp.MustCompile(`\.(ts|tsx|jsx)$`)
+
+// runs reports whether a <script> holds code and not data.
+func runs(t token) bool {
+	kind := t.word("type")
+	return kind == "" || kind == "module" || strings.Contains(kind, "javascript") || strings.Contains(kind, "ecmascript")
+}
+
+var (
+	importMapValue = regexp.MustCompile(`:\s*"([^"\\]+)"`)
+	// MkDocs tells the scripts of its 404 page where the site's root is.
+	mkdocsRoot = regexp.MustCompile(`\bbase_url\s*=\s*["'](/[^"'\\]*)["']`)
+)
+
+func (p *page) inlineScript(tag token, code string, where locator) string {
+	switch kind := tag.word("type"); {
+	case runs(tag):
+		code, loads := p.script(code, where)
+		p.usesTools = p.usesTools || mentionsTools(code)
+		for _, name := range loads {
+			p.usesTools = p.usesTools || p.adapter.usesTools[name]
+		}
+		if p.name != pages.NotFoundPage {
+			return code
+		}
+		return replaceGroup(mkdocsRoot, code, func(link string, _ int) string {
+			if t, local := p.locate(link, ""); local {
+				return p.rooted(t)
+			}
+			return link
+		})
+	case kind == "importmap":
+		return replaceGroup(importMapValue, code, func(link string, i int) string {
+			moved := p.link(link, script, where(i))
+			if moved != link && !strings.HasPrefix(moved, ".") && !strings.HasPrefix(moved, "/") {
+				return "./" + moved
+			}
+			return moved
+		})
+	case kind == "application/ld+json":
+		return p.publicURLs(code)
+	default:
+		return code
+	}
+}
+
+// replaceGroup replaces the first group of each match, given its offset.
+func replaceGroup(pattern *regexp.Regexp, text string, with func(group string, offset int) string) string {
+	var edits []edit
+	for _, m := range pattern.FindAllStringSubmatchIndex(text, -1) {
+		edits = append(edits, edit{m[2], m[3], with(text[m[2]:m[3]], m[2])})
+	}
+	return apply(text, edits)
+}

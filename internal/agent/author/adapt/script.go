@@ -1,0 +1,128 @@
+package adapt
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+func mentionsTools(code string) bool { return strings.Contains(code, "modelContext") }
+
+// scriptFile rewrites a JavaScript file.
+func (f *file) scriptFile() string {
+	code, loads := f.script(f.text, from(0))
+	if mentionsTools(code) {
+		f.usesTools[f.name] = true
+	}
+	for _, name := range loads {
+		f.loadedBy[name] = append(f.loadedBy[name], f.name)
+	}
+	return code
+}
+
+// spreadToolUse marks every script that loads one that uses tools.
+func (a *adapter) spreadToolUse() {
+	for queue := slices.Collect(maps.Keys(a.usesTools)); len(queue) > 0; queue = queue[1:] {
+		for _, name := range a.loadedBy[queue[0]] {
+			if !a.usesTools[name] {
+				a.usesTools[name] = true
+				queue = append(queue, name)
+			}
+		}
+	}
+}
+
+// script checks code, and returns it with the scripts of the site that it
+// names. Only addresses that are written out can be seen.
+func (f *file) script(code string, where locator) (rewritten string, loads []string) {
+	var edits []edit
+	tools := toolFinder{file: f, where: where, enabled: mentionsTools(code) || strings.Contains(code, "muretai")}
+	preloads := f.vite && strings.Contains(code, "modulepreload")
+	for w := range words(code) {
+		tools.see(w)
+		f.checkFeature(w, where(w[0].start))
+		// Vite's loader of split code ends in `return "/" + file`.
+		if preloads && w[0].text == "+" && w[1].isString() && w[2].text == "return" && w[1].value() == f.viteRoot() {
+			edits = append(edits, edit{w[1].start + 1, w[1].start + len(w[1].text) - 1, f.rooted(target{})})
+		}
+		if !w[0].isText() {
+			continue
+		}
+		u, loaded := loadedAs(w)
+		link := w[0].value()
+		if loaded {
+			f.checkForeign(link, u, where(w[0].start))
+		}
+		if mediaType(link) == "text/javascript" {
+			if t, local := f.locate(link, f.dir); local {
+				loads = append(loads, f.fileAt(t.path))
+			}
+		}
+		// What follows a plus sign is the end of an address, not all of one.
+		if w[1].text != "+" {
+			edits = append(edits, f.rootPaths(w[0], loaded, where)...)
+		}
+	}
+	return apply(code, edits), loads
+}
+
+func (a *adapter) viteRoot() string {
+	if a.Base.IsZero() {
+		return "/"
+	}
+	return a.Base.path
+}
+
+// loadedAs says whether the newest word is certainly an address to load.
+func loadedAs(w *window) (use, bool) {
+	switch {
+	case w.after("from"), w.after("import"), w.after("import", "("), w.after("importScripts", "("), w.after("new", "Worker", "("):
+		return script, true
+	case w.after("fetch", "("), w.after("new", "WebSocket", "("), w.after("new", "EventSource", "("), w.after("sendBeacon", "("):
+		return data, true
+	case w.after(".", "src", "=") && strings.Contains(w[0].text, "//"):
+		return use{noun: "file", remedy: copyIn, inline: true}, true
+	default:
+		return use{}, false
+	}
+}
+
+// quotedPath matches a path from the root at the start of a string, or of an
+// attribute in a string of HTML.
+var quotedPath = regexp.MustCompile("[\"'`](/[^/\\s\"'`?#\\\\][^\"'`?#\\\\]*)")
+
+// rootPaths finds the site's files that a text names from the root. A script
+// may be run by a page at any depth, so they move under /<zKey>/. Where that
+// could change what the script means, they are only reported.
+func (f *file) rootPaths(w word, loaded bool, where locator) (edits []edit) {
+	if !strings.Contains(w.text, "/") {
+		return nil
+	}
+	for _, m := range quotedPath.FindAllStringSubmatchIndex(w.text, -1) {
+		link, start := w.text[m[2]:m[3]], w.start+m[2]
+		t, local := f.locate(link, "")
+		name := f.fileAt(t.path)
+		switch {
+		case !local || name == "" || IsPage(name) && !loaded:
+		case loaded || f.vite:
+			edits = append(edits, edit{start, start + len(link), f.rooted(t)})
+		default:
+			f.report(where(start), Broken, "a script names "+shown(link)+", which on a gateway is outside the site",
+				"make the address relative")
+		}
+	}
+	return edits
+}
+
+// checkFeature reports what a script cannot do on a gateway.
+func (f *file) checkFeature(w *window, offset int) {
+	switch name := w[0].text; {
+	case w.after("WebAssembly", ".") && (strings.HasPrefix(name, "instantiate") || strings.HasPrefix(name, "compile") || name == "Module"):
+		f.report(offset, Blocked, "WebAssembly will be blocked", "use a JavaScript build of the code")
+	case w.after("serviceWorker", ".") && name == "register":
+		f.report(offset, Blocked, "a service worker will be blocked", "turn off the theme's offline mode")
+	case name == "(" && w.after("eval") && w[2].text != "." && w[2].text != "function":
+		f.report(offset, Blocked, "eval will be blocked", "use a build of the code that is made for a Content-Security-Policy")
+	}
+}
