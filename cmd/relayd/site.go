@@ -1,3 +1,226 @@
 package main
 
-type siteCommands struct{}
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"relayd/internal/agent/author"
+	"relayd/internal/agent/author/adapt"
+	"relayd/internal/agent/home"
+	"relayd/internal/pages"
+	"relayd/internal/plain"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+type siteCommands struct {
+	Site struct {
+		New     siteNewCommand     `cmd:"" help:"Write a starter site into a folder." example:"relayd site new my-site"`
+		Check   siteCheckCommand   `cmd:"" help:"Find what will not work on a gateway, and list the site's tools." example:"relayd site check public --strict"`
+		Preview sitePreviewCommand `cmd:"" help:"Serve a folder here, just as a gateway would." example:"relayd site preview my-site"`
+	} `cmd:"" help:"Start, check and preview a site."`
+	Publish   publishCommand   `cmd:"" help:"Sign a folder or an HTML file, and send it to your relay." example:"relayd publish my-site" example:"RELAYD_IDENTITY=$SECRET relayd publish public --relay https://relay.example.org --exclude '*.mp4'"`
+	Unpublish unpublishCommand `cmd:"" help:"Take your site down." example:"relayd unpublish"`
+	Fetch     fetchCommand     `cmd:"" help:"Download a site and verify it." example:"relayd fetch https://relay.example.org/z6Mk… --out copy"`
+}
+
+// siteSourceFlags say how to read a site from disk.
+type siteSourceFlags struct {
+	Path    string     `arg:"" help:"The folder, or one HTML file."`
+	Exclude []string   `sep:"none" help:"Leave out files that match, such as '*.mp4' or 'drafts/**'. Repeat it for more." placeholder:"PATTERN"`
+	Index   string     `help:"The front page, for a folder with no index.html." placeholder:"FILE"`
+	Base    adapt.Base `help:"The address that the site was built for. By default it is taken from the canonical link or the sitemap." placeholder:"URL"`
+	Raw     bool       `help:"Change nothing in any file."`
+}
+
+func (f siteSourceFlags) source() author.Source {
+	return author.Source{Path: f.Path, Exclude: f.Exclude, Index: f.Index, Base: f.Base, Raw: f.Raw}
+}
+
+// localDestination is for commands that send nothing, and so work before there
+// is an identity: they then use a key of the moment, and known is false.
+func localDestination(agent *agentFlags) (to author.Destination, known bool, err error) {
+	me, err := openSiteOwner(agent)
+	if errors.Is(err, home.ErrNoIdentity) && agent.As == "" {
+		me, err = siteOwner{key: did.NewKey()}, nil
+	} else {
+		known = true
+	}
+	gateway := cmp.Or(me.settings.Relay.Address(), "http://localhost")
+	return author.Destination{Key: me.key, Gateway: gateway, Limits: site.MaxLimits}, known, err
+}
+
+type siteNewCommand struct {
+	Dir  string `arg:"" help:"The folder to write. No file in it is replaced."`
+	Name string `help:"The site's title. By default it is the name in your profile." placeholder:"TEXT"`
+}
+
+func (c *siteNewCommand) Run(term *console, agent *agentFlags) error {
+	var id did.DID
+	me, err := openSiteOwner(agent)
+	switch {
+	case err == nil:
+		id = me.key.DID()
+	case !errors.Is(err, home.ErrNoIdentity) || agent.As != "":
+		return err
+	}
+	if err := author.NewSite(c.Dir, id, cmp.Or(c.Name, me.settings.Profile.DisplayName)); err != nil {
+		return err
+	}
+	term.say("Wrote a site in %s. Edit %s to make it yours.", plain.Line(c.Dir), plain.Line(filepath.Join(c.Dir, site.Index)))
+	term.note("See it with `relayd site preview %s`, and publish it with `relayd publish %[1]s`.", siteArgument(c.Dir))
+	if id.IsZero() {
+		term.note("Publishing needs an identity: `relayd init --relay URL`.")
+	}
+	return nil
+}
+
+// siteArgument spells a path so that it can be pasted into a shell.
+func siteArgument(path string) string {
+	if strings.ContainsAny(path, " \t\"'`$&|;<>()*?[]{}!#~") {
+		path = "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	}
+	return plain.Line(path)
+}
+
+type siteCheckCommand struct {
+	siteSourceFlags
+	Strict bool `help:"Fail if anything will be blocked, a handoff goes to another DID, or the site is over the usual limits."`
+	jsonFlag
+}
+
+// A draftReport is the JSON of what was noticed about a site.
+type draftReport struct {
+	Files    int             `json:"files"`
+	Bytes    int64           `json:"bytes"`
+	Base     string          `json:"base,omitempty"`
+	Tools    []adapt.Tool    `json:"tools"`
+	Findings []adapt.Finding `json:"findings"`
+	Unlisted int             `json:"unlisted_findings,omitzero"`
+	LeftOut  []string        `json:"left_out"`
+}
+
+func reportOfDraft(d *author.Draft) draftReport {
+	return draftReport{len(d.Content.Files), d.Bytes, d.Base.String(), d.Tools, d.Findings, d.Unlisted, d.LeftOut}
+}
+
+func (c *siteCheckCommand) Run(term *console, agent *agentFlags) error {
+	to, known, err := localDestination(agent)
+	if err != nil {
+		return err
+	}
+	if c.Strict {
+		to.Limits = site.DefaultLimits
+	}
+	draft, err := author.Prepare(c.source(), to)
+	if err != nil {
+		return err
+	}
+	if !known && dropHandoffFindings(draft) {
+		term.note("There is no identity here, so the DIDs in handoffs were not compared with yours.")
+	}
+	err = c.report(term, reportOfDraft(draft), func() {
+		describeDraft(term.say, draft)
+		for _, tool := range draft.Tools {
+			term.say("%s", plain.Line(fmt.Sprintf("%s:%d: tool %s: %s", tool.File, tool.Line, tool.Name, tool.Description)))
+		}
+		term.say("%s; %s.", sizeOfDraft(draft), english.Plural(len(draft.Findings)+draft.Unlisted, "problem", ""))
+	})
+	if usual := site.DefaultLimits; draft.Bytes > usual.Bytes || len(draft.Content.Files) > usual.Files {
+		term.note("Most relays take at most %s and %d files; --strict lists the largest.", humanize.IBytes(uint64(usual.Bytes)), usual.Files)
+	}
+	if c.Strict && slices.ContainsFunc(draft.Findings, func(f adapt.Finding) bool { return f.Kind.Serious() }) {
+		return errors.New("parts of the site will not work on a gateway; fix those listed, or leave their files out with --exclude")
+	}
+	return err
+}
+
+// dropHandoffFindings is for a draft whose author is not known.
+func dropHandoffFindings(d *author.Draft) (dropped bool) {
+	before := len(d.Findings)
+	d.Findings = slices.DeleteFunc(d.Findings, func(f adapt.Finding) bool { return f.Kind == adapt.Handoff })
+	return len(d.Findings) < before
+}
+
+func sizeOfDraft(d *author.Draft) string {
+	return english.Plural(len(d.Content.Files), "file", "") + ", " + humanize.IBytes(uint64(d.Bytes))
+}
+
+// describeDraft prints what was left out and what was found. A theme repeats one
+// problem on every page, so only the first few places of each are printed.
+func describeDraft(print func(string, ...any), d *author.Draft) {
+	const most = 3
+	if n := len(d.LeftOut); n > 0 {
+		names := slices.Clone(d.LeftOut[:min(n, most)])
+		if n > most {
+			names = append(names, fmt.Sprintf("%d more", n-most))
+		}
+		print("Left out, as hidden or not ordinary files: %s.", plain.Line(english.WordSeries(names, "and")))
+	}
+	if !d.Base.IsZero() && d.Base.String() != "/" {
+		print("Links under %s count as the site's own; --base changes that.", plain.Line(d.Base.String()))
+	}
+	seen, repeats := map[string]int{}, 0
+	for _, f := range d.Findings {
+		if seen[f.Problem]++; seen[f.Problem] > most {
+			repeats++
+			continue
+		}
+		print("%s", plain.Line(fmt.Sprintf("%s:%d: %s; %s", f.File, f.Line, f.Problem, f.Remedy)))
+	}
+	if repeats > 0 {
+		print("The same problems are in %s; `relayd site check --json` lists them.", english.Plural(repeats, "more place", ""))
+	}
+	if d.Unlisted > 0 {
+		print("%d more are not listed; fix these, and check again.", d.Unlisted)
+	}
+}
+
+type sitePreviewCommand struct {
+	siteSourceFlags
+	Listen string `default:"127.0.0.1:8000" help:"Where to listen. Port 0 takes any free one." placeholder:"HOST:PORT"`
+}
+
+func (c *sitePreviewCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+	to, known, err := localDestination(agent)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", c.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen, or any free port with --listen 127.0.0.1:0", err)
+	}
+	defer listener.Close()
+	to.Gateway = "http://" + listener.Addr().String()
+	preview, err := author.NewPreview(c.source(), to, func(d *author.Draft) {
+		if !known {
+			dropHandoffFindings(d)
+		}
+		describeDraft(term.note, d)
+	})
+	if err != nil {
+		return err
+	}
+	if !pages.HasShim() {
+		term.note("Note: %s.", pages.NoShim)
+	}
+	term.say("%s", to.URL())
+	term.note("Previewing. Reload to see your changes, and press Ctrl-C to stop.")
+	server := &http.Server{Handler: preview, ReadHeaderTimeout: 10 * time.Second}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })() // Serve reports the outcome.
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

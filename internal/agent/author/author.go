@@ -36,7 +36,7 @@ type Destination struct {
 }
 
 // URL is the site's address.
-func (d Destination) URL() string { return d.Gateway + "/" + d.Key.DID().ZKey() + "/" }
+func (d Destination) URL() string { return d.Gateway + "/" + d.Key.DID().ZKey() }
 
 // A Draft is a site that is ready to sign, with all that was noticed about it.
 type Draft struct {

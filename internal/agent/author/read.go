@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"relayd/internal/agent/author/adapt"
+	"relayd/internal/agent/home"
 	"relayd/internal/plain"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
@@ -34,7 +35,7 @@ func (t *tree) read(key did.Key) (site.Content, error) {
 		if err != nil {
 			return site.Content{}, err
 		}
-		if slices.ContainsFunc(secrets, func(secret []byte) bool { return bytes.Contains(body, secret) }) {
+		if home.ContainsSecret(body) || slices.ContainsFunc(secrets, func(secret []byte) bool { return bytes.Contains(body, secret) }) {
 			return site.Content{}, fmt.Errorf("%s holds an identity's private key, which must never be published; "+
 				"move it out of the folder, or leave it out with --exclude", plain.Line(e.name))
 		}
@@ -47,7 +48,7 @@ func (t *tree) read(key did.Key) (site.Content, error) {
 	return site.Content{Files: files}, t.ensureFront(files)
 }
 
-// spellings are the forms in which a key is likely to stand in a file.
+// spellings are the forms in which another program might have saved a key.
 func spellings(key did.Key) [][]byte {
 	seed := key.Seed()
 	lower := hex.EncodeToString(seed[:])
