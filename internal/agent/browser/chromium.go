@@ -139,6 +139,13 @@ func (c *chromium) stop() error {
 	}
 	c.kill()
 	c.janitor.dismiss()
+	// A Chromium that was killed leaves its socket in a folder of its own.
+	if socket, err := os.Readlink(filepath.Join(c.profile, "SingletonSocket")); err == nil {
+		folder := filepath.Dir(socket)
+		for _, path := range []string{socket, filepath.Join(folder, "SingletonCookie"), folder} {
+			_ = os.Remove(path) // Nothing private is in it.
+		}
+	}
 	if err := os.RemoveAll(c.profile); err != nil {
 		return fmt.Errorf("removing Chromium's profile: %w", err)
 	}

@@ -1,0 +1,115 @@
+package visit
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/plain"
+)
+
+// A Quote sets off text that a site wrote from what the visitor says of it.
+type Quote func(text string) string
+
+// lines gathers a description. Every value in a line stays on that line.
+type lines []string
+
+func (l *lines) add(format string, args ...any) {
+	*l = append(*l, plain.Line(fmt.Sprintf(format, args...)))
+}
+
+func (l *lines) addIf(label, value string) {
+	if value != "" {
+		l.add("%s: %s", label, value)
+	}
+}
+
+func (l lines) String() string { return strings.Join(l, "\n") }
+
+func (s Source) describe() (l lines) {
+	l.add("Site: %s", s.URL)
+	if s.DID.IsZero() {
+		l.add("Not signed: this is an ordinary web page.")
+	} else {
+		l.add("Signed by %s (signature checked).", s.DID)
+	}
+	return l
+}
+
+func (o *Org) describe(l *lines) {
+	switch {
+	case o == nil:
+	case o.Verified:
+		l.add("Organisation: %s vouches for this identity (signature checked). It calls itself %.200q, and gives the role %.200q.", o.OrgDID, o.Name, o.Role)
+	default:
+		l.add("Organisation: unverified. The card claims one, but: %s", o.Reason)
+	}
+}
+
+// Describe is the reading as text.
+func (r Reading) Describe(quote Quote) string {
+	ours := r.describe()
+	ours.addIf("Signed at", r.SignedAt)
+	r.Org.describe(&ours)
+	for _, warning := range r.Warnings {
+		ours.add("Warning: %s", warning)
+	}
+	if r.Page < r.Pages {
+		ours.add("This is page %d of %d; ask for page %d to go on.", r.Page, r.Pages, r.Page+1)
+	} else if r.Pages > 1 {
+		ours.add("This is page %d, the last.", r.Page)
+	}
+
+	var theirs lines
+	if a := r.Agent; a != nil {
+		theirs.add("Owner: %s", strings.TrimSpace(a.Name+" "+a.DID.String()))
+		theirs.addIf("Description", a.Description)
+		theirs.addIf("Display name", a.Profile.DisplayName)
+		theirs.addIf("Bio", a.Profile.Bio)
+		theirs.addIf("Tags", strings.Join(a.Profile.Tags, ", "))
+		theirs.addIf("Affiliation (its own claim)", a.Profile.Affiliation)
+		theirs.addIf("Role (its own claim)", a.Profile.Role)
+		theirs.addIf("Connect policy", a.ConnectPolicy)
+		theirs.addIf("DM policy", a.DMPolicy)
+		theirs.addIf("Trust query", a.TrustQuery)
+	}
+	theirs.addIf(fmt.Sprintf("Files (%d of %d)", len(r.Files), r.FileCount), strings.Join(r.Files, ", "))
+	theirs.addIf("Title", r.Title)
+	return ours.String() + "\n\n" + quote(strings.TrimSpace(theirs.String()+"\n\n"+r.Markdown))
+}
+
+// Describe is the list as text.
+func (t Tools) Describe(quote Quote) string {
+	ours := t.describe()
+	var theirs lines
+	for _, tool := range t.Tools {
+		theirs.add("%s: %s", tool.Name, tool.Description)
+		theirs.add("  inputSchema: %s", tool.InputSchema)
+	}
+	if len(t.Tools) == 0 {
+		ours.add("This page has no tools.")
+	}
+	theirs.addIf("Script error", t.ScriptError)
+	if len(theirs) == 0 {
+		return ours.String()
+	}
+	return ours.String() + "\n\n" + quote(theirs.String())
+}
+
+// Describe is the outcome as text.
+func (o Outcome) Describe(quote Quote) string {
+	ours := o.describe()
+	result := o.Result.Clone()
+	_ = result.Indent(jsontext.WithIndent("  ")) // It is valid JSON.
+	theirs := lines{string(result)}
+	if h := o.Handoff; h != nil {
+		ours.add("Handoff: %s. Nothing has been sent.", h.Status)
+		ours.addIf("Warning", h.Warning)
+		ours.addIf("To", h.To.String())
+		h.Org.describe(&ours)
+		theirs.addIf("Connect", string(h.Connect))
+		theirs.addIf("Suggested message", h.SuggestedMessage)
+	}
+	return ours.String() + "\n\n" + quote(theirs.String())
+}

@@ -1,0 +1,182 @@
+package visit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/agent/browser"
+	"relayd/internal/agent/client"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/handoff"
+)
+
+// A Status is the visitor's verdict on a handoff.
+type Status string
+
+const (
+	// Verified is a handoff to the site's own DID.
+	Verified Status = "verified"
+	// Redirect is a signed site's handoff to another DID.
+	Redirect Status = "redirect"
+	// Refused is an ordinary origin's handoff to a DID that its card does not name.
+	Refused Status = "refused"
+	// Invalid is a handoff that is malformed, or whose grant is bad.
+	Invalid Status = "invalid"
+)
+
+// A Handoff is a tool's suggestion to write to a DID, once it has been checked.
+// One that is [Refused] or [Invalid] has only its status and warning.
+type Handoff struct {
+	Status Status  `json:"status"`
+	To     did.DID `json:"to,omitzero"`
+	// Connect is a grant, or the absolute URL of a card as a JSON string.
+	Connect          jsontext.Value `json:"connect,omitzero"`
+	SuggestedMessage string         `json:"suggested_message,omitempty"`
+	Warning          string         `json:"warning,omitempty"`
+	Org              *Org           `json:"org,omitzero"`
+}
+
+func (h *Handoff) warn(sentence string) { h.Warning = strings.TrimSpace(h.Warning + " " + sentence) }
+
+// An Org is the membership in a card. Unless it is verified, it has only the
+// reason, since the rest would be anyone's claim.
+type Org struct {
+	Verified bool    `json:"verified"`
+	OrgDID   did.DID `json:"orgDid,omitzero"`
+	// Name is what OrgDID calls itself.
+	Name   string `json:"name,omitempty"`
+	Role   string `json:"role,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// orgOf checks a card's membership. It is nil for a card that claims none.
+func orgOf(c card.Card) *Org {
+	if !present(c.Org) {
+		return nil
+	}
+	verified, err := card.VerifyMembership(c.Org, c.DID, time.Now())
+	if err != nil {
+		return &Org{Reason: err.Error()}
+	}
+	m := verified.Membership()
+	return &Org{Verified: true, OrgDID: m.OrgDID, Name: m.Name, Role: m.Role}
+}
+
+func present(member jsontext.Value) bool { return len(member) > 0 && member.Kind() != 'n' }
+
+// cardOf returns id's card from a signed site's gateway, or an origin's own card.
+func (v *Visitor) cardOf(ctx context.Context, p place, id did.DID) (card.Card, error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if p.site == nil {
+		return v.originCard(ctx, p.address)
+	}
+	verified, err := v.options.Client.Relay(p.origin()).Card(ctx, id)
+	if client.Status(err) == http.StatusNotFound {
+		return card.Card{}, errNoCard
+	}
+	if err != nil {
+		return card.Card{}, err
+	}
+	return verified.Card(), nil
+}
+
+// judge checks a result's handoff. It returns the result without what must not
+// be acted on.
+func (v *Visitor) judge(ctx context.Context, p place, result browser.Result) (jsontext.Value, *Handoff) {
+	invalid := func(reason error) (jsontext.Value, *Handoff) {
+		return handoff.Remove(result.JSON), &Handoff{Status: Invalid, Warning: fmt.Sprintf("The handoff is invalid: %v.", reason)}
+	}
+	offer, err := handoff.Find(result.JSON)
+	if err != nil {
+		return invalid(err)
+	}
+	if offer == nil {
+		return result.JSON, nil
+	}
+
+	h := &Handoff{Status: Verified, To: offer.To, Connect: offer.Grant, SuggestedMessage: offer.Message}
+	recipient, err := v.cardOf(ctx, p, offer.To)
+	switch {
+	case p.site == nil && (err != nil || recipient.DID != offer.To):
+		if err == nil {
+			err = fmt.Errorf("its agent card is of %s, and the handoff is to another DID", recipient.DID)
+		}
+		// A tool often repeats its result as text.
+		rest := bytes.ReplaceAll(handoff.Remove(result.JSON), []byte(offer.To.ZKey()), []byte("(withheld)"))
+		return rest, &Handoff{Status: Refused, Warning: fmt.Sprintf("%s does not vouch for this handoff: %v.", p.origin(), err)}
+	case p.site != nil && offer.To != p.did:
+		h.Status = Redirect
+		h.warn(fmt.Sprintf("This site is signed by %s, but hands off to another identity, %s.", p.did, offer.To))
+	}
+	h.warn(p.detour())
+	h.Org = orgOf(recipient)
+
+	grant := offer.Grant
+	if offer.CardURL != "" {
+		target, err := cardURL(result.Base, offer.CardURL)
+		if err != nil {
+			return invalid(err)
+		}
+		h.Connect, _ = json.Marshal(target) // It was JSON text, so it is UTF-8.
+		grant, err = v.grantAt(ctx, target, offer.To)
+		if unanswered, ok := errors.AsType[unansweredError](err); ok {
+			h.warn(fmt.Sprintf("Its grant could not be checked yet: %v.", unanswered.error))
+		} else if err != nil {
+			return invalid(err)
+		}
+	}
+	if present(grant) {
+		if _, err := card.VerifyGrant(grant, offer.To, time.Now()); err != nil {
+			return invalid(fmt.Errorf("its grant is refused: %w", err))
+		}
+	}
+	return result.JSON, h
+}
+
+func cardURL(base *url.URL, ref string) (string, error) {
+	u, err := base.Parse(strings.TrimSpace(ref))
+	if err != nil || len(ref) > maxAddressBytes || u.Scheme != "http" && u.Scheme != "https" || u.User != nil {
+		return "", fmt.Errorf(`its "connect", %.100q, is not an http(s) URL`, ref)
+	}
+	return u.String(), nil
+}
+
+// An unansweredError says nothing of a handoff, only of the network.
+type unansweredError struct{ error }
+
+// grantAt returns the grant, if any, in to's card at a URL. The card may be bare
+// or in its envelope.
+func (v *Visitor) grantAt(ctx context.Context, target string, to did.DID) (jsontext.Value, error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	raw, err := v.options.Client.Get(ctx, target, card.MaxBytes)
+	if errors.Is(err, client.ErrPrivate) {
+		return nil, err
+	}
+	if err != nil {
+		return nil, unansweredError{err}
+	}
+	c, err := card.ParseBare(raw)
+	if err != nil {
+		verified, err := card.Verify(raw)
+		if err != nil {
+			return nil, fmt.Errorf("the card that it points to fails verification: %w", err)
+		}
+		c = verified.Card()
+	}
+	if c.DID != to {
+		return nil, fmt.Errorf("it is to %s, but points to the card of %s", to, c.DID)
+	}
+	return c.Contact, nil
+}

@@ -1,0 +1,190 @@
+package visit
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"relayd/internal/pages"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+// maxListedFiles and maxListedBytes bound a reading's list of files.
+const (
+	maxListedFiles = 200
+	maxListedBytes = 16 << 10
+)
+
+// A Reading is one page of one file of a site, and who stands behind it.
+type Reading struct {
+	Source
+	// SignedAt is the author's own word, in RFC 3339.
+	SignedAt string `json:"signed_at,omitempty"`
+	Title    string `json:"title,omitempty"`
+	// Markdown is page Page of Pages. A text file that is not HTML is as it is.
+	Markdown string `json:"markdown"`
+	Page     int    `json:"page"`
+	Pages    int    `json:"pages"`
+	// Files are the first of a signed site's FileCount paths, on page 1.
+	Files     []string `json:"files,omitempty"`
+	FileCount int      `json:"file_count,omitzero"`
+	Agent     *Agent   `json:"agent,omitzero"`
+	Org       *Org     `json:"org,omitzero"`
+	Warnings  []string `json:"warnings,omitempty"`
+}
+
+// An Agent is what the site's card says of its owner.
+type Agent struct {
+	DID           did.DID      `json:"did"`
+	Name          string       `json:"name,omitempty"`
+	Description   string       `json:"description,omitempty"`
+	Profile       card.Profile `json:"profile,omitzero"`
+	ConnectPolicy string       `json:"connect_policy,omitempty"`
+	DMPolicy      string       `json:"dm_policy,omitempty"`
+	TrustQuery    string       `json:"trust_query,omitempty"`
+}
+
+// Read returns a page of a site's text, with no browser and no script run. path
+// is from the site's root, and replaces any that site has. Pages count from 1,
+// and 0 is the first too.
+func (v *Visitor) Read(ctx context.Context, site, path string, page int) (Reading, error) {
+	asked, err := parseAddress(site, v.options.Relay)
+	if err != nil {
+		return Reading{}, err
+	}
+	p, d, err := v.download(ctx, asked, path)
+	if err != nil {
+		return Reading{}, err
+	}
+	r := Reading{Source: p.source(), Page: cmp.Or(page, 1)}
+	var text string
+	if r.Title, text, err = d.text(ctx); err != nil {
+		return Reading{}, err
+	}
+	parts := paginate(text)
+	if r.Pages = len(parts); r.Page < 1 || r.Page > r.Pages {
+		return Reading{}, fmt.Errorf("there is no page %d; ask for one from 1 to %d", r.Page, r.Pages)
+	}
+	r.Markdown = parts[r.Page-1]
+	if p.site != nil {
+		r.SignedAt, r.FileCount = p.site.Version().Time().Format(time.RFC3339), len(p.site.Files())
+		if r.Page == 1 {
+			r.Files = listed(filePaths(p.site))
+		}
+	}
+	if detour := p.detour(); detour != "" {
+		r.Warnings = append(r.Warnings, detour)
+	}
+	switch c, err := v.cardOf(ctx, p, p.did); {
+	case err == nil:
+		r.Agent = &Agent{c.DID, c.Name, c.Description, c.Profile, c.ConnectPolicy, c.DMPolicy, c.TrustQuery}
+		r.Org = orgOf(c)
+	case !errors.Is(err, errNoCard):
+		r.Warnings = append(r.Warnings, fmt.Sprintf("The owner's profile is left out: %v.", err))
+	}
+	return r, nil
+}
+
+// download gets the bytes at path, from the verified envelope if there is one.
+func (v *Visitor) download(ctx context.Context, asked address, path string) (p place, d download, err error) {
+	p = place{address: asked, asked: asked}
+	if !asked.did.IsZero() {
+		if p.site, err = v.fetchSite(ctx, asked); err != nil {
+			return p, d, err
+		}
+		// A name from the list of files is taken as it is, "%" and "#" included.
+		if name := strings.TrimPrefix(strings.TrimSpace(path), "/"); (pages.InMemory{Verified: p.site}).Has(name) {
+			path = strings.NewReplacer("%", "%25", "#", "%23", "?", "%3F").Replace("/" + name)
+		}
+	}
+	if p.address, err = asked.at(path); err != nil {
+		return p, d, err
+	}
+	if p.did.IsZero() {
+		if d, err = v.getPage(ctx, p.address); err != nil {
+			return p, d, err
+		}
+		if p.address = d.address; p.did.IsZero() {
+			return p, d, nil
+		}
+	}
+	if p.site == nil {
+		if p.site, err = v.fetchSite(ctx, p.address); err != nil {
+			return p, d, err
+		}
+	}
+	name, err := p.route()
+	file := p.site.Files()[name]
+	return p, download{address: p.address, contentType: pages.ContentType(name, file.Text), body: file.Body}, err
+}
+
+// text is a download as Markdown if it is HTML, and as it is if it is other text.
+func (d download) text(ctx context.Context) (title, text string, err error) {
+	contentType := cmp.Or(d.contentType, http.DetectContentType(d.body))
+	mediaType, _, _ := mime.ParseMediaType(contentType) // An unreadable type is no known one.
+	isHTML := mediaType == "text/html" || mediaType == "application/xhtml+xml"
+	size := humanize.IBytes(uint64(len(d.body)))
+	switch {
+	case len(d.body) > maxPageBytes:
+		return "", "", fmt.Errorf("this file is %s, and the limit is %s; save it with `relayd fetch`", size, humanize.IBytes(maxPageBytes))
+	case !isHTML && !strings.HasPrefix(mediaType, "text/") && (!utf8.Valid(d.body) || bytes.IndexByte(d.body, 0) >= 0):
+		return "", "", fmt.Errorf("this is %s of %.80q, which is not text; read a page instead", size, mediaType)
+	}
+	encoding, _, declared := charset.DetermineEncoding(d.body, contentType)
+	if !declared && utf8.Valid(d.body) { // It looks at the first kilobyte alone.
+		encoding = unicode.UTF8
+	}
+	decoded := transform.NewReader(bytes.NewReader(d.body), unicode.BOMOverride(encoding.NewDecoder()))
+	if isHTML {
+		title, text, err = toMarkdown(ctx, d.address, decoded)
+	} else {
+		var raw []byte
+		raw, err = io.ReadAll(decoded)
+		text = strings.ReplaceAll(string(raw), "\r\n", "\n")
+	}
+	return strings.ToValidUTF8(title, "\uFFFD"), strings.ToValidUTF8(text, "\uFFFD"), err
+}
+
+// filePaths lists a site's pages before its other files, and shallow before deep.
+func filePaths(v *site.Verified) []string {
+	paths := make([]string, 0, len(v.Files()))
+	for path := range v.Files() {
+		paths = append(paths, path)
+	}
+	rank := func(path string) int {
+		if strings.HasSuffix(path, ".html") {
+			return 0
+		}
+		return 1
+	}
+	slices.SortFunc(paths, func(a, b string) int {
+		return cmp.Or(rank(a)-rank(b), strings.Count(a, "/")-strings.Count(b, "/"), strings.Compare(a, b))
+	})
+	return paths
+}
+
+func listed(paths []string) []string {
+	size := 0
+	for i, path := range paths {
+		if size += len(path); i == maxListedFiles || size > maxListedBytes {
+			return paths[:i]
+		}
+	}
+	return paths
+}
