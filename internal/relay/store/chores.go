@@ -1,0 +1,112 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+const (
+	// maxFaults bounds what [Store.Check] lists.
+	maxFaults = 20
+	// compactBatchBytes bounds the memory of one transaction of compaction.
+	compactBatchBytes = 4 << 20
+)
+
+// Snapshot passes f a consistent image of the file, while reads and writes go on.
+func (s *Store) Snapshot(f func(size int64, image io.WriterTo) error) error {
+	s.chore.Lock()
+	defer s.chore.Unlock()
+	return s.view(func(tx *bolt.Tx) error { return f(tx.Size(), tx) })
+}
+
+// Check walks every page, and lists the faults in the file's structure. Writes
+// wait for it, since bbolt's check reads the live list of free pages.
+func (s *Store) Check() (faults []string) {
+	s.chore.Lock()
+	defer s.chore.Unlock()
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	err := s.view(func(tx *bolt.Tx) error {
+		// bbolt checks on a goroutine of its own, where a memory fault would
+		// end the process. Walk the tree here first, under the guard.
+		if err := tx.ForEach(func(_ []byte, b *bolt.Bucket) error { b.Stats(); return nil }); err != nil {
+			return err
+		}
+		for fault := range tx.Check() {
+			if len(faults) < maxFaults {
+				faults = append(faults, fault.Error())
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		faults = append(faults, err.Error())
+	}
+	return faults
+}
+
+// Compact rewrites the file without its free pages, and returns its size before
+// and after. Reads go on and writes wait. It needs disk space for the new file.
+func (s *Store) Compact() (before, after int64, err error) {
+	s.chore.Lock()
+	defer s.chore.Unlock()
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+
+	fresh := s.path + ".compact"
+	_ = os.Remove(fresh) // A leftover, if there is one.
+	defer os.Remove(fresh)
+	if err := s.copyTo(fresh); err != nil {
+		return 0, 0, fmt.Errorf("writing the compacted file: %w; the database is unchanged", err)
+	}
+	old, oldErr := os.Stat(s.path)
+	compacted, err := os.Stat(fresh)
+	if err := errors.Join(oldErr, err); err != nil {
+		return 0, 0, err
+	}
+
+	s.dbMu.Lock()
+	defer s.dbMu.Unlock()
+	// The rename is atomic, and both files hold the same data: a crash at any
+	// point leaves a whole database.
+	err = errors.Join(s.db.Close(), Replace(fresh, s.path))
+	db, openErr := openFile(s.path, s.quota)
+	if openErr != nil {
+		return 0, 0, fmt.Errorf("reopening the database: %w; restart the relay", errors.Join(err, openErr))
+	}
+	s.db = db
+	return old.Size(), compacted.Size(), err
+}
+
+func (s *Store) copyTo(path string) error {
+	db, err := bolt.Open(path, 0o600, &bolt.Options{NoSync: true})
+	if err != nil {
+		return err
+	}
+	db.AllocSize = growthStep
+	return errors.Join(guard(func() error { return bolt.Compact(db, s.db, compactBatchBytes) }), db.Sync(), db.Close())
+}
+
+// CheckFile is [Store.Check] for the database in dir, which is not open.
+func CheckFile(dir string) (faults []string) {
+	s := &Store{path: filepath.Join(dir, FileName)}
+	if err := s.open(); err != nil {
+		return []string{err.Error()}
+	}
+	defer s.db.Close()
+	return s.Check()
+}
+
+// InUse reports whether another process has the database in dir open.
+func InUse(dir string) bool {
+	db, err := openFile(filepath.Join(dir, FileName), 0)
+	if err == nil {
+		_ = db.Close() // Nothing was written.
+	}
+	return errors.Is(err, ErrLocked)
+}

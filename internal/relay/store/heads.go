@@ -1,0 +1,151 @@
+package store
+
+import (
+	"bytes"
+
+	bolt "go.etcd.io/bbolt"
+
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/signed"
+)
+
+// A Kind is one of the two envelopes that a DID can have.
+type Kind byte
+
+// The kinds. Their values are part of the file's format.
+const (
+	Site Kind = 's'
+	Card Kind = 'c'
+)
+
+// Kinds lists both.
+var Kinds = []Kind{Site, Card}
+
+// String is "site" or "card", as in the routes.
+func (k Kind) String() string {
+	if k == Site {
+		return "site"
+	}
+	return "card"
+}
+
+// A Head is what is known of a DID's site or card. The zero Head is one that
+// was never seen.
+type Head struct {
+	// Version is the newest seen. It outlives the content, as a mark below
+	// which the relay never goes.
+	Version signed.Version `json:"version"`
+	// Size is what the content counts against the quota, or 0 when it is gone.
+	Size int64 `json:"size,omitzero"`
+	// Hosted says that a client posted the content here.
+	Hosted    bool `json:"hosted,omitzero"`
+	Withdrawn bool `json:"withdrawn,omitzero"`
+	// Seq is the place in "copies" or "marks", and 0 for what is kept for good.
+	Seq uint64 `json:"seq,omitzero"`
+}
+
+// Present reports whether the content is stored.
+func (h Head) Present() bool { return h.Size > 0 }
+
+// Kept reports whether the content is stored and is hosted or mirrored.
+func (h Head) Kept() bool { return h.Present() && h.Seq == 0 }
+
+func (d document) key() []byte { return append([]byte{byte(d.kind)}, didKey(d.id)...) }
+
+func documentAt(key []byte) document { return document{Kind(key[0]), didAt(key[1:])} }
+
+func readHead(tx *bolt.Tx, d document) (h Head) {
+	if !parseRecord(tx.Bucket(headsBucket).Get(d.key()), &h) {
+		return Head{}
+	}
+	return h
+}
+
+// Head returns what is known of a DID's site or card.
+func (s *Store) Head(kind Kind, id did.DID) (h Head, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		h = readHead(tx, document{kind, id})
+		return nil
+	})
+	return h, err
+}
+
+// A Holding is one stored site or card.
+type Holding struct {
+	Kind Kind
+	DID  did.DID
+	Head Head
+}
+
+// holdingsPage is how many heads one read transaction of [Store.Each] covers.
+const holdingsPage = 512
+
+// Each calls f for every stored card, then every stored site, copies included,
+// until f returns an error. No transaction is open during f, so it may be slow.
+func (s *Store) Each(f func(Holding) error) error {
+	for next := []byte{}; next != nil; {
+		var page []Holding
+		err := s.view(func(tx *bolt.Tx) error {
+			c := tx.Bucket(headsBucket).Cursor()
+			key, value := c.Seek(next)
+			for n := 0; key != nil && n < holdingsPage; n++ {
+				var h Head
+				if parseRecord(value, &h) && h.Present() {
+					d := documentAt(key)
+					page = append(page, Holding{d.kind, d.id, h})
+				}
+				key, value = c.Next()
+			}
+			next = bytes.Clone(key)
+			return nil
+		})
+		for i := 0; err == nil && i < len(page); i++ {
+			err = f(page[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// setHead replaces a head, and keeps the totals and both queues in step with it.
+func (t *txn) setHead(d document, old, h Head) error {
+	if err := t.unlist(old); err != nil {
+		return err
+	}
+	h.Seq = 0
+	if h.Hosted || readRule(t.Tx, d.id).Mirrored {
+		t.KeptBytes += h.Size
+	} else {
+		var err error
+		if h.Seq, err = t.Bucket(headsBucket).NextSequence(); err != nil {
+			return err
+		}
+		if err := t.queueOf(h).Put(seqKey(h.Seq), d.key()); err != nil {
+			return err
+		}
+		t.CopyBytes += h.Size
+		t.Others++
+	}
+	t.changed = append(t.changed, d)
+	return putRecord(t.Bucket(headsBucket), d.key(), h)
+}
+
+// unlist takes a head out of the totals and out of its queue.
+func (t *txn) unlist(h Head) error {
+	if h.Seq == 0 {
+		t.KeptBytes -= h.Size
+		return nil
+	}
+	t.CopyBytes -= h.Size
+	t.Others--
+	return t.queueOf(h).Delete(seqKey(h.Seq))
+}
+
+func (t *txn) queueOf(h Head) *bolt.Bucket {
+	if h.Present() {
+		return t.Bucket(copiesBucket)
+	}
+	return t.Bucket(marksBucket)
+}

@@ -1,0 +1,43 @@
+package store
+
+import bolt "go.etcd.io/bbolt"
+
+// Health is the state of the store.
+type Health struct {
+	Quota int64 `json:"quota_bytes"`
+	// KeptBytes are hosted and mirrored sites and cards.
+	KeptBytes int64 `json:"kept_bytes"`
+	CopyBytes int64 `json:"copy_bytes"`
+	MailBytes int64 `json:"mail_bytes"`
+	Messages  int64 `json:"messages"`
+	// FileBytes is the used length of the file, free pages included.
+	FileBytes int64 `json:"file_bytes"`
+	// DiskFull and QuotaFull say that writes are being refused. Both clear by
+	// themselves once there is room.
+	DiskFull  bool `json:"disk_full"`
+	QuotaFull bool `json:"quota_full"`
+	// Damage is the last fault in the file's structure seen since it was opened.
+	Damage string `json:"damage,omitempty"`
+}
+
+// Health reads the store's state. An error means that it cannot be read at all.
+func (s *Store) Health() (Health, error) {
+	if s.diskFull.Load() && s.writeMu.TryLock() {
+		s.diskFull.Store(!s.takeReserve())
+		s.writeMu.Unlock()
+	}
+	h := Health{Quota: s.quota, DiskFull: s.diskFull.Load()}
+	err := s.view(func(tx *bolt.Tx) error {
+		t := readTotals(tx)
+		h.KeptBytes, h.CopyBytes, h.MailBytes, h.Messages = t.KeptBytes, t.CopyBytes, t.MailBytes, t.Messages
+		h.FileBytes = tx.Size()
+		return nil
+	})
+	// One write too large for a roomy store is its sender's problem alone.
+	room := s.quota - h.KeptBytes - h.MailBytes
+	h.QuotaFull = room < min(s.overQuota.Load(), s.quota/10) || room <= 0
+	if damage := s.damage.Load(); damage != nil {
+		h.Damage = (*damage).Error()
+	}
+	return h, err
+}

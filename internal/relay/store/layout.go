@@ -1,0 +1,135 @@
+package store
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	bolt "go.etcd.io/bbolt"
+
+	"relayd/internal/wire/did"
+)
+
+// Format 1. KEY is a DID's 32-byte public key, KIND is 's' or 'c', SEQ is a
+// big-endian uint64, and a record is JSON behind its CRC-32C.
+//
+//	meta      "format" → "1"; "totals" → six int64 (see totals)
+//	settings  name → JSON
+//	rules     KEY → record of a Rule
+//	heads     KIND KEY → record of a Head
+//	sites     KEY → bucket of parts: "s" the skeleton, "p"PATH a file, "z"PATH its gzip form
+//	cards     KEY → the envelope
+//	copies    SEQ → KIND KEY, for each stored copy, oldest first
+//	marks     SEQ → KIND KEY, for each head whose content is gone, oldest first
+//	mail      SEQ → the item as JSON
+//	mailboxes to-KEY from-KEY id → SEQ, size and arrival (see mailEntry)
+const format = 1
+
+var (
+	metaBucket      = []byte("meta")
+	settingsBucket  = []byte("settings")
+	rulesBucket     = []byte("rules")
+	headsBucket     = []byte("heads")
+	sitesBucket     = []byte("sites")
+	cardsBucket     = []byte("cards")
+	copiesBucket    = []byte("copies")
+	marksBucket     = []byte("marks")
+	mailBucket      = []byte("mail")
+	mailboxesBucket = []byte("mailboxes")
+
+	allBuckets = [][]byte{
+		metaBucket, settingsBucket, rulesBucket, headsBucket, sitesBucket,
+		cardsBucket, copiesBucket, marksBucket, mailBucket, mailboxesBucket,
+	}
+
+	formatKey = []byte("format")
+	totalsKey = []byte("totals")
+)
+
+const keySize = 32
+
+func writeLayout(tx *bolt.Tx) error {
+	for _, name := range allBuckets {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(format)))
+}
+
+func checkLayout(tx *bolt.Tx) error {
+	found := 0
+	if meta := tx.Bucket(metaBucket); meta != nil {
+		found, _ = strconv.Atoi(string(meta.Get(formatKey)))
+	}
+	if found > format {
+		return fmt.Errorf("it has format %d, from a newer relayd, and this one reads format %d; upgrade relayd", found, format)
+	}
+	if found != format {
+		return fmt.Errorf("%w (it has no format version)", ErrDamaged)
+	}
+	for _, name := range allBuckets {
+		if tx.Bucket(name) == nil {
+			return fmt.Errorf("%w (bucket %s is missing)", ErrDamaged, name)
+		}
+	}
+	return nil
+}
+
+func didKey(id did.DID) []byte {
+	key := id.PublicKey()
+	return key[:]
+}
+
+func didAt(key []byte) did.DID { return did.FromPublicKey([keySize]byte(key)) }
+
+func seqKey(seq uint64) []byte { return binary.BigEndian.AppendUint64(nil, seq) }
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// putRecord stores v behind a checksum. No signature covers a record, and one
+// flipped digit in a head's ts would otherwise lock its author out for good.
+func putRecord(b *bolt.Bucket, key []byte, v any) error {
+	raw, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return b.Put(key, append(binary.BigEndian.AppendUint32(nil, crc32.Checksum(raw, castagnoli)), raw...))
+}
+
+// parseRecord reports false for a record that is absent or damaged.
+func parseRecord(stored []byte, into any) bool {
+	return len(stored) > crc32.Size &&
+		binary.BigEndian.Uint32(stored) == crc32.Checksum(stored[crc32.Size:], castagnoli) &&
+		json.Unmarshal(stored[crc32.Size:], into) == nil
+}
+
+// totals are the running sums, updated in the transaction that changes them.
+type totals struct {
+	KeptBytes, CopyBytes, MailBytes int64
+	// Others counts the entries of "copies" and "marks".
+	Others   int64
+	Messages int64
+	// UptimeSeconds is how long relayd has run on this file, as of this write.
+	UptimeSeconds int64
+}
+
+func (t totals) bytes() int64 { return t.KeptBytes + t.CopyBytes + t.MailBytes }
+
+func (t totals) uptime() time.Duration { return time.Duration(t.UptimeSeconds) * time.Second }
+
+func readTotals(tx *bolt.Tx) (t totals) {
+	_, _ = binary.Decode(tx.Bucket(metaBucket).Get(totalsKey), binary.BigEndian, &t) // A new file has none.
+	return t
+}
+
+func writeTotals(tx *bolt.Tx, t totals) error {
+	raw, err := binary.Append(nil, binary.BigEndian, t)
+	if err != nil {
+		return err
+	}
+	return tx.Bucket(metaBucket).Put(totalsKey, raw)
+}

@@ -1,0 +1,221 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	bolt "go.etcd.io/bbolt"
+
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+var (
+	// ErrMailboxFull means that a mailbox is at its limit.
+	ErrMailboxFull = errors.New("the mailbox is full")
+	// ErrSenderShare means that one sender has used its share of a mailbox.
+	ErrSenderShare = errors.New("the mailbox holds as much from this sender as it takes")
+)
+
+// MailLimits bound one mailbox, in all and from one sender.
+type MailLimits struct {
+	Messages, SenderMessages int
+	Bytes, SenderBytes       int64
+}
+
+// A mailEntry indexes one waiting item. Its value is three big-endian uint64.
+type mailEntry struct {
+	key  []byte
+	seq  uint64
+	size int64
+	// arrived is the store's uptime when the item came.
+	arrived time.Duration
+}
+
+func parseMailEntry(key, value []byte) mailEntry {
+	return mailEntry{
+		key: key, seq: binary.BigEndian.Uint64(value), size: int64(binary.BigEndian.Uint64(value[8:])),
+		arrived: time.Duration(binary.BigEndian.Uint64(value[16:])) * time.Second,
+	}
+}
+
+func (e mailEntry) value() []byte {
+	value := binary.BigEndian.AppendUint64(make([]byte, 0, 24), e.seq)
+	value = binary.BigEndian.AppendUint64(value, uint64(e.size))
+	return binary.BigEndian.AppendUint64(value, uint64(e.arrived/time.Second))
+}
+
+func mailKey(to, from did.DID, id string) []byte {
+	return slices.Concat(didKey(to), didKey(from), []byte(id))
+}
+
+// mailboxOf lists what waits for a DID, oldest first.
+func mailboxOf(tx *bolt.Tx, to did.DID) (entries []mailEntry) {
+	prefix := didKey(to)
+	c := tx.Bucket(mailboxesBucket).Cursor()
+	for key, value := c.Seek(prefix); bytes.HasPrefix(key, prefix); key, value = c.Next() {
+		entries = append(entries, parseMailEntry(key, value))
+	}
+	slices.SortFunc(entries, func(a, b mailEntry) int { return cmp.Compare(a.seq, b.seq) })
+	return entries
+}
+
+// Enqueue adds an item to its recipient's mailbox. A repeat of a waiting
+// (to, from, id) succeeds and is stored once.
+func (s *Store) Enqueue(verified mail.VerifiedItem, limits MailLimits) error {
+	item := verified.Item()
+	raw, err := json.Marshal(item)
+	if err != nil {
+		return err
+	}
+	key, size := mailKey(item.To, item.From, item.ID), int64(len(raw))
+	return s.grow(func(t *txn) error {
+		index, bodies := t.Bucket(mailboxesBucket), t.Bucket(mailBucket)
+		if err := admitMail(index, key, size, limits); err != nil {
+			return err
+		}
+		if err := t.admit(size + entryOverhead); err != nil {
+			return err
+		}
+		seq, err := bodies.NextSequence()
+		if err != nil {
+			return err
+		}
+		bodies.FillPercent = 0.9 // Items are only ever appended.
+		t.MailBytes += size + entryOverhead
+		t.Messages++
+		entry := mailEntry{seq: seq, size: size, arrived: t.uptime()}
+		if err := errors.Join(bodies.Put(seqKey(seq), raw), index.Put(key, entry.value())); err != nil {
+			return err
+		}
+		return t.trim()
+	})
+}
+
+// admitMail counts the mailbox afresh. Its limit bounds that work, and there
+// are no counters to fall out of step or to dirty more pages.
+func admitMail(index *bolt.Bucket, key []byte, size int64, limits MailLimits) error {
+	mailbox, sender := key[:keySize], key[:2*keySize]
+	with := MailLimits{Messages: 1, SenderMessages: 1, Bytes: size, SenderBytes: size}
+	c := index.Cursor()
+	for k, value := c.Seek(mailbox); bytes.HasPrefix(k, mailbox); k, value = c.Next() {
+		size := parseMailEntry(k, value).size
+		with.Messages++
+		with.Bytes += size
+		if bytes.HasPrefix(k, sender) {
+			if bytes.Equal(k, key) {
+				return errUnchanged
+			}
+			with.SenderMessages++
+			with.SenderBytes += size
+		}
+	}
+	switch {
+	case with.SenderMessages > limits.SenderMessages || with.SenderBytes > limits.SenderBytes:
+		return refusal{ErrSenderShare}
+	case with.Messages > limits.Messages || with.Bytes > limits.Bytes:
+		return refusal{ErrMailboxFull}
+	}
+	return nil
+}
+
+// A Waiting is one item in a mailbox.
+type Waiting struct {
+	Size int64
+	seq  uint64
+}
+
+// Waiting lists a DID's mail, oldest first.
+func (s *Store) Waiting(to did.DID) (list []Waiting, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		for _, e := range mailboxOf(tx, to) {
+			list = append(list, Waiting{Size: e.size, seq: e.seq})
+		}
+		return nil
+	})
+	return list, err
+}
+
+// AppendMail appends an item's JSON to buf, or nothing if it has left the mailbox.
+func (s *Store) AppendMail(buf []byte, w Waiting) ([]byte, error) {
+	err := s.view(func(tx *bolt.Tx) error {
+		buf = append(buf, tx.Bucket(mailBucket).Get(seqKey(w.seq))...)
+		return nil
+	})
+	return buf, err
+}
+
+// Ack deletes items from a mailbox, and returns how many were there.
+func (s *Store) Ack(to did.DID, refs []api.ItemRef) (acked int, err error) {
+	err = s.update(func(t *txn) error {
+		acked = 0
+		for _, ref := range refs {
+			key := mailKey(to, ref.From, ref.ID)
+			if value := t.Bucket(mailboxesBucket).Get(key); value != nil {
+				acked++
+				if err := t.deleteMail([]mailEntry{parseMailEntry(key, value)}); err != nil {
+					return err
+				}
+			}
+		}
+		if acked == 0 {
+			return errUnchanged
+		}
+		return nil
+	})
+	return acked, err
+}
+
+func (t *txn) deleteMail(entries []mailEntry) error {
+	for _, e := range entries {
+		t.MailBytes -= e.size + entryOverhead
+		t.Messages--
+		if err := errors.Join(t.Bucket(mailBucket).Delete(seqKey(e.seq)), t.Bucket(mailboxesBucket).Delete(e.key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const (
+	// expiryBatch bounds the items that one transaction expires.
+	expiryBatch = 1000
+	// uptimeSaveInterval is the most uptime that a restart loses while mail
+	// waits and nothing else is written.
+	uptimeSaveInterval = 6 * time.Hour
+)
+
+// ExpireMail deletes what has waited through more than keep of the relay's
+// running time, and returns how many items that was. The date plays no part.
+func (s *Store) ExpireMail(keep time.Duration) (expired int, err error) {
+	for from := []byte{}; from != nil; {
+		var old []mailEntry
+		var next []byte
+		err := s.update(func(t *txn) error {
+			old = nil
+			c := t.Bucket(mailboxesBucket).Cursor()
+			key, value := c.Seek(from)
+			for ; key != nil && len(old) < expiryBatch; key, value = c.Next() {
+				if e := parseMailEntry(key, value); t.uptime()-e.arrived > keep {
+					old = append(old, e)
+				}
+			}
+			next = bytes.Clone(key)
+			if len(old) == 0 && (t.Messages == 0 || t.uptime()-readTotals(t.Tx).uptime() < uptimeSaveInterval) {
+				return errUnchanged
+			}
+			return t.deleteMail(old)
+		})
+		if err != nil {
+			return expired, err
+		}
+		expired, from = expired+len(old), next
+	}
+	return expired, nil
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"fmt"
+	"maps"
+
+	bolt "go.etcd.io/bbolt"
+
+	"relayd/internal/wire/did"
+)
+
+// A Rule is what the operator has decided about one DID.
+type Rule struct {
+	Allowed  bool `json:"allowed,omitzero"`
+	Blocked  bool `json:"blocked,omitzero"`
+	Mirrored bool `json:"mirrored,omitzero"`
+	// Label is the operator's own note of who this is.
+	Label string `json:"label,omitzero"`
+}
+
+func readRule(tx *bolt.Tx, id did.DID) (r Rule) {
+	parseRecord(tx.Bucket(rulesBucket).Get(didKey(id)), &r)
+	return r
+}
+
+func (s *Store) loadRules(tx *bolt.Tx) error {
+	rules := map[did.DID]Rule{}
+	s.rules.Store(&rules)
+	return tx.Bucket(rulesBucket).ForEach(func(key, value []byte) error {
+		var r Rule
+		if !parseRecord(value, &r) {
+			// It may have been a block, so it is one until the operator says.
+			r = Rule{Blocked: true, Label: "damaged rule"}
+			_ = s.noteDamage(fmt.Errorf("%w (the rule for %s)", ErrDamaged, didAt(key)))
+		}
+		rules[didAt(key)] = r
+		return nil
+	})
+}
+
+// Rule returns a DID's rule, from memory.
+func (s *Store) Rule(id did.DID) Rule { return s.Rules()[id] }
+
+// Rules returns every rule. The map must not be changed.
+func (s *Store) Rules() map[did.DID]Rule { return *s.rules.Load() }
+
+// EditRule changes a DID's rule, with effect from its return.
+func (s *Store) EditRule(id did.DID, edit func(*Rule)) error {
+	s.rulesMu.Lock()
+	defer s.rulesMu.Unlock()
+	old := s.Rule(id)
+	rule := old
+	if edit(&rule); rule == old {
+		return nil
+	}
+	err := s.update(func(t *txn) (err error) {
+		if rule == (Rule{}) {
+			err = t.Bucket(rulesBucket).Delete(didKey(id))
+		} else {
+			err = putRecord(t.Bucket(rulesBucket), didKey(id), rule)
+		}
+		if err != nil || rule.Mirrored == old.Mirrored {
+			return err
+		}
+		for _, kind := range Kinds { // Move the heads into or out of the copies.
+			d := document{kind, id}
+			if h := readHead(t.Tx, d); !h.Version.IsZero() {
+				if err := t.setHead(d, h, h); err != nil {
+					return err
+				}
+			}
+		}
+		return t.trim()
+	})
+	if err != nil {
+		return err
+	}
+	rules := maps.Clone(s.Rules())
+	if rules[id] = rule; rule == (Rule{}) {
+		delete(rules, id)
+	}
+	s.rules.Store(&rules)
+	return nil
+}

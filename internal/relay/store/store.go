@@ -1,0 +1,215 @@
+// Package store is the only user of the relay's bbolt file. Start at [Open].
+//
+// It keeps bytes and enforces order and quotas; it verifies nothing that it
+// reads back, which is the job of package shelf. Every method is safe for
+// concurrent use, and a write that returns nil is on the disk.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"relayd/internal/wire/did"
+)
+
+// NoQuota opens a store for upkeep, with nothing to evict.
+const NoQuota = 1 << 50
+
+// FileName is the database's name in the data folder.
+const FileName = "relay.db"
+
+var (
+	// ErrLocked means that another process has the database open.
+	ErrLocked = errors.New("in use by another relayd")
+	// ErrDamaged means that the file is not what was written.
+	ErrDamaged = errors.New("the database is damaged")
+	// ErrFull means that the quota or the disk has no room for a write.
+	ErrFull = errors.New("the store is full")
+	// ErrNotFound means that what was asked for is not stored.
+	ErrNotFound = errors.New("not stored")
+)
+
+const (
+	// lockWait is how long Open waits for another process to let go.
+	lockWait = time.Second
+	// growthStep is how far past its need the file grows.
+	growthStep = 1 << 20
+	// max32BitFile is the largest file that a 32-bit process can keep mapped.
+	max32BitFile = 1 << 30
+)
+
+// A Store is an open database.
+type Store struct {
+	path  string
+	quota int64
+
+	// dbMu is held for writing only to replace or close db.
+	dbMu sync.RWMutex
+	db   *bolt.DB
+	// writeMu is held across each commit, and by compaction to pause them.
+	writeMu sync.Mutex
+	// chore is held by the long readers: backup, check and compaction.
+	chore sync.Mutex
+
+	queue   chan *write
+	closing chan struct{}
+	closed  chan struct{}
+
+	rules     atomic.Pointer[map[did.DID]Rule]
+	rulesMu   sync.Mutex
+	onChange  atomic.Pointer[func(Kind, did.DID)]
+	diskFull  atomic.Bool
+	overQuota atomic.Int64 // The size of the last write that the quota refused.
+	damage    atomic.Pointer[error]
+
+	opened       time.Time
+	uptimeAtOpen time.Duration
+}
+
+// Open opens the database in dir, making both if need be. quota bounds the
+// bytes of sites, cards and mail. Opening an existing database writes nothing
+// to it.
+func Open(dir string, quota int64) (*Store, error) {
+	s := &Store{
+		path: filepath.Join(dir, FileName), quota: quota, opened: time.Now(),
+		queue: make(chan *write, maxBatch), closing: make(chan struct{}), closed: make(chan struct{}),
+	}
+	if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) {
+		if err := create(s.path); err != nil {
+			return nil, fmt.Errorf("creating %s: %w; choose a folder that you can write to with --data", s.path, err)
+		}
+	}
+	switch err := s.open(); {
+	case errors.Is(err, ErrLocked):
+		return nil, fmt.Errorf("%s is %w; stop that one, or choose another folder with --data", s.path, ErrLocked)
+	case errors.Is(err, ErrDamaged):
+		return nil, fmt.Errorf("%s: %w. It has been left as it is. Run `relayd admin restore BACKUP --data %s`, "+
+			"or move the file away to start empty and have the authors publish again", s.path, err, dir)
+	case err != nil:
+		return nil, fmt.Errorf("opening %s: %w", s.path, err)
+	}
+	s.diskFull.Store(!s.takeReserve())
+	go s.commitLoop()
+	return s, nil
+}
+
+func (s *Store) open() (err error) {
+	if s.db, err = openFile(s.path, s.quota); err != nil {
+		return err
+	}
+	if err = s.view(s.load); err != nil {
+		_ = s.db.Close() // The first error is the one to report.
+	}
+	return err
+}
+
+// create makes the file under another name first, so that an empty or partial
+// relay.db always means damage and never a crash at the first start.
+func create(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	fresh := path + ".new" + strconv.Itoa(os.Getpid())
+	_ = os.Remove(fresh) // A leftover, if there is one.
+	defer os.Remove(fresh)
+	db, err := bolt.Open(fresh, 0o600, nil)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(db.Update(writeLayout), db.Close()); err != nil {
+		return err
+	}
+	if _, err := os.Stat(path); err == nil {
+		return nil // Another process was first.
+	}
+	return Replace(fresh, path)
+}
+
+func openFile(path string, quota int64) (db *bolt.DB, err error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() == 0 {
+		return nil, fmt.Errorf("%w (the file is empty)", ErrDamaged)
+	}
+	var file *os.File
+	options := &bolt.Options{
+		Timeout: lockWait, NoStatistics: true, FreelistType: bolt.FreelistMapType,
+		OpenFile: func(name string, flag int, mode os.FileMode) (f *os.File, err error) {
+			file, err = os.OpenFile(name, flag, mode)
+			return file, err
+		},
+	}
+	// Mapping ahead means that growth never remaps, which would stall every
+	// read behind a backup. On Windows a mapping makes the file that large.
+	if runtime.GOOS != "windows" {
+		options.InitialMmapSize = int(min(2*quota, max32BitFile))
+	}
+	if strconv.IntSize == 32 {
+		options.MaxSize = max32BitFile
+	}
+	err = guard(func() (err error) {
+		db, err = bolt.Open(path, 0o600, options)
+		return err
+	})
+	_, ofFile := errors.AsType[*fs.PathError](err)
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, ErrLocked
+	case errors.Is(err, ErrDamaged):
+		_ = file.Close() // bbolt panicked, and left it open.
+		return nil, err
+	case ofFile || errors.As(err, new(syscall.Errno)):
+		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("%w (%w)", ErrDamaged, err)
+	}
+	db.AllocSize = growthStep
+	return db, nil
+}
+
+// load checks the file and reads what is kept in memory.
+func (s *Store) load(tx *bolt.Tx) error {
+	info, err := os.Stat(s.path)
+	if err != nil {
+		return err
+	}
+	if info.Size() < tx.Size() {
+		return fmt.Errorf("%w (it is cut short: %d bytes of %d)", ErrDamaged, info.Size(), tx.Size())
+	}
+	if err := checkLayout(tx); err != nil {
+		return err
+	}
+	s.uptimeAtOpen = readTotals(tx).uptime()
+	return s.loadRules(tx)
+}
+
+// Close waits for the commit in progress, refuses later writes and closes the file.
+func (s *Store) Close() error {
+	close(s.closing)
+	<-s.closed
+	s.dbMu.Lock()
+	defer s.dbMu.Unlock()
+	return s.db.Close()
+}
+
+// Dir is the data folder.
+func (s *Store) Dir() string { return filepath.Dir(s.path) }
+
+// OnChange sets the function that is called after a site or card has been
+// written, evicted or removed, and before that write returns. It must not block
+// or write to the store.
+func (s *Store) OnChange(f func(Kind, did.DID)) { s.onChange.Store(&f) }
