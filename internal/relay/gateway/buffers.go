@@ -1,0 +1,46 @@
+package gateway
+
+import (
+	"math/bits"
+	"sync"
+
+	"relayd/internal/relay/web"
+)
+
+// A file that gets a buffer is copied and checked once and sent in one write.
+// Any other is checked twice and sent a block at a time, so slow readers can
+// use up the budget but cannot use more.
+const (
+	minBufferBits = 12
+	maxBufferBits = 21
+	bufferBudget  = 16 << 20
+)
+
+var (
+	bufferPools [maxBufferBits + 1]sync.Pool
+	buffersHeld = web.NewBudget(bufferBudget)
+)
+
+type buffer struct {
+	bytes []byte
+	bits  int
+}
+
+// takeBuffer returns a buffer of length size, or nil if there is none to spare.
+func takeBuffer(size int64) *buffer {
+	n := max(bits.Len64(uint64(max(size, 1)-1)), minBufferBits)
+	if n > maxBufferBits || !buffersHeld.Take(1<<n) {
+		return nil
+	}
+	b, _ := bufferPools[n].Get().(*buffer)
+	if b == nil {
+		b = &buffer{bytes: make([]byte, 1<<n), bits: n}
+	}
+	b.bytes = b.bytes[:size]
+	return b
+}
+
+func (b *buffer) release() {
+	buffersHeld.Return(1 << b.bits)
+	bufferPools[b.bits].Put(b)
+}

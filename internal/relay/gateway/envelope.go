@@ -1,0 +1,129 @@
+package gateway
+
+import (
+	"net/http"
+	"strings"
+
+	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/store"
+	"relayd/internal/relay/web"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+)
+
+// An envelopeRoute is /site or /card, for clients or for peers.
+type envelopeRoute struct {
+	*Gateway
+	kind store.Kind
+	from store.Source
+}
+
+func (route envelopeRoute) get(w http.ResponseWriter, r *http.Request) error {
+	id, err := did.ParseTyped(r.PathValue("did"))
+	if err != nil {
+		return err
+	}
+	if route.kind == store.Site {
+		return retryIfChanged(func() error { return route.getSite(w, r, id) })
+	}
+	c, err := find(w, r, route, id, route.Shelf.CheckedCard)
+	if err != nil {
+		return err
+	}
+	if startEnvelope(w, r, c.Head) {
+		_, _ = w.Write(c.Bytes()) // The client has left.
+	}
+	return nil
+}
+
+func (route envelopeRoute) getSite(w http.ResponseWriter, r *http.Request, id did.DID) error {
+	v, err := find(w, r, route, id, route.Shelf.Site)
+	if err != nil {
+		return err
+	}
+	// Every gateway with a copy revalidates it every few seconds. That 304
+	// says only which version is newest, so it need not read the site.
+	if route.from == store.FromClient || !matchesETag(r, v.Head.Version.ETag()) {
+		if err := v.Check(); err != nil {
+			return err
+		}
+	}
+	if startEnvelope(w, r, v.Head) {
+		web.AllowWriting(w, 2*v.Head.Size)
+		abortOn(v.WriteEnvelope(w))
+	}
+	return nil
+}
+
+// startEnvelope sets an envelope's headers, and reports whether its body is due.
+func startEnvelope(w http.ResponseWriter, r *http.Request, head store.Head) bool {
+	h, etag := w.Header(), head.Version.ETag()
+	web.SetJSONHeaders(h)
+	h.Set("Etag", etag)
+	h.Set("Cache-Control", "no-cache")
+	if matchesETag(r, etag) {
+		w.WriteHeader(http.StatusNotModified)
+		return false
+	}
+	return r.Method != http.MethodHead
+}
+
+// matchesETag is If-None-Match for a quoted tag in hex, alone, weak or in a list.
+func matchesETag(r *http.Request, etag string) bool {
+	return strings.Contains(r.Header.Get("If-None-Match"), etag)
+}
+
+func (route envelopeRoute) post(w http.ResponseWriter, r *http.Request) error {
+	admit := route.admitFromPeer
+	if route.from == store.FromClient {
+		admit = route.admitFromClient
+		if err := route.RateLimit.Spend(r); err != nil {
+			return err
+		}
+	}
+	e, newer, err := route.Shelf.Receive(r.Context(), shelf.Delivery{
+		Kind: route.kind, From: route.from, Body: web.PacedBody(w, r), Length: r.ContentLength, Admit: admit,
+	})
+	web.AllowWriting(w, 0) // The wait for a turn was not the client's doing.
+	if err != nil {
+		return err
+	}
+	if mesh := route.Mesh(); newer && mesh != nil {
+		mesh.Accepted(route.kind, e.DID)
+	}
+	path := "/" + e.DID.ZKey()
+	if route.kind == store.Card {
+		path = "/card/" + e.DID.String()
+	}
+	return web.JSON(w, api.Published{DID: e.DID, TS: e.Version.TS, URL: route.BaseURL(r) + path})
+}
+
+func (route envelopeRoute) admitFromClient(e shelf.Envelope) error {
+	if route.OpenPublishing || route.allowed(e.DID) {
+		return nil
+	}
+	// An author can always take down what is hosted here.
+	if head, err := route.Shelf.Store().Head(route.kind, e.DID); err == nil && head.Hosted && e.Withdrawn {
+		return nil
+	}
+	return api.Errorf(api.NotAllowed, "This relay takes only the DIDs that its operator has allowed. Ask them to run: %s",
+		route.AllowCommand(e.DID))
+}
+
+func (route envelopeRoute) admitFromPeer(e shelf.Envelope) error {
+	if route.holds(e.DID, store.Head.Present) || route.Shelf.Store().Rule(e.DID).Mirrored {
+		return nil
+	}
+	return api.Errorf(api.NotAllowed, "This relay does not hold %s.", e.DID)
+}
+
+// BaseURL is the public URL or, without one, the address that r was sent to.
+func (g *Gateway) BaseURL(r *http.Request) string {
+	if public := g.PublicURL(); public != "" {
+		return public
+	}
+	if r.TLS != nil {
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
+}

@@ -1,0 +1,147 @@
+// Package gateway is the site and card routes. [Gateway.Register] adds the API,
+// and [Gateway.ServePage] answers /<zKey>.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+
+	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/store"
+	"relayd/internal/relay/web"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+)
+
+// A Mesh finds what this relay does not keep, and spreads what it does. Its
+// methods are called concurrently.
+type Mesh interface {
+	// Refresh brings the store's copy of a site or card that is not kept here
+	// up to date, or fetches one. It is called on every request for one, so it
+	// returns at once while the copy is fresh, and always within a deadline of
+	// its own. stale says that no holder has just confirmed what is stored. The
+	// error is an *api.Error, such as api.NoHolder, and matters only if nothing
+	// is stored; for a DID that nobody knows it is nil.
+	Refresh(ctx context.Context, kind store.Kind, id did.DID) (stale bool, err error)
+	// Accepted says that a newer envelope was posted and stored. It must not block.
+	Accepted(kind store.Kind, id did.DID)
+}
+
+// A Gateway serves from a shelf. Set its fields before use.
+type Gateway struct {
+	Shelf     *shelf.Shelf
+	Responder *web.Responder
+	RateLimit *web.RateLimit
+	// Mesh returns nil while the mesh is off.
+	Mesh func() Mesh
+	// PublicURL returns the address under which sites are announced, or "".
+	PublicURL func() string
+
+	// OpenPublishing lets any DID publish, and not only those allowed.
+	OpenPublishing bool
+	// AllowedOnly serves only the DIDs that are hosted, mirrored or allowed.
+	AllowedOnly bool
+	// Allowed are allowed by the configuration, beside those in the store.
+	Allowed []did.DID
+	// AllowCommand is what the operator runs to allow a DID.
+	AllowCommand func(did.DID) string
+}
+
+// Register adds the public site and card routes to mux.
+func (g *Gateway) Register(mux *http.ServeMux) { g.register(mux, store.FromClient) }
+
+// RegisterForPeers adds the same routes as other relays see them: answered from
+// this relay's store alone, and taking posts only for DIDs that it holds. The
+// caller limits each peer's rate.
+func (g *Gateway) RegisterForPeers(mux *http.ServeMux) { g.register(mux, store.FromPeer) }
+
+func (g *Gateway) register(mux *http.ServeMux, from store.Source) {
+	for _, kind := range store.Kinds {
+		route := envelopeRoute{g, kind, from}
+		g.Responder.Route(mux, http.MethodGet, "/"+kind.String()+"/{did}", route.get)
+		g.Responder.Route(mux, http.MethodPost, "/"+kind.String(), route.post)
+	}
+}
+
+func (g *Gateway) allowed(id did.DID) bool {
+	return g.Shelf.Store().Rule(id).Allowed || slices.Contains(g.Allowed, id)
+}
+
+// Site returns the site that this gateway shows for a DID, asking the mesh if
+// it is not kept here. It may mark the response as stale. Its errors are for
+// [web.Responder.Refuse].
+func (g *Gateway) Site(w http.ResponseWriter, r *http.Request, id did.DID) (*shelf.Site, error) {
+	return find(w, r, envelopeRoute{g, store.Site, store.FromClient}, id, g.Shelf.Site)
+}
+
+// Card is [Gateway.Site] for a card.
+func (g *Gateway) Card(w http.ResponseWriter, r *http.Request, id did.DID) (*shelf.Card, error) {
+	return find(w, r, envelopeRoute{g, store.Card, store.FromClient}, id, g.Shelf.CheckedCard)
+}
+
+func find[T any](w http.ResponseWriter, r *http.Request, route envelopeRoute, id did.DID,
+	read func(context.Context, did.DID) (*T, error),
+) (*T, error) {
+	if route.Shelf.Store().Rule(id).Blocked {
+		return nil, api.Errorf(api.Blocked, "The operator of this gateway has blocked %s. Another gateway may show it.", id)
+	}
+	if route.from == store.FromClient {
+		if err := route.refresh(w, r, id); err != nil {
+			return nil, err
+		}
+	}
+	v, err := read(r.Context(), id)
+	if errors.Is(err, store.ErrNotFound) {
+		w.Header().Del(api.StaleHeader)
+		return nil, api.Errorf(api.NotFound, "No %s of %s is known here. Check the address, or ask its author where it is published.",
+			route.kind, id)
+	}
+	return v, err
+}
+
+// refresh asks the mesh about a site or card that is not kept here.
+func (route envelopeRoute) refresh(w http.ResponseWriter, r *http.Request, id did.DID) error {
+	db := route.Shelf.Store()
+	head, err := db.Head(route.kind, id)
+	if err != nil || head.Kept() {
+		return err
+	}
+	if route.AllowedOnly && !route.allowed(id) && !db.Rule(id).Mirrored && !route.holds(id, store.Head.Kept) {
+		return api.Errorf(api.NotAllowed, "This gateway shows only the sites that its operator has chosen. "+
+			"Try the same path on another gateway, or ask the operator to run: %s", route.AllowCommand(id))
+	}
+	mesh := route.Mesh()
+	if mesh == nil {
+		markStale(w, head.Present())
+		return nil
+	}
+	// A copy is revalidated at its own pace, whoever asks. Only a look-up for
+	// what is not here is a cost that the client chooses.
+	if !head.Present() {
+		if err := route.RateLimit.Spend(r); err != nil {
+			return err
+		}
+	}
+	stale, err := mesh.Refresh(r.Context(), route.kind, id)
+	if err != nil && !head.Present() {
+		return err
+	}
+	markStale(w, stale || err != nil)
+	return nil
+}
+
+func markStale(w http.ResponseWriter, stale bool) {
+	if stale {
+		w.Header().Set(api.StaleHeader, "1")
+	}
+}
+
+// holds reports whether the DID's site or card passes test.
+func (g *Gateway) holds(id did.DID, test func(store.Head) bool) bool {
+	return slices.ContainsFunc(store.Kinds, func(kind store.Kind) bool {
+		head, err := g.Shelf.Store().Head(kind, id)
+		return err == nil && test(head)
+	})
+}

@@ -1,0 +1,50 @@
+package mailbox
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+// authorize checks that a request's token is id's, and is for this relay. The
+// Host header only chooses which of the relay's own origins to try first: were
+// it believed, any relay could replay its clients' tokens here.
+func (m *Mailbox) authorize(r *http.Request, id did.DID) error {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	now, origins := time.Now(), m.Origins()
+	likely := origins[0]
+	if asked, err := mail.Origin("http://" + r.Host); err == nil && slices.Contains(origins, asked) {
+		likely = asked
+	}
+	valid := func(origin string) bool { return tokenValid(token, id, now, origin) }
+	if valid(likely) {
+		return nil
+	}
+	// Trying the rest takes three signature checks each, so it counts as a write.
+	if err := m.RateLimit.Spend(r); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(origins, func(origin string) bool { return origin != likely && valid(origin) }) {
+		return nil
+	}
+	refusal := api.Errorf(api.Unauthorized, "The token is not this DID's for this relay and this minute. "+
+		"The relay is %s, and its time is %s. Check the address and both clocks.", likely, now.UTC().Format(time.RFC3339))
+	refusal.Time, refusal.Origin = now.Unix(), likely
+	return refusal
+}
+
+// tokenValid verifies on a goroutine of its own. The arithmetic needs a deep
+// stack, which a listener would otherwise keep for as long as it waits.
+func tokenValid(token string, id did.DID, now time.Time, origin string) bool {
+	valid := make(chan bool, 1)
+	go func() { valid <- mail.TokenValid(token, id, now, origin) }()
+	return <-valid
+}

@@ -1,0 +1,112 @@
+// Package mailbox is /send, /listen and /ack: sealed mail waits here until its
+// recipient acknowledges it. Start at [New].
+package mailbox
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/store"
+	"relayd/internal/relay/web"
+	"relayd/internal/wire/did"
+)
+
+// A Mesh finds a recipient's card and carries mail to its relay. Its methods
+// are called concurrently, and end within deadlines of their own.
+type Mesh interface {
+	// Refresh is as in gateway.Mesh.
+	Refresh(ctx context.Context, kind store.Kind, id did.DID) (stale bool, err error)
+	// Forward posts an item to a peer's /send. nil means that it is durable
+	// there. The peer's refusal is an *api.Error with its Status; any other
+	// error means that the peer was not reached, or may have stored it anyway.
+	Forward(ctx context.Context, peerID string, item []byte) error
+}
+
+// Options are a mailbox's parts and limits.
+type Options struct {
+	Shelf     *shelf.Shelf
+	Responder *web.Responder
+	RateLimit *web.RateLimit
+	Log       *slog.Logger
+	// Mesh returns nil while the mesh is off.
+	Mesh func() Mesh
+	// PeerID is this relay's, as cards name it.
+	PeerID string
+	// Origins returns those that the relay knows as its own, the main one first.
+	Origins func() []string
+	// ClockTrusted holds expiry back while it reports false.
+	ClockTrusted func() bool
+
+	Limits store.MailLimits
+	// Keep is how long mail waits, counted while the relay runs.
+	Keep time.Duration
+}
+
+const (
+	// memoryBudget bounds the large items held while clients send or read them.
+	memoryBudget = 8 << 20
+	// sweepInterval is how often expired mail is looked for, at the longest.
+	sweepInterval = time.Hour
+)
+
+// A Mailbox serves the mail routes of one relay.
+type Mailbox struct {
+	Options
+	store    *store.Store
+	budget   *web.Budget
+	bell     bell
+	stopping chan struct{}
+}
+
+// New returns a mailbox. Call [Mailbox.Run] beside its routes.
+func New(o Options) *Mailbox {
+	return &Mailbox{Options: o, store: o.Shelf.Store(), budget: web.NewBudget(memoryBudget), stopping: make(chan struct{})}
+}
+
+// Register adds the public mail routes to mux.
+func (m *Mailbox) Register(mux *http.ServeMux) {
+	m.Responder.Route(mux, http.MethodPost, "/send", m.sendFromClient)
+	m.Responder.Route(mux, http.MethodGet, "/listen", m.listen)
+	m.Responder.Route(mux, http.MethodPost, "/ack", m.ack)
+}
+
+// RegisterForPeers adds /send as other relays see it: it never forwards, so
+// nothing loops. The caller limits each peer's rate.
+func (m *Mailbox) RegisterForPeers(mux *http.ServeMux) {
+	m.Responder.Route(mux, http.MethodPost, "/send", m.sendFromPeer)
+}
+
+// Listeners is the number of requests that are waiting for mail.
+func (m *Mailbox) Listeners() int { return m.bell.waiting() }
+
+// Run expires mail until ctx ends, and then lets the waiting listeners go.
+func (m *Mailbox) Run(ctx context.Context) {
+	defer close(m.stopping)
+	sweeps := time.NewTicker(min(sweepInterval, m.Keep/2))
+	defer sweeps.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			m.sweep() // It also saves the running time that mail has aged by.
+			return
+		case <-sweeps.C:
+			m.sweep()
+		}
+	}
+}
+
+func (m *Mailbox) sweep() {
+	if !m.ClockTrusted() {
+		return
+	}
+	expired, err := m.store.ExpireMail(m.Keep)
+	if err != nil {
+		m.Log.Error("expiring mail", "cause", err)
+	}
+	if expired > 0 {
+		m.Log.Info("mail expired unread", "messages", expired)
+	}
+}

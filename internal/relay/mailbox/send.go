@@ -1,0 +1,148 @@
+package mailbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/store"
+	"relayd/internal/relay/web"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+const (
+	// maxMoves is how many times a send follows a mailbox that has moved on.
+	maxMoves = 2
+	// How long a sender is asked to wait.
+	fullRetry        = time.Minute
+	unreachableRetry = 10 * time.Second
+)
+
+func (m *Mailbox) sendFromClient(w http.ResponseWriter, r *http.Request) error {
+	if err := m.RateLimit.Spend(r); err != nil {
+		return err
+	}
+	return m.send(w, r, m.Mesh())
+}
+
+func (m *Mailbox) sendFromPeer(w http.ResponseWriter, r *http.Request) error {
+	return m.send(w, r, nil)
+}
+
+// send delivers here or, if there is a mesh, through it.
+func (m *Mailbox) send(w http.ResponseWriter, r *http.Request, mesh Mesh) error {
+	raw, release, err := web.ReadBody(w, r, mail.MaxItemBytes, m.budget)
+	if err != nil {
+		return err
+	}
+	defer release()
+	verified, err := mail.ParseItem(raw)
+	if err != nil {
+		return err
+	}
+	item := verified.Item()
+	for _, id := range []did.DID{item.From, item.To} {
+		if m.store.Rule(id).Blocked {
+			return api.Errorf(api.NotAllowed, "The operator of this relay has blocked %s.", id)
+		}
+	}
+	for moves := 0; ; moves++ {
+		err = m.route(r.Context(), verified, raw, mesh)
+		if mesh == nil || moves == maxMoves || !m.learnMove(r.Context(), item.To, err) {
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return web.JSON(w, api.Queued{Queued: true, ID: item.ID})
+}
+
+func (m *Mailbox) route(ctx context.Context, verified mail.VerifiedItem, raw []byte, mesh Mesh) error {
+	to := verified.Item().To
+	c, err := m.cardOf(ctx, to, mesh)
+	if err != nil {
+		return err
+	}
+	switch peer := c.Card().RelayPeer; {
+	case m.isHere(c):
+		return m.enqueue(verified)
+	case peer == "" || peer == m.PeerID:
+		return noMailbox(to)
+	case mesh == nil:
+		return withCard(api.Errorf(api.Moved, "The mailbox of %s is on another relay. Send to the one in its card.", to), c)
+	default:
+		err := mesh.Forward(ctx, peer, raw)
+		if _, refused := errors.AsType[*api.Error](err); err == nil || refused {
+			return err
+		}
+		return withCard(api.Errorf(api.Unreachable, "The relay that keeps the mail of %s cannot be reached. Try again later.",
+			to).Retry(unreachableRetry), c)
+	}
+}
+
+// isHere needs a client to have posted the card, or anyone could get a mailbox
+// by naming this relay in a card posted elsewhere.
+func (m *Mailbox) isHere(c *shelf.Card) bool {
+	peer := c.Card().RelayPeer
+	return c.Head.Hosted && (peer == "" || peer == m.PeerID)
+}
+
+func (m *Mailbox) cardOf(ctx context.Context, id did.DID, mesh Mesh) (*shelf.Card, error) {
+	c, err := m.Shelf.Card(ctx, id)
+	if mesh != nil && (err != nil || !c.Head.Kept()) {
+		_, meshErr := mesh.Refresh(ctx, store.Card, id)
+		if c, err = m.Shelf.Card(ctx, id); err != nil && meshErr != nil {
+			return nil, api.Errorf(api.Unreachable, "No relay that has the card of %s can be reached. Try again later.",
+				id).Retry(unreachableRetry)
+		}
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, noMailbox(id)
+	}
+	return c, err
+}
+
+// learnMove stores the card in a peer's 421, and reports whether it was news.
+func (m *Mailbox) learnMove(ctx context.Context, to did.DID, answer error) bool {
+	moved, ok := errors.AsType[*api.Error](answer)
+	if !ok || moved.Code != api.Moved {
+		return false
+	}
+	_, newer, _ := m.Shelf.Receive(ctx, shelf.Delivery{ // A bad card is simply not news.
+		Kind: store.Card, From: store.FromPeer, Body: bytes.NewReader(moved.Card), Length: int64(len(moved.Card)),
+		Admit: func(e shelf.Envelope) error {
+			if e.DID != to {
+				return errors.New("another DID's card")
+			}
+			return nil
+		},
+	})
+	return newer
+}
+
+func (m *Mailbox) enqueue(verified mail.VerifiedItem) error {
+	to := verified.Item().To
+	err := m.store.Enqueue(verified, m.Limits)
+	if errors.Is(err, store.ErrMailboxFull) || errors.Is(err, store.ErrSenderShare) {
+		return api.Errorf(api.MailboxFull, "Not stored: %v. Try again after %s has fetched its mail.", err, to).Retry(fullRetry)
+	}
+	if err == nil {
+		m.bell.ring(to)
+	}
+	return err
+}
+
+func noMailbox(id did.DID) error {
+	return api.Errorf(api.NoMailbox, "No mailbox of %s is known here. Check the DID; its owner gets a mailbox by publishing a card.", id)
+}
+
+func withCard(refusal *api.Error, c *shelf.Card) error {
+	refusal.Card = c.Bytes()
+	return refusal
+}
