@@ -1,0 +1,159 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"relayd/internal/relay/admin"
+	"relayd/internal/relay/config"
+)
+
+type adminCommands struct {
+	Allow    adminAllowCmd    `cmd:"" help:"Let a DID publish here." example:"relayd admin allow did:key:z6Mk… --label 'bakery'"`
+	Disallow adminDisallowCmd `cmd:"" help:"Take a DID off the allow list. What it has published stays." example:"relayd admin disallow did:key:z6Mk…"`
+	Block    adminBlockCmd    `cmd:"" help:"Stop serving a DID, and refuse its posts and mail." example:"relayd admin block did:key:z6Mk…"`
+	Unblock  adminUnblockCmd  `cmd:"" help:"Undo a block." example:"relayd admin unblock did:key:z6Mk…"`
+	Mirror   adminMirrorCmd   `cmd:"" help:"Keep, announce and follow a site of the mesh." example:"relayd admin mirror did:key:z6Mk…"`
+	Sites    adminSitesCmd    `cmd:"" help:"List the DIDs that are stored here or have a rule." example:"relayd admin sites --json"`
+	Remove   adminRemoveCmd   `cmd:"" help:"Delete a DID's site, card and waiting mail." example:"relayd admin remove did:key:z6Mk…"`
+	Backup   adminBackupCmd   `cmd:"" help:"Write the database and the peer key to a file, while the relay runs." example:"relayd admin backup relay.tar.gz"`
+	Restore  adminRestoreCmd  `cmd:"" help:"Put a backup in the data folder of a stopped relay." example:"relayd admin restore relay.tar.gz"`
+	Check    adminCheckCmd    `cmd:"" help:"Verify the database and every site and card in it." example:"relayd admin check"`
+	Compact  adminCompactCmd  `cmd:"" help:"Give the database's free space back to the disk." example:"relayd admin compact"`
+}
+
+// adminTarget is the arguments of a command about one DID.
+type adminTarget struct {
+	config.DataFlag
+	jsonFlag
+	DID typedDID `arg:"" name:"did" help:"A DID or a zKey."`
+}
+
+// edit changes the target's rule, and prints outcome after its DID.
+func (t *adminTarget) edit(ctx context.Context, term *console, edit admin.RuleEdit, outcome string) error {
+	edit.DID = t.DID.DID
+	rule, err := admin.Do(ctx, t.Data, admin.EditRule, admin.Operations.EditRule, edit)
+	if err != nil {
+		return err
+	}
+	if rule.Blocked && edit.Blocked == nil {
+		term.note("It is still blocked; `relayd admin unblock` undoes that.")
+	}
+	return t.report(term, adminRuleReport{edit.DID.String(), rule.Allowed, rule.Blocked, rule.Mirrored, rule.Label},
+		func() { term.say("%s %s", edit.DID, outcome) })
+}
+
+type adminRuleReport struct {
+	DID      string `json:"did"`
+	Allowed  bool   `json:"allowed"`
+	Blocked  bool   `json:"blocked"`
+	Mirrored bool   `json:"mirrored"`
+	Label    string `json:"label"`
+}
+
+type adminLabelFlag struct {
+	Label *string `placeholder:"TEXT" help:"Your own note of who this is."`
+}
+
+type adminAllowCmd struct {
+	adminTarget
+	adminLabelFlag
+}
+
+func (c *adminAllowCmd) Run(ctx context.Context, term *console) error {
+	return c.edit(ctx, term, admin.RuleEdit{Allowed: new(true), Label: c.Label}, "is allowed.")
+}
+
+type adminDisallowCmd struct{ adminTarget }
+
+func (c *adminDisallowCmd) Run(ctx context.Context, term *console) error {
+	return c.edit(ctx, term, admin.RuleEdit{Allowed: new(false)}, "is off the allow list.")
+}
+
+type adminBlockCmd struct {
+	adminTarget
+	adminLabelFlag
+}
+
+func (c *adminBlockCmd) Run(ctx context.Context, term *console) error {
+	return c.edit(ctx, term, admin.RuleEdit{Blocked: new(true), Label: c.Label},
+		"is blocked. `relayd admin remove` also deletes what is stored of it.")
+}
+
+type adminUnblockCmd struct{ adminTarget }
+
+func (c *adminUnblockCmd) Run(ctx context.Context, term *console) error {
+	return c.edit(ctx, term, admin.RuleEdit{Blocked: new(false)}, "is not blocked.")
+}
+
+type adminMirrorCmd struct {
+	adminTarget
+	adminLabelFlag
+	Stop bool `help:"Stop mirroring; what is stored becomes an ordinary copy."`
+}
+
+func (c *adminMirrorCmd) Run(ctx context.Context, term *console) error {
+	outcome := "is mirrored. `relayd admin sites` shows when it has arrived from the mesh."
+	if c.Stop {
+		outcome = "is not mirrored."
+	}
+	return c.edit(ctx, term, admin.RuleEdit{Mirrored: new(!c.Stop), Label: c.Label}, outcome)
+}
+
+type adminRemoveCmd struct{ adminTarget }
+
+func (c *adminRemoveCmd) Run(ctx context.Context, term *console) error {
+	if _, err := admin.Do(ctx, c.Data, admin.Remove, admin.Operations.Remove, c.DID.DID); err != nil {
+		return err
+	}
+	return c.report(term, struct {
+		Removed string `json:"removed"`
+	}{c.DID.String()}, func() {
+		term.say("%s is removed. It can come back unless you also run `relayd admin block`.", c.DID)
+	})
+}
+
+type adminSitesCmd struct {
+	config.DataFlag
+	jsonFlag
+}
+
+func (c *adminSitesCmd) Run(ctx context.Context, term *console) error {
+	sites, err := admin.Do(ctx, c.Data, admin.Sites, admin.Operations.Sites, admin.None{})
+	if err != nil {
+		return err
+	}
+	return c.report(term, sites, func() {
+		if len(sites) == 0 {
+			term.note("Nothing is stored here, and no DID is allowed or blocked.")
+			return
+		}
+		rows := [][]string{{"DID", "SITE", "CARD", "SIZE", "SIGNED", "RULES", "LABEL"}}
+		for _, s := range sites {
+			signed := "-"
+			if s.Site != "" {
+				signed = time.Unix(int64(s.TS), 0).Format("2006-01-02 15:04")
+			}
+			rows = append(rows, []string{
+				s.DID.String(), cmp.Or(s.Site, "-"), cmp.Or(s.Card, "-"), humanize.IBytes(uint64(s.Bytes)), signed, rulesOf(s), s.Label,
+			})
+		}
+		term.table(rows)
+	})
+}
+
+func rulesOf(s admin.SiteRow) string {
+	var rules []string
+	for name, set := range map[string]bool{"allowed": s.Allowed, "blocked": s.Blocked, "mirrored": s.Mirrored} {
+		if set {
+			rules = append(rules, name)
+		}
+	}
+	slices.Sort(rules)
+	return cmp.Or(strings.Join(rules, ","), "-")
+}

@@ -1,0 +1,42 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/site"
+)
+
+// Do makes a call on the relay that is running in dir or, if it is stopped,
+// runs the same operation on its database.
+func Do[In, Out any](ctx context.Context, dir string, op Op[In, Out],
+	direct func(Operations, context.Context, In) (Out, error), in In,
+) (Out, error) {
+	out, err := op.Call(ctx, dir, in)
+	err = offline(dir, err, func(db *store.Store) (err error) {
+		out, err = direct(Operations{Shelf: shelf.New(db, site.MaxLimits, slog.New(slog.DiscardHandler))}, ctx, in)
+		return err
+	})
+	return out, err
+}
+
+// offline runs f on the database in dir if callErr says that its relay is
+// stopped. Otherwise it returns callErr.
+func offline(dir string, callErr error, f func(*store.Store) error) error {
+	if !errors.Is(callErr, ErrNotRunning) {
+		return callErr
+	}
+	if _, err := os.Stat(filepath.Join(dir, store.FileName)); err != nil {
+		return callErr // A mistyped folder must not become a new relay.
+	}
+	db, err := store.Open(dir, store.NoQuota)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f(db), db.Close())
+}

@@ -1,0 +1,179 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/did"
+)
+
+// The calls on the store.
+const (
+	EditRule Op[RuleEdit, store.Rule] = "rule"
+	Remove   Op[did.DID, None]        = "remove"
+	Sites    Op[None, []SiteRow]      = "sites"
+	Check    Op[None, CheckReport]    = "check"
+	Compact  Op[None, CompactReport]  = "compact"
+)
+
+// Operations are the calls on the store. They need no running relay.
+type Operations struct {
+	Shelf *shelf.Shelf
+	// Configured are the DIDs that the settings allow.
+	Configured []did.DID
+	// OnMirror, if set, is told of a DID that is now mirrored. It must not block.
+	OnMirror func(did.DID)
+}
+
+// Register serves the operations on the admin socket's mux.
+func (o Operations) Register(mux *http.ServeMux) {
+	EditRule.Handle(mux, o.EditRule)
+	Remove.Handle(mux, o.Remove)
+	Sites.Handle(mux, o.Sites)
+	Check.Handle(mux, o.Check)
+	Compact.Handle(mux, o.Compact)
+	mux.HandleFunc("POST /backup", o.serveBackup)
+}
+
+// A RuleEdit changes the parts of a DID's rule that are not nil.
+type RuleEdit struct {
+	DID      did.DID `json:"did"`
+	Allowed  *bool   `json:"allowed"`
+	Blocked  *bool   `json:"blocked"`
+	Mirrored *bool   `json:"mirrored"`
+	Label    *string `json:"label"`
+}
+
+// maxLabelBytes bounds a rule's label.
+const maxLabelBytes = 200
+
+// EditRule applies an edit, and returns the whole rule.
+func (o Operations) EditRule(_ context.Context, edit RuleEdit) (store.Rule, error) {
+	if edit.Label != nil && len(*edit.Label) > maxLabelBytes {
+		return store.Rule{}, fmt.Errorf("a label is at most %d bytes; shorten it", maxLabelBytes)
+	}
+	if edit.Allowed != nil && !*edit.Allowed && slices.Contains(o.Configured, edit.DID) {
+		return store.Rule{}, errors.New(`that DID is in the "allow" setting; take it out there, and restart the relay`)
+	}
+	db := o.Shelf.Store()
+	err := db.EditRule(edit.DID, func(r *store.Rule) {
+		r.Allowed = *cmp.Or(edit.Allowed, &r.Allowed)
+		r.Blocked = *cmp.Or(edit.Blocked, &r.Blocked)
+		r.Mirrored = *cmp.Or(edit.Mirrored, &r.Mirrored)
+		r.Label = *cmp.Or(edit.Label, &r.Label)
+	})
+	rule := db.Rule(edit.DID)
+	if err == nil && rule.Mirrored && !rule.Blocked && o.OnMirror != nil {
+		o.OnMirror(edit.DID)
+	}
+	return rule, err
+}
+
+// Remove deletes what is stored of a DID.
+func (o Operations) Remove(_ context.Context, id did.DID) (None, error) {
+	err := o.Shelf.Store().Remove(id)
+	if errors.Is(err, store.ErrNotFound) {
+		err = fmt.Errorf("nothing of %s is stored here; `relayd admin sites` lists what is", id)
+	}
+	return None{}, err
+}
+
+// A SiteRow is one DID that the relay holds or has a rule for.
+type SiteRow struct {
+	DID did.DID `json:"did"`
+	// Site and Card are "hosted", "mirrored", "copy" or "", and Site may be "withdrawn".
+	Site     string  `json:"site"`
+	Card     string  `json:"card"`
+	TS       float64 `json:"ts"`
+	Bytes    int64   `json:"bytes"`
+	Allowed  bool    `json:"allowed"`
+	Blocked  bool    `json:"blocked"`
+	Mirrored bool    `json:"mirrored"`
+	Label    string  `json:"label"`
+}
+
+// Sites lists the DIDs in order.
+func (o Operations) Sites(context.Context, None) ([]SiteRow, error) {
+	db, rows := o.Shelf.Store(), map[did.DID]SiteRow{}
+	rowOf := func(id did.DID) SiteRow {
+		rule := db.Rule(id)
+		return cmp.Or(rows[id], SiteRow{
+			DID: id, Allowed: rule.Allowed || slices.Contains(o.Configured, id),
+			Blocked: rule.Blocked, Mirrored: rule.Mirrored, Label: rule.Label,
+		})
+	}
+	for _, id := range slices.AppendSeq(slices.Clone(o.Configured), maps.Keys(db.Rules())) {
+		rows[id] = rowOf(id)
+	}
+	err := db.Each(func(h store.Holding) error {
+		row := rowOf(h.DID)
+		if row.Bytes += h.Head.Size; h.Kind == store.Site {
+			row.Site, row.TS = standing(h.Head), h.Head.Version.TS
+		} else {
+			row.Card = standing(h.Head)
+		}
+		rows[h.DID] = row
+		return nil
+	})
+	return slices.SortedFunc(maps.Values(rows), func(a, b SiteRow) int { return strings.Compare(a.DID.String(), b.DID.String()) }), err
+}
+
+func standing(h store.Head) string {
+	switch {
+	case h.Withdrawn:
+		return "withdrawn"
+	case h.Hosted:
+		return "hosted"
+	case h.Kept():
+		return "mirrored"
+	}
+	return "copy"
+}
+
+// A CheckReport is the outcome of checking the file and every signature in it.
+type CheckReport struct {
+	Sites  int      `json:"sites"`
+	Cards  int      `json:"cards"`
+	Faults []string `json:"faults"`
+}
+
+// Check checks the file's structure, and then every site and card.
+func (o Operations) Check(ctx context.Context, _ None) (CheckReport, error) {
+	db := o.Shelf.Store()
+	report := CheckReport{Faults: db.Check()}
+	err := db.Each(func(h store.Holding) error {
+		if h.Kind == store.Site {
+			report.Sites++
+		} else {
+			report.Cards++
+		}
+		if err := o.Shelf.Check(ctx, h.Kind, h.DID); errors.Is(err, shelf.ErrDamaged) {
+			report.Faults = append(report.Faults, fmt.Sprintf("the %s of %s: %v", h.Kind, h.DID, err))
+		}
+		return ctx.Err()
+	})
+	if errors.Is(err, store.ErrDamaged) {
+		report.Faults, err = append(report.Faults, err.Error()), nil
+	}
+	return report, err
+}
+
+// A CompactReport is the file's size before and after compaction.
+type CompactReport struct {
+	Before int64 `json:"bytes_before"`
+	After  int64 `json:"bytes_after"`
+}
+
+// Compact gives the file's free pages back to the disk.
+func (o Operations) Compact(context.Context, None) (r CompactReport, err error) {
+	r.Before, r.After, err = o.Shelf.Store().Compact()
+	return r, err
+}

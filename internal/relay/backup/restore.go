@@ -1,0 +1,122 @@
+package backup
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/klauspost/compress/gzip"
+
+	"relayd/internal/relay/peerkey"
+	"relayd/internal/relay/store"
+)
+
+// Restored says what a restore did.
+type Restored struct {
+	PeerID string `json:"peer_id"`
+	// KeptIn is the folder that now holds the files that were there before.
+	KeptIn string `json:"kept_in,omitempty"`
+}
+
+// Restore puts a backup in dir, where no relay may be running. It checks the
+// whole backup before it touches anything, and deletes nothing.
+func Restore(r io.Reader, dir string) (Restored, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return Restored{}, err
+	}
+	if store.InUse(dir) {
+		return Restored{}, fmt.Errorf("%s is %w; stop the relay, then restore", dir, store.ErrLocked)
+	}
+	staging, err := os.MkdirTemp(dir, "restoring-")
+	if err != nil {
+		return Restored{}, err
+	}
+	defer os.RemoveAll(staging)
+	key, err := unpack(r, staging)
+	if err != nil {
+		return Restored{}, fmt.Errorf("cannot use this backup: %w; nothing was changed", err)
+	}
+	done := Restored{PeerID: key.ID.String()}
+	for _, name := range []string{peerkey.FileName, store.FileName} {
+		if err := done.keep(dir, name); err != nil {
+			return done, err
+		}
+		if err := store.Replace(filepath.Join(staging, name), filepath.Join(dir, name)); err != nil {
+			return done, err
+		}
+	}
+	return done, nil
+}
+
+// keep moves a file of dir out of the way, if it exists.
+func (done *Restored) keep(dir, name string) (err error) {
+	if _, err := os.Lstat(filepath.Join(dir, name)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if done.KeptIn == "" {
+		if done.KeptIn, err = os.MkdirTemp(dir, "before-restore-"); err != nil {
+			return err
+		}
+	}
+	return os.Rename(filepath.Join(dir, name), filepath.Join(done.KeptIn, name))
+}
+
+// unpack extracts a backup into dir, and checks both of its files.
+func unpack(r io.Reader, dir string) (peerkey.Key, error) {
+	if err := extract(r, dir); err != nil {
+		return peerkey.Key{}, err
+	}
+	if faults := store.CheckFile(dir); len(faults) > 0 {
+		return peerkey.Key{}, fmt.Errorf("its database: %s", faults[0])
+	}
+	return peerkey.Load(dir)
+}
+
+// An archive is a backup that is open at its first member.
+type archive struct {
+	*tar.Reader
+	zipped io.Reader
+}
+
+func openArchive(r io.Reader) (archive, error) {
+	if zipped, err := gzip.NewReader(r); err == nil {
+		a := archive{tar.NewReader(zipped), zipped}
+		if header, err := a.Next(); err == nil && header.Name == markerName {
+			return a, nil
+		}
+	}
+	return archive{}, errors.New("it was not written by `relayd admin backup`")
+}
+
+func extract(r io.Reader, dir string) error {
+	archive, err := openArchive(r)
+	if err != nil {
+		return err
+	}
+	if version, err := io.ReadAll(io.LimitReader(archive, 16)); err != nil || string(version) != marker {
+		return errors.New("it is from a newer relayd, so upgrade this one")
+	}
+	for _, name := range []string{peerkey.FileName, store.FileName} {
+		if header, err := archive.Next(); err != nil || header.Name != name {
+			return fmt.Errorf("it is cut short or damaged: %s is missing", name)
+		}
+		if err := extractFile(archive, filepath.Join(dir, name)); err != nil {
+			return fmt.Errorf("unpacking %s: %w", name, err)
+		}
+	}
+	_, err = io.Copy(io.Discard, archive.zipped) // The checksum is at the very end.
+	return err
+}
+
+func extractFile(r io.Reader, path string) error {
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, r)
+	return errors.Join(err, f.Sync(), f.Close())
+}

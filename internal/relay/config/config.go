@@ -1,0 +1,163 @@
+// Package config is a relay's settings. Each field's tags make it a flag of
+// `relayd serve`, a RELAYD_* variable and a key of the TOML file.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+	"relayd/internal/wire/site"
+)
+
+// DataFlag is the setting that every operator's command shares.
+type DataFlag struct {
+	Data string `key:"data" type:"path" default:"~/.relayd/relay" placeholder:"DIR" help:"Folder of the relay's database and key."`
+}
+
+// Config is everything that `relayd serve` can be told.
+type Config struct {
+	DataFlag
+	Listen    string `key:"listen" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to serve HTTP."`
+	PublicURL string `key:"public_url" placeholder:"URL" help:"The address at which the world reaches this relay."`
+	Domain    string `key:"domain" placeholder:"NAME" help:"Serve HTTPS under this name, with an automatic certificate."`
+
+	Publish string `key:"publish" placeholder:"open|allowlist" help:"Who may publish. Open by default only on loopback with no public URL or domain."`
+	Allow   []DID  `key:"allow" placeholder:"DID" help:"DIDs that may publish, beside those of 'admin allow'."`
+	Serve   string `name:"gateway-serve" key:"gateway.serve" default:"all" placeholder:"all|allowed" help:"Show any site of the mesh, or only hosted, mirrored and allowed DIDs."`
+
+	RateLimit      int        `key:"rate_limit" default:"10" placeholder:"N" help:"Writes and mesh look-ups a second per client address; 0 is off."`
+	TrustedProxies []Network  `key:"trusted_proxies" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`
+	LogLevel       slog.Level `key:"log_level" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error. Only debug shows client addresses."`
+
+	Limits Limits `embed:"" group:"Limits:"`
+	Mesh   Mesh   `embed:"" group:"Mesh:"`
+}
+
+// Limits are the bounds that an operator can move.
+type Limits struct {
+	Store       Size `name:"max-store" key:"limits.store" placeholder:"SIZE" help:"Sites, cards and mail in all (1GiB; 512MiB on 32-bit)."`
+	Site        Size `name:"max-site" key:"limits.site" default:"8MiB" placeholder:"SIZE" help:"One site's envelope."`
+	SiteFiles   int  `name:"max-site-files" key:"limits.site_files" default:"5000" placeholder:"N" help:"Files in one site."`
+	PathBytes   int  `name:"max-path-bytes" key:"limits.path_bytes" default:"1024" placeholder:"N" help:"Bytes in one file's path."`
+	Connections int  `name:"max-connections" key:"limits.connections" default:"2500" placeholder:"N" help:"Open connections; past it the oldest is closed."`
+
+	Mailbox         Size     `name:"max-mailbox" key:"limits.mailbox" default:"16MiB" placeholder:"SIZE" help:"One mailbox."`
+	MailboxMessages int      `name:"max-mailbox-messages" key:"limits.mailbox_messages" default:"1000" placeholder:"N" help:"Messages in one mailbox."`
+	Sender          Size     `name:"max-sender" key:"limits.sender" default:"2MiB" placeholder:"SIZE" help:"One sender's share of a mailbox."`
+	SenderMessages  int      `name:"max-sender-messages" key:"limits.sender_messages" default:"200" placeholder:"N" help:"One sender's messages in a mailbox."`
+	KeepMail        Duration `key:"limits.keep_mail" default:"14d" placeholder:"DURATION" help:"How long mail waits, counted while the relay runs."`
+}
+
+// Default returns the settings of a relay that was told nothing.
+func Default() Config {
+	var c Config
+	if err := kong.ApplyDefaults(&c); err != nil {
+		panic(err) // A tag above is wrong.
+	}
+	return c
+}
+
+// Complete checks the settings, tidies their spelling, and fills in those that
+// follow from others.
+func (c *Config) Complete() error {
+	host, _, err := net.SplitHostPort(c.Listen)
+	if err != nil {
+		return fmt.Errorf("listen: %q is not HOST:PORT; use 127.0.0.1:8080, or :8080 for every address", c.Listen)
+	}
+	if c.PublicURL != "" {
+		if c.PublicURL, err = publicOrigin(c.PublicURL); err != nil {
+			return fmt.Errorf("public_url: %w", err)
+		}
+	}
+	if c.Publish == "" {
+		c.Publish = "allowlist"
+		if IsLoopback(host) && c.PublicURL == "" && c.Domain == "" {
+			c.Publish = "open"
+		}
+	}
+	return errors.Join(
+		oneOf("publish", &c.Publish, "open", "allowlist"),
+		oneOf("gateway.serve", &c.Serve, "all", "allowed"),
+		within("rate_limit", c.RateLimit, 0, 1_000_000),
+		c.Limits.complete(),
+	)
+}
+
+func publicOrigin(text string) (string, error) {
+	origin, err := mail.Origin(text)
+	if err != nil {
+		return "", err
+	}
+	if u, _ := url.Parse(strings.TrimSpace(text)); strings.Trim(u.Path, "/") != "" {
+		return "", fmt.Errorf("%q has a path, and a relay must have its host to itself; use %s", text, origin)
+	}
+	return origin, nil
+}
+
+// IsLoopback reports whether a host names this machine alone.
+func IsLoopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || (err == nil && addr.IsLoopback())
+}
+
+func (l *Limits) complete() error {
+	maxStore := Size(1 << 40)
+	if strconv.IntSize == 32 {
+		maxStore = 512 << 20 // The file is mapped, and is larger than what it holds.
+	}
+	if l.Store == 0 {
+		l.Store = min(1<<30, maxStore)
+	}
+	return errors.Join(
+		within("limits.store", l.Store, 16<<10, maxStore),
+		within("limits.site", l.Site, 1<<10, Size(site.MaxLimits.Bytes)),
+		within("limits.site_files", l.SiteFiles, 1, site.MaxLimits.Files),
+		within("limits.path_bytes", l.PathBytes, 16, site.MaxLimits.PathBytes),
+		within("limits.connections", l.Connections, 16, 1_000_000),
+		within("limits.mailbox", l.Mailbox, 1<<10, 1<<30),
+		within("limits.mailbox_messages", l.MailboxMessages, 1, 10_000),
+		within("limits.sender", l.Sender, 1<<10, 1<<30),
+		within("limits.sender_messages", l.SenderMessages, 1, 10_000),
+		within("limits.keep_mail", l.KeepMail, Duration(time.Second), Duration(365*day)),
+	)
+}
+
+// OfSite is the limits of one site.
+func (l Limits) OfSite() site.Limits {
+	return site.Limits{Bytes: int64(l.Site), Files: l.SiteFiles, PathBytes: l.PathBytes}
+}
+
+// OfMail is the limits of one mailbox.
+func (l Limits) OfMail() store.MailLimits {
+	return store.MailLimits{
+		Messages: l.MailboxMessages, Bytes: int64(l.Mailbox), SenderMessages: l.SenderMessages, SenderBytes: int64(l.Sender),
+	}
+}
+
+// AllowedDIDs is the allow setting.
+func (c *Config) AllowedDIDs() (ids []did.DID) {
+	for _, id := range c.Allow {
+		ids = append(ids, id.DID)
+	}
+	return ids
+}
+
+// Proxies is the trusted_proxies setting.
+func (c *Config) Proxies() (prefixes []netip.Prefix) {
+	for _, network := range c.TrustedProxies {
+		prefixes = append(prefixes, network.Prefix)
+	}
+	return prefixes
+}

@@ -1,0 +1,46 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"syscall"
+	"time"
+)
+
+// shutdownGrace is how long requests in flight may take to finish.
+const shutdownGrace = 10 * time.Second
+
+// listenTCP opens a port, and names the flag that would choose another.
+func listenTCP(addr, flag string) (net.Listener, error) {
+	port, err := net.Listen("tcp", addr)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, fmt.Errorf("%s is taken by another program; stop it, or choose another port with %s", addr, flag)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("this user may not open %s; run as the packaged service, or choose a port above 1023 with %s", addr, flag)
+	case err != nil:
+		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
+	}
+	return port, nil
+}
+
+// serveUntil serves until ctx ends, and then shuts down gracefully.
+func serveUntil(ctx context.Context, server *http.Server, port net.Listener) error {
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(port) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		return server.Close()
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package relay
+
+import (
+	"net/http"
+
+	"relayd/internal/pages"
+	"relayd/internal/relay/gateway"
+	"relayd/internal/relay/web"
+	"relayd/internal/version"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/mail"
+)
+
+// publicRoutes is all that clients can reach.
+func (r *Relay) publicRoutes() http.Handler {
+	mux := http.NewServeMux()
+	r.gateway.Register(mux)
+	r.mailbox.Register(mux)
+	r.responder.Route(mux, http.MethodGet, "/health", r.serveHealth)
+	r.responder.Route(mux, http.MethodGet, "/info", r.serveInfo)
+	mux.Handle(pages.ScriptPrefix, pages.Scripts())
+	mux.Handle("/", r.responder.Handle(web.NotFound))
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		// Pages are most requests, and must not have their paths tidied by mux.
+		if gateway.IsPagePath(req.URL.Path) {
+			r.gateway.ServePage(w, req)
+		} else {
+			mux.ServeHTTP(w, req)
+		}
+	})
+}
+
+// peerRoutes is all that other relays can reach.
+func (r *Relay) peerRoutes() http.Handler {
+	mux := http.NewServeMux()
+	r.gateway.RegisterForPeers(mux)
+	r.mailbox.RegisterForPeers(mux)
+	mux.Handle("/", r.responder.Handle(web.NotFound))
+	return mux
+}
+
+func (r *Relay) serveHealth(w http.ResponseWriter, _ *http.Request) error {
+	if _, err := r.store.Health(); err != nil {
+		return err
+	}
+	return web.JSON(w, struct {
+		Status string `json:"status"`
+	}{"ok"})
+}
+
+// Info is what GET /info answers.
+func (r *Relay) Info() api.Info {
+	limits := r.shelf.Limits()
+	return api.Info{
+		Version: version.Version, PeerID: r.key.ID.String(), Addrs: r.mesh.addrs(), PublicURL: r.PublicURL(),
+		Limits: api.Limits{
+			SiteBytes: limits.Bytes, SiteFiles: limits.Files, PathBytes: limits.PathBytes,
+			CardBytes: card.MaxBytes, SendBytes: mail.MaxItemBytes,
+		},
+	}
+}
+
+func (r *Relay) serveInfo(w http.ResponseWriter, _ *http.Request) error { return web.JSON(w, r.Info()) }
