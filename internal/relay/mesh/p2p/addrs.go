@@ -1,0 +1,186 @@
+package p2p
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+)
+
+const (
+	// addrsPerPeer bounds the addresses that are passed on or saved for a peer.
+	addrsPerPeer = 4
+	// circuitDelay is the head start that a direct dial has over a circuit.
+	circuitDelay = 250 * time.Millisecond
+)
+
+// ParseAddr reads an address to listen on or to advertise.
+func ParseAddr(text string) (ma.Multiaddr, error) {
+	addr, err := ma.NewMultiaddr(strings.TrimSpace(text))
+	if err != nil || !transportable(addr) {
+		return nil, fmt.Errorf("%.200q is not a TCP or QUIC address; write it as /ip4/0.0.0.0/tcp/4001 or /ip4/0.0.0.0/udp/4001/quic-v1", text)
+	}
+	return addr, nil
+}
+
+// ParsePeer reads an address that ends in a peer ID.
+func ParsePeer(text string) (peer.AddrInfo, error) {
+	if info, err := peer.AddrInfoFromString(strings.TrimSpace(text)); err == nil && len(info.Addrs) == 1 {
+		if first, _ := ma.SplitFunc(info.Addrs[0], func(c ma.Component) bool { return c.Code() == ma.P_P2P }); transportable(first) {
+			return *info, nil
+		}
+	}
+	return peer.AddrInfo{}, fmt.Errorf("%.200q is not a peer's address, such as /ip4/192.168.1.5/tcp/4001/p2p/12D3KooW…; copy one from \"addrs\" at that relay's /info", text)
+}
+
+// Strings spells peers as [ParsePeer] reads them, one string an address.
+func Strings(peers ...peer.AddrInfo) []string {
+	texts := []string{}
+	for _, info := range peers {
+		for _, addr := range info.Addrs {
+			texts = append(texts, addr.String()+"/p2p/"+info.ID.String())
+		}
+	}
+	return texts
+}
+
+// ParsePeers is [ParsePeer] for a list, with each peer's addresses gathered.
+func ParsePeers(texts []string) ([]peer.AddrInfo, error) {
+	var peers []peer.AddrInfo
+	for _, text := range texts {
+		info, err := ParsePeer(text)
+		if err != nil {
+			return nil, err
+		}
+		if i := indexOf(peers, info.ID); i >= 0 {
+			peers[i].Addrs = append(peers[i].Addrs, info.Addrs...)
+		} else {
+			peers = append(peers, info)
+		}
+	}
+	return peers, nil
+}
+
+func indexOf(peers []peer.AddrInfo, id peer.ID) int {
+	return slices.IndexFunc(peers, func(info peer.AddrInfo) bool { return info.ID == id })
+}
+
+// transportable reports whether addr is a host and then TCP or QUIC.
+func transportable(addr ma.Multiaddr) bool {
+	hosts := []int{ma.P_IP4, ma.P_IP6, ma.P_DNS, ma.P_DNS4, ma.P_DNS6}
+	if len(addr) < 2 || !slices.Contains(hosts, addr[0].Code()) {
+		return false
+	}
+	return len(addr) == 2 && addr[1].Code() == ma.P_TCP ||
+		len(addr) == 3 && addr[1].Code() == ma.P_UDP && addr[2].Code() == ma.P_QUIC_V1
+}
+
+func relayed(addr ma.Multiaddr) bool {
+	return slices.ContainsFunc(addr, func(c ma.Component) bool { return c.Code() == ma.P_CIRCUIT })
+}
+
+// relayOf returns the peer that carries a circuit address.
+func relayOf(addr ma.Multiaddr) (peer.AddrInfo, bool) {
+	first, rest := ma.SplitFunc(addr, func(c ma.Component) bool { return c.Code() == ma.P_CIRCUIT })
+	info, err := peer.AddrInfoFromP2pAddr(first)
+	if err != nil || len(rest) == 0 {
+		return peer.AddrInfo{}, false
+	}
+	return *info, true
+}
+
+// scope is higher for an address that more machines can reach.
+func scope(addr ma.Multiaddr) int {
+	switch {
+	case manet.IsPublicAddr(addr):
+		return 2
+	case manet.IsIPLoopback(addr):
+		return 0
+	default:
+		return 1
+	}
+}
+
+// widestFirst orders addresses by scope, then TCP before QUIC.
+func widestFirst(addrs []ma.Multiaddr) []ma.Multiaddr {
+	addrs = ma.Unique(addrs)
+	slices.SortStableFunc(addrs, func(a, b ma.Multiaddr) int {
+		if scope(a) != scope(b) {
+			return scope(b) - scope(a)
+		}
+		return len(a) - len(b)
+	})
+	return addrs
+}
+
+// advertised chooses what this node tells its peers, given what libp2p found.
+// Addresses that peers merely observed are left out: behind NAT they lead
+// nowhere, and would put this node in routing tables as if they did.
+func (n *Node) advertised(found []ma.Multiaddr) []ma.Multiaddr {
+	listening := n.listening.Load()
+	if listening == nil {
+		return nil
+	}
+	addrs := slices.Clone(found)
+	// With UPnP, a mapped port cannot be told from an observed one.
+	if !n.opts.UPnP {
+		own, _ := listening.InterfaceListenAddresses() // None on an error, until the next call.
+		addrs = slices.DeleteFunc(addrs, func(a ma.Multiaddr) bool { return !ma.Contains(own, a) })
+	}
+	addrs = slices.DeleteFunc(addrs, func(a ma.Multiaddr) bool { return !transportable(a) || manet.IsIP6LinkLocal(a) })
+	if slices.ContainsFunc(addrs, func(a ma.Multiaddr) bool { return !manet.IsIPLoopback(a) }) {
+		addrs = slices.DeleteFunc(addrs, manet.IsIPLoopback)
+	}
+	if domain, err := ma.NewComponent("dns", n.opts.Domain); err == nil {
+		for _, addr := range addrs {
+			if !manet.IsIPLoopback(addr) {
+				addrs = append(addrs, domain.Encapsulate(addr[1:]))
+			}
+		}
+	}
+	return slices.Concat(addrs, n.opts.Advertise, n.circuits.addrs())
+}
+
+// directAddrs returns the best addresses at which a connected peer accepts
+// connections from wherever this node is. It is empty for a peer behind NAT.
+func (n *Node) directAddrs(id peer.ID) []ma.Multiaddr {
+	var proven, claimed []ma.Multiaddr
+	known := n.host.Peerstore().Addrs(id)
+	for _, c := range n.host.Network().ConnsToPeer(id) {
+		if relayed(c.RemoteMultiaddr()) {
+			continue
+		}
+		if n.dialled(c) {
+			proven = append(proven, c.RemoteMultiaddr())
+		}
+		for _, addr := range known {
+			if transportable(addr) && scope(addr) >= scope(c.RemoteMultiaddr()) {
+				claimed = append(claimed, addr)
+			}
+		}
+	}
+	proven = widestFirst(proven)
+	claimed = slices.DeleteFunc(widestFirst(claimed), func(a ma.Multiaddr) bool { return ma.Contains(proven, a) })
+	addrs := append(proven, claimed...)
+	return addrs[:min(len(addrs), addrsPerPeer)]
+}
+
+// directFirst keeps a circuit from winning the race against a direct dial,
+// which libp2p ensures only for public addresses.
+func directFirst(addrs []ma.Multiaddr) []network.AddrDelay {
+	ranked := swarm.DefaultDialRanker(addrs)
+	if slices.ContainsFunc(addrs, transportable) {
+		for i, r := range ranked {
+			if relayed(r.Addr) {
+				ranked[i].Delay = max(r.Delay, circuitDelay)
+			}
+		}
+	}
+	return ranked
+}

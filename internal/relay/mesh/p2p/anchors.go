@@ -1,0 +1,208 @@
+package p2p
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/peerstore"
+	ma "github.com/multiformats/go-multiaddr"
+	"golang.org/x/time/rate"
+)
+
+const (
+	// With fewer than enoughPeers, a node dials those that it remembers.
+	enoughPeers   = 4
+	maxRemembered = 16
+	// The pause between dials of an anchor doubles, up to one of these.
+	redialAlone, redialFew, redialEnough = 5 * time.Second, 15 * time.Second, 10 * time.Minute
+	// After a first burst, the remembered peers are saved at most this often,
+	// to spare an SD card.
+	saveEvery, saveBurst = time.Hour, 8
+)
+
+// An anchor is a peer that this node dials in order to stay in the mesh.
+type anchor struct {
+	info    peer.AddrInfo
+	dialing bool
+	last    time.Time
+	pause   time.Duration
+	// warned keeps a seed that stays down to one line of the log.
+	warned bool
+}
+
+type anchors struct {
+	mu                sync.Mutex
+	seeds, remembered []*anchor
+	unsaved           bool
+	saves             *rate.Limiter
+}
+
+func (a *anchors) load(remembered []peer.AddrInfo) {
+	a.saves = rate.NewLimiter(rate.Every(saveEvery), saveBurst)
+	for _, info := range remembered[:min(len(remembered), maxRemembered)] {
+		a.remembered = append(a.remembered, &anchor{info: info})
+	}
+}
+
+func findAnchor(list []*anchor, id peer.ID) int {
+	return slices.IndexFunc(list, func(a *anchor) bool { return a.info.ID == id })
+}
+
+// withCarriers adds the peers that carry the circuit addresses among peers: a
+// node that only dials out cannot route, but its carrier can.
+func (n *Node) withCarriers(peers []peer.AddrInfo) []peer.AddrInfo {
+	all := slices.Clone(peers)
+	for _, info := range peers {
+		for _, addr := range info.Addrs {
+			if carrier, ok := relayOf(addr); ok {
+				all = append(all, carrier)
+			}
+		}
+	}
+	return slices.DeleteFunc(all, func(info peer.AddrInfo) bool { return info.ID == n.ID() })
+}
+
+// AddSeeds makes the node dial peers from now on, whenever they are not connected.
+func (n *Node) AddSeeds(peers []peer.AddrInfo) {
+	n.anchors.mu.Lock()
+	defer n.anchors.mu.Unlock()
+	for _, info := range n.withCarriers(peers) {
+		if i := findAnchor(n.anchors.seeds, info.ID); i >= 0 {
+			seed := n.anchors.seeds[i]
+			seed.info.Addrs = ma.Unique(slices.Concat(seed.info.Addrs, info.Addrs))
+		} else {
+			n.anchors.seeds = append(n.anchors.seeds, &anchor{info: info})
+		}
+	}
+	n.nudge()
+}
+
+// Reach dials peers, and returns once one of them can route for this node.
+func (n *Node) Reach(ctx context.Context, peers []peer.AddrInfo) error {
+	if peers = n.withCarriers(peers); len(peers) == 0 {
+		return errors.New("it names no peer but this relay")
+	}
+	results := make(chan error, len(peers))
+	for _, info := range peers {
+		go func() {
+			err := n.dial(ctx, info)
+			if err == nil {
+				if routes, _ := n.host.Peerstore().SupportsProtocols(info.ID, dhtProtocol); len(routes) == 0 {
+					err = fmt.Errorf("peer %s does not route for a relayd mesh", info.ID)
+				} else if err = n.dht.Ping(ctx, info.ID); err == nil {
+					// The DHT would add it shortly; a look-up may come sooner.
+					_, _ = n.dht.RoutingTable().TryAddPeer(info.ID, true, true)
+				}
+			}
+			results <- err
+		}()
+	}
+	var err error
+	for range peers {
+		if err = <-results; err == nil {
+			break
+		}
+	}
+	return err
+}
+
+// keepAnchors dials the anchors that are due, and remembers new routers.
+func (n *Node) keepAnchors(routers []peer.ID) {
+	a := &n.anchors
+	a.mu.Lock()
+	longest := redialEnough
+	if len(routers) == 0 {
+		longest = redialAlone
+	} else if len(routers) < enoughPeers {
+		longest = redialFew
+	}
+	for _, seed := range a.seeds {
+		n.redial(seed, longest, true)
+	}
+	if len(routers) < enoughPeers {
+		for _, known := range a.remembered {
+			n.redial(known, longest, false)
+		}
+	}
+	var save []peer.AddrInfo
+	n.remember(routers)
+	if a.unsaved && n.opts.Remember != nil && a.saves.Allow() {
+		a.unsaved = false
+		for _, known := range a.remembered {
+			save = append(save, known.info)
+		}
+	}
+	a.mu.Unlock()
+	if save != nil {
+		n.opts.Remember(save)
+	}
+}
+
+// redial dials an anchor in the background, if it is due. The caller holds the lock.
+func (n *Node) redial(a *anchor, longest time.Duration, seed bool) {
+	if n.connected(a.info.ID) {
+		a.pause, a.warned = 0, false
+		if longest == redialEnough {
+			// It may be trimmed as surplus, and must not be dialled straight back.
+			a.pause, a.last = redialEnough, time.Now()
+		}
+		return
+	}
+	if a.dialing || n.blocked(a.info.ID) || time.Since(a.last) < min(max(a.pause, upkeepEvery/2), longest) {
+		return
+	}
+	a.dialing = true
+	info := a.info
+	n.loops.Go(func() {
+		// An identified peer's own list would replace a name that it does not advertise.
+		n.host.Peerstore().AddAddrs(info.ID, info.Addrs, peerstore.AddressTTL)
+		err := n.dial(n.ctx, info)
+		n.anchors.mu.Lock()
+		defer n.anchors.mu.Unlock()
+		a.dialing, a.last = false, time.Now()
+		a.pause = min(max(2*a.pause, upkeepEvery/2), redialEnough)
+		if err != nil && seed && !a.warned && n.ctx.Err() == nil {
+			a.warned = true
+			n.opts.Log.Warn("a mesh peer does not answer; it will be tried again", "peer", info.ID, "err", err)
+		}
+	})
+}
+
+// remember adds routers to the list, and changes it no more than it must.
+func (n *Node) remember(routers []peer.ID) {
+	a := &n.anchors
+	absent := func(known *anchor) bool { return !slices.Contains(routers, known.info.ID) }
+	present := 0
+	for _, known := range a.remembered {
+		if !absent(known) {
+			present++
+		}
+	}
+	for _, id := range routers {
+		i := findAnchor(a.remembered, id)
+		full := len(a.remembered) == maxRemembered
+		if i < 0 && full && present >= enoughPeers {
+			continue
+		}
+		addrs := n.directAddrs(id)
+		if len(addrs) == 0 || i >= 0 && slices.ContainsFunc(a.remembered[i].info.Addrs, func(old ma.Multiaddr) bool { return ma.Contains(addrs, old) }) {
+			continue
+		}
+		if i < 0 {
+			present++
+			if full {
+				i = slices.IndexFunc(a.remembered, absent)
+			}
+		}
+		if i >= 0 {
+			a.remembered = slices.Delete(a.remembered, i, i+1)
+		}
+		a.remembered = append(a.remembered, &anchor{info: peer.AddrInfo{ID: id, Addrs: addrs}})
+		a.unsaved = true
+	}
+}

@@ -1,0 +1,131 @@
+package p2p
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/event"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
+	ma "github.com/multiformats/go-multiaddr"
+)
+
+// Every node keeps circuit reservations, since none can know that all peers can
+// dial it. libp2p's AutoRelay is not used: it takes only public relays, and
+// shuns one that failed for an hour.
+const (
+	wantCarriers = 2
+	// A reservation lasts an hour.
+	renewReservation = 20 * time.Minute
+	retryReservation = 15 * time.Second
+	carrierTag       = "carrier"
+)
+
+// A reservation is asked of a carrier on one connection, and ends with it.
+type reservation struct {
+	conn  network.Conn
+	asked time.Time
+	// addrs is empty until the carrier agrees.
+	addrs   []ma.Multiaddr
+	refused bool
+}
+
+type circuits struct {
+	changed event.Emitter
+	mu      sync.Mutex
+	byPeer  map[peer.ID]*reservation
+}
+
+// addrs are this node's circuit addresses.
+func (c *circuits) addrs() (addrs []ma.Multiaddr) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.byPeer {
+		addrs = append(addrs, r.addrs...)
+	}
+	return addrs
+}
+
+func (c *circuits) carries(id peer.ID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byPeer[id] != nil && len(c.byPeer[id].addrs) > 0
+}
+
+// keepCircuits holds reservations on the routers that most peers can reach.
+func (n *Node) keepCircuits(routers map[peer.ID]network.Conn) {
+	c := &n.circuits
+	c.mu.Lock()
+	held := c.byPeer
+	c.byPeer = map[peer.ID]*reservation{}
+	var candidates []peer.ID
+	for id, conn := range routers {
+		if r := held[id]; r != nil && r.conn != conn {
+			delete(held, id)
+		} else if r != nil && r.refused && time.Since(r.asked) < retryReservation {
+			c.byPeer[id] = r
+			continue
+		}
+		candidates = append(candidates, id)
+	}
+	rank := func(id peer.ID) int {
+		if r := held[id]; r != nil && !r.refused {
+			return 2*scope(routers[id].RemoteMultiaddr()) + 1
+		}
+		return 2 * scope(routers[id].RemoteMultiaddr())
+	}
+	rand.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
+	slices.SortStableFunc(candidates, func(a, b peer.ID) int { return rank(b) - rank(a) })
+	chosen := candidates[:min(len(candidates), wantCarriers)]
+	for _, id := range chosen {
+		r := held[id]
+		if r == nil || r.refused {
+			r = &reservation{conn: routers[id]}
+		}
+		c.byPeer[id] = r
+		if time.Since(r.asked) > renewReservation {
+			r.asked = time.Now()
+			n.host.ConnManager().Protect(id, carrierTag)
+			n.loops.Go(func() { n.reserve(id, r) })
+		}
+	}
+	c.mu.Unlock()
+
+	for id := range held {
+		if !slices.Contains(chosen, id) {
+			n.host.ConnManager().Unprotect(id, carrierTag)
+		}
+	}
+	// This also keeps the NAT's mapping alive.
+	n.suspect(chosen...)
+}
+
+func (n *Node) reserve(carrier peer.ID, r *reservation) {
+	ctx, cancel := context.WithTimeout(n.ctx, dialTimeout)
+	defer cancel()
+	// Reserve ignores ctx once its stream is open.
+	result := make(chan error, 1)
+	go func() {
+		_, err := client.Reserve(network.WithNoDial(ctx, "connected already"), n.host, peer.AddrInfo{ID: carrier})
+		result <- err
+	}()
+	var addrs []ma.Multiaddr
+	select {
+	case err := <-result:
+		if err == nil {
+			for _, addr := range n.directAddrs(carrier) {
+				addrs = append(addrs, addr.Encapsulate(ma.StringCast("/p2p/"+carrier.String()+"/p2p-circuit")))
+			}
+		}
+	case <-ctx.Done():
+	}
+	n.circuits.mu.Lock()
+	r.addrs, r.refused = addrs, len(addrs) == 0
+	n.circuits.mu.Unlock()
+	_ = n.circuits.changed.Emit(event.EvtAutoRelayAddrsUpdated{}) // Else the host notices within seconds.
+	n.nudge()
+}

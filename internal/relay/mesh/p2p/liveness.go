@@ -1,0 +1,142 @@
+package p2p
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/metrics"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-libp2p/p2p/protocol/ping"
+	"github.com/maypok86/otter/v2"
+	ma "github.com/multiformats/go-multiaddr"
+	"github.com/multiformats/go-multistream"
+	"golang.org/x/time/rate"
+)
+
+// A connection whose far end hangs, or whose NAT mapping is gone, looks open
+// for half a minute or more, and libp2p keeps choosing it. Probes find it sooner.
+const (
+	probeTimeout = 4 * time.Second
+	// probeEvery is the least time between two probes of one peer.
+	probeEvery = 5 * time.Second
+	// A write of bulkBytes or more that completes shows a transfer in progress.
+	bulkBytes = 2048
+
+	requestsPerPeer = 32
+	trackedPeers    = 4 * maxConns
+)
+
+// A peerState is what this node keeps about a peer that it met lately.
+type peerState struct {
+	// moved counts the reads and bulk writes on the peer's streams.
+	moved    atomic.Int64
+	observed atomic.Pointer[ma.Multiaddr]
+	probes   *rate.Limiter
+	// inbound paces the peer's requests, and outbound bounds ours in flight.
+	inbound  *rate.Limiter
+	outbound chan struct{}
+}
+
+type peerTable struct {
+	states *otter.Cache[peer.ID, *peerState]
+	rate   rate.Limit
+	burst  int
+}
+
+func newPeerTable(perSecond float64) *peerTable {
+	t := &peerTable{states: otter.Must(&otter.Options[peer.ID, *peerState]{MaximumSize: trackedPeers}), rate: rate.Inf}
+	if perSecond > 0 {
+		t.rate, t.burst = rate.Limit(perSecond), max(1, int(10*perSecond))
+	}
+	return t
+}
+
+func (t *peerTable) get(id peer.ID) *peerState {
+	state, _ := t.states.ComputeIfAbsent(id, func() (*peerState, bool) {
+		return &peerState{
+			probes:   rate.NewLimiter(rate.Every(probeEvery), 1),
+			inbound:  rate.NewLimiter(t.rate, t.burst),
+			outbound: make(chan struct{}, requestsPerPeer),
+		}, false
+	})
+	return state
+}
+
+// traffic is told of every read and write on a stream. The swarm calls only
+// these four methods.
+type traffic struct {
+	metrics.Reporter
+	peers *peerTable
+}
+
+func (traffic) LogSentMessage(int64) {}
+func (traffic) LogRecvMessage(int64) {}
+
+func (t traffic) LogSentMessageStream(size int64, _ protocol.ID, id peer.ID) {
+	if size >= bulkBytes {
+		t.peers.get(id).moved.Add(1)
+	}
+}
+
+func (t traffic) LogRecvMessageStream(size int64, _ protocol.ID, id peer.ID) {
+	if size > 0 {
+		t.peers.get(id).moved.Add(1)
+	}
+}
+
+// suspect probes the connections to peers in the background, and closes those
+// that are dead. It is cheap to call often.
+func (n *Node) suspect(peers ...peer.ID) {
+	for _, id := range peers {
+		conns, state := n.host.Network().ConnsToPeer(id), n.peers.get(id)
+		if len(conns) == 0 || !state.probes.Allow() {
+			continue
+		}
+		for _, c := range conns {
+			go func() {
+				before := state.moved.Load()
+				// On a slow link the probe queues behind a site in transit.
+				if n.answers(c) || len(conns) == 1 && state.moved.Load() != before {
+					return
+				}
+				_ = c.Close()
+				if !n.connected(id) {
+					n.dht.RoutingTable().RemovePeer(id)
+				}
+				// The cause may be that our own address changed.
+				n.suspect(n.host.Network().Peers()...)
+			}()
+		}
+	}
+}
+
+// supersede runs for each new connection. A peer that dials again has usually
+// restarted or changed address, which leaves its older connections dead.
+func (n *Node) supersede(latest network.Conn) {
+	if relayed(latest.RemoteMultiaddr()) {
+		return
+	}
+	for _, c := range n.host.Network().ConnsToPeer(latest.RemotePeer()) {
+		if c != latest && !relayed(c.RemoteMultiaddr()) {
+			go func() {
+				if !n.answers(c) {
+					_ = c.Close()
+				}
+			}()
+		}
+	}
+}
+
+// answers reports whether anything, even a refusal, comes back on c in time.
+func (n *Node) answers(c network.Conn) bool {
+	ctx, cancel := context.WithTimeout(overCircuits(n.ctx), probeTimeout)
+	defer cancel()
+	if s, err := c.NewStream(ctx); err == nil {
+		context.AfterFunc(ctx, func() { _ = s.Reset() })
+		_ = multistream.SelectProtoOrFail(ping.ID, s)
+	}
+	return ctx.Err() != context.DeadlineExceeded
+}

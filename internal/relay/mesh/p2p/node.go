@@ -1,0 +1,228 @@
+// Package p2p is a relay's place in the libp2p network: it stays connected,
+// stays reachable behind NAT, keeps and finds provider records, and carries
+// HTTP between peers. It knows nothing of envelopes. Start with [Start].
+package p2p
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/libp2p/go-libp2p"
+	dht "github.com/libp2p/go-libp2p-kad-dht"
+	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
+	"github.com/libp2p/go-libp2p/core/crypto"
+	"github.com/libp2p/go-libp2p/core/event"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/peerstore"
+	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
+	"github.com/libp2p/go-libp2p/p2p/net/conngater"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
+	"github.com/libp2p/go-libp2p/p2p/security/noise"
+	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
+	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"relayd/internal/version"
+)
+
+// Options describe a node. Only Key, Handler and Log are required.
+type Options struct {
+	Key crypto.PrivKey
+	// Listen is empty for a node that only dials out.
+	Listen []ma.Multiaddr
+	// Advertise and Domain tell peers of a way in that no interface shows,
+	// such as a forwarded port.
+	Advertise []ma.Multiaddr
+	Domain    string
+	UPnP      bool
+
+	// Seeds are the peers that the operator named. Remembered are those that
+	// an earlier run passed to Remember, which is called when the list changes.
+	Seeds      []peer.AddrInfo
+	Remembered []peer.AddrInfo
+	Remember   func([]peer.AddrInfo)
+	Blocked    []peer.ID
+
+	// Handler answers peers. A request's RemoteAddr is the peer's ID.
+	Handler http.Handler
+	// Rate is the requests a second that one peer may make. Zero is no limit.
+	Rate float64
+	// SiteBytes sizes the circuits that this node carries for others.
+	SiteBytes int64
+	// RecordLife is how long this node keeps a provider record that is not
+	// renewed. Zero is [DefaultRecordLife].
+	RecordLife time.Duration
+	Log        *slog.Logger
+}
+
+// A Node is safe for concurrent use.
+type Node struct {
+	opts      Options
+	host      host.Host
+	dht       *dht.IpfsDHT
+	messenger *pb.ProtocolMessenger
+	gate      *conngater.BasicConnectionGater
+	client    *http.Transport
+	peers     *peerTable
+
+	anchors  anchors
+	circuits circuits
+	// listening is the swarm, once there is one: the host asks for its
+	// addresses while it is still being built.
+	listening atomic.Pointer[swarm.Swarm]
+	served    atomic.Int64
+
+	wake    chan struct{}
+	changes chan Change
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	loops   sync.WaitGroup
+	closers []func() error
+}
+
+// Start listens, and connects to peers in the background.
+func Start(opts Options) (_ *Node, err error) {
+	n := &Node{opts: opts, peers: newPeerTable(opts.Rate), wake: make(chan struct{}, 1), changes: make(chan Change)}
+	n.ctx, n.stop = context.WithCancel(context.Background())
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, n.Close())
+		}
+	}()
+	for _, step := range []func() error{n.startHost, n.startDHT, n.startRelay, n.startHTTP, n.startUpkeep} {
+		if err := step(); err != nil {
+			return nil, fmt.Errorf("starting the mesh: %w", err)
+		}
+	}
+	for _, addr := range opts.Listen {
+		if err := n.host.Network().Listen(addr); err != nil {
+			return nil, fmt.Errorf("the mesh cannot listen on %s: %w; choose another --mesh-listen", addr, err)
+		}
+	}
+	n.AddSeeds(opts.Seeds)
+	return n, nil
+}
+
+func (n *Node) startHost() (err error) {
+	if n.gate, err = conngater.NewBasicConnectionGater(nil); err != nil {
+		return err
+	}
+	for _, id := range n.opts.Blocked {
+		if err := n.gate.BlockPeer(id); err != nil {
+			return err
+		}
+	}
+	limits, err := hostLimits()
+	if err != nil {
+		return err
+	}
+	muxer := *yamux.DefaultTransport
+	muxer.MaxStreamWindowSize = streamWindow
+	options := []libp2p.Option{
+		libp2p.Identity(n.opts.Key),
+		libp2p.UserAgent("relayd/" + version.Version),
+		libp2p.NoListenAddrs,
+		// With SO_REUSEPORT a second relay could bind the same port unnoticed.
+		// Holes are punched over QUIC.
+		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
+		libp2p.Transport(quic.NewTransport),
+		// Noise has no certificate dates, so TCP works before the clock is set.
+		libp2p.Security(noise.ID, noise.New),
+		libp2p.Muxer(yamux.ID, &muxer),
+		libp2p.EnableRelay(),
+		libp2p.EnableHolePunching(),
+		libp2p.AddrsFactory(n.advertised),
+		libp2p.SwarmOpts(swarm.WithDialRanker(directFirst), swarm.WithDialTimeout(dialTimeout)),
+		libp2p.ConnectionGater(n.gate),
+		libp2p.BandwidthReporter(traffic{peers: n.peers}),
+		libp2p.DisableMetrics(),
+		limits,
+	}
+	if n.opts.UPnP {
+		options = append(options, libp2p.NATPortMap())
+	}
+	if n.host, err = libp2p.New(options...); err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.host.Close)
+	n.listening.Store(n.host.Network().(*swarm.Swarm))
+	return nil
+}
+
+// startRelay offers circuits. libp2p's own switch would wait for proof of a
+// public address, which a loopback or LAN mesh never has.
+func (n *Node) startRelay() error {
+	if !n.listens() {
+		return nil
+	}
+	service, err := relay.New(n.host, relay.WithResources(circuitLimits(n.opts.SiteBytes)))
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, service.Close)
+	return nil
+}
+
+func (n *Node) listens() bool { return len(n.opts.Listen) > 0 }
+
+// Close leaves the network.
+func (n *Node) Close() (err error) {
+	n.stop()
+	n.loops.Wait()
+	for i := len(n.closers) - 1; i >= 0; i-- {
+		err = errors.Join(err, n.closers[i]())
+	}
+	return err
+}
+
+// ID is this node's peer ID.
+func (n *Node) ID() peer.ID { return n.host.ID() }
+
+// Block drops a peer's connections and refuses new ones, in both directions.
+func (n *Node) Block(id peer.ID) error {
+	if err := n.gate.BlockPeer(id); err != nil {
+		return err
+	}
+	n.dht.RoutingTable().RemovePeer(id)
+	return n.host.Network().ClosePeer(id)
+}
+
+// Unblock undoes [Node.Block].
+func (n *Node) Unblock(id peer.ID) error { return n.gate.UnblockPeer(id) }
+
+func (n *Node) blocked(id peer.ID) bool { return !n.gate.InterceptPeerDial(id) }
+
+// identified learns from a peer's introduction.
+func (n *Node) identified(e event.EvtPeerIdentificationCompleted) {
+	if relayed(e.Conn.RemoteMultiaddr()) {
+		return
+	}
+	if e.ObservedAddr != nil {
+		n.peers.get(e.Peer).observed.Store(&e.ObservedAddr)
+	}
+	// A host behind one-to-one NAT does not know the address that reached it.
+	if n.dialled(e.Conn) {
+		n.host.Peerstore().AddAddr(e.Peer, e.Conn.RemoteMultiaddr(), peerstore.ConnectedAddrTTL)
+	}
+}
+
+// dialled reports whether c shows that its peer accepts connections. One that
+// followed a circuit may be a punched hole, which nobody else can use.
+func (n *Node) dialled(c network.Conn) bool {
+	for _, other := range n.host.Network().ConnsToPeer(c.RemotePeer()) {
+		if relayed(other.RemoteMultiaddr()) {
+			return false
+		}
+	}
+	return c.Stat().Direction == network.DirOutbound
+}

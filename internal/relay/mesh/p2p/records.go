@@ -1,0 +1,131 @@
+package p2p
+
+import (
+	"context"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unique"
+
+	"github.com/ipfs/go-datastore"
+	"github.com/ipfs/go-datastore/query"
+	"github.com/libp2p/go-libp2p-kad-dht/records"
+)
+
+// Past any of these, a new provider record is dropped. Renewals still count.
+const (
+	maxRecords     = 100_000
+	recordsPerPeer = 25_000
+	recordsPerKey  = 64
+)
+
+// A recordStore holds the DHT's provider records in memory. The library's
+// default has no bound and scans every record for each query.
+//
+// The DHT writes "/providers/KEY/PEER" with the time as a varint of Unix
+// nanoseconds, and reads only by the prefix of one key or of all. Ages are kept
+// on the monotonic clock, so a record survives the day that the clock is set.
+type recordStore struct {
+	datastore.NullDatastore // The calls that the DHT never makes.
+
+	start   time.Time
+	mu      sync.Mutex
+	byKey   map[string][]record
+	perPeer map[unique.Handle[string]]int
+	total   int
+}
+
+type record struct {
+	peer unique.Handle[string]
+	at   time.Duration // Since start.
+}
+
+func newRecordStore() *recordStore {
+	return &recordStore{start: time.Now(), byKey: map[string][]record{}, perPeer: map[unique.Handle[string]]int{}}
+}
+
+// find splits a datastore key, and returns its record's index or -1.
+func (s *recordStore) find(full datastore.Key) (key string, peer unique.Handle[string], index int) {
+	key, name, _ := strings.Cut(strings.TrimPrefix(full.String(), records.ProvidersKeyPrefix), "/")
+	peer = unique.Make(name)
+	return strings.Clone(key), peer, slices.IndexFunc(s.byKey[key], func(r record) bool { return r.peer == peer })
+}
+
+func (s *recordStore) Put(_ context.Context, full datastore.Key, value []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// The DHT buffers writes, so value may predate a jump of the clock. Such a
+	// record counts as new.
+	nanos, _ := binary.Varint(value)
+	at := time.Since(s.start)
+	if age := time.Since(time.Unix(0, nanos)); age > 0 && age < at {
+		at -= age
+	}
+	switch key, peer, i := s.find(full); {
+	case i >= 0:
+		s.byKey[key][i].at = at
+	case s.total < maxRecords && s.perPeer[peer] < recordsPerPeer && len(s.byKey[key]) < recordsPerKey:
+		s.byKey[key] = append(s.byKey[key], record{peer, at})
+		s.perPeer[peer]++
+		s.total++
+	}
+	return nil
+}
+
+func (s *recordStore) Delete(_ context.Context, full datastore.Key) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	key, peer, i := s.find(full)
+	if i < 0 {
+		return nil
+	}
+	if s.byKey[key] = slices.Delete(s.byKey[key], i, i+1); len(s.byKey[key]) == 0 {
+		delete(s.byKey, key)
+	}
+	if s.perPeer[peer]--; s.perPeer[peer] == 0 {
+		delete(s.perPeer, peer)
+	}
+	s.total--
+	return nil
+}
+
+func (s *recordStore) Query(_ context.Context, q query.Query) (query.Results, error) {
+	keys := []string{strings.TrimPrefix(q.Prefix, records.ProvidersKeyPrefix)}
+	if keys[0] == "" {
+		s.mu.Lock()
+		keys = slices.Collect(maps.Keys(s.byKey))
+		s.mu.Unlock()
+	}
+	var ready []query.Entry
+	return query.ResultsFromIterator(q, query.Iterator{Next: func() (query.Result, bool) {
+		for ; len(ready) == 0; keys = keys[1:] {
+			if len(keys) == 0 {
+				return query.Result{}, false
+			}
+			ready = s.entries(keys[0])
+		}
+		next := ready[0]
+		ready = ready[1:]
+		return query.Result{Entry: next}, true
+	}}), nil
+}
+
+func (s *recordStore) entries(key string) (entries []query.Entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.byKey[key] {
+		written := time.Now().Add(r.at - time.Since(s.start))
+		entries = append(entries, query.Entry{
+			Key:   records.ProvidersKeyPrefix + key + "/" + r.peer.Value(),
+			Value: binary.AppendVarint(nil, written.UnixNano()),
+		})
+	}
+	return entries
+}
+
+func (s *recordStore) Batch(context.Context) (datastore.Batch, error) {
+	return datastore.NewBasicBatch(s), nil
+}

@@ -1,0 +1,90 @@
+package p2p
+
+import (
+	"slices"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+)
+
+// A Peer is a relay that is connected to this one.
+type Peer struct {
+	ID string `json:"id"`
+	// Addr is the far end of the best connection.
+	Addr    string `json:"addr"`
+	Inbound bool   `json:"inbound"`
+	// Relayed is true when the only connection is a circuit.
+	Relayed bool `json:"relayed"`
+	// Routes is true for a member of the routing table.
+	Routes bool `json:"routes"`
+	// Carrier is true when others can reach this node through the peer.
+	Carrier bool `json:"carrier"`
+}
+
+// Peers lists the connected peers by ID.
+func (n *Node) Peers() []Peer {
+	peers := []Peer{}
+	for _, id := range slices.Sorted(slices.Values(n.host.Network().Peers())) {
+		var best network.Conn
+		for _, c := range n.host.Network().ConnsToPeer(id) {
+			if best == nil || !relayed(c.RemoteMultiaddr()) {
+				best = c
+			}
+		}
+		if best != nil {
+			peers = append(peers, Peer{
+				ID: id.String(), Addr: best.RemoteMultiaddr().String(),
+				Inbound: best.Stat().Direction == network.DirInbound,
+				Relayed: relayed(best.RemoteMultiaddr()),
+				Routes:  n.dht.RoutingTable().Find(id) != "",
+				Carrier: n.circuits.carries(id),
+			})
+		}
+	}
+	return peers
+}
+
+// Observed lists the IP addresses from which connected peers say that they see
+// this node, public ones first. It is their word, and proves nothing.
+func (n *Node) Observed() []string {
+	var seen []ma.Multiaddr
+	for _, id := range n.host.Network().Peers() {
+		if addr := n.peers.get(id).observed.Load(); addr != nil && len(*addr) > 0 {
+			seen = append(seen, slices.Clone((*addr)[:1]))
+		}
+	}
+	ips := []string{}
+	for _, addr := range widestFirst(seen) {
+		if ip, err := manet.ToIP(addr); err == nil {
+			ips = append(ips, ip.String())
+		}
+	}
+	return ips
+}
+
+// Self is this node with all its addresses: direct ones first, then circuits.
+func (n *Node) Self() peer.AddrInfo {
+	direct := widestFirst(ma.FilterAddrs(n.host.Addrs(), transportable))
+	return peer.AddrInfo{ID: n.ID(), Addrs: append(direct, widestFirst(n.circuits.addrs())...)}
+}
+
+// Entrances returns up to limit peers through which a newcomer can join: this
+// node if it listens, then the routers that most machines can reach.
+func (n *Node) Entrances(limit int) []peer.AddrInfo {
+	var all []peer.AddrInfo
+	for id := range n.routers() {
+		if addrs := n.directAddrs(id); len(addrs) > 0 {
+			all = append(all, peer.AddrInfo{ID: id, Addrs: widestFirst(addrs)})
+		}
+	}
+	slices.SortFunc(all, func(a, b peer.AddrInfo) int { return scope(b.Addrs[0]) - scope(a.Addrs[0]) })
+	if own := ma.FilterAddrs(n.Self().Addrs, transportable); len(own) > 0 {
+		// A name outlasts the addresses behind it, so it must make the cut.
+		named := func(a ma.Multiaddr) bool { return a[0].Code() == ma.P_DNS }
+		own = append(ma.FilterAddrs(own, named), slices.DeleteFunc(own, named)...)
+		all = slices.Insert(all, 0, peer.AddrInfo{ID: n.ID(), Addrs: own[:min(len(own), addrsPerPeer)]})
+	}
+	return all[:min(len(all), limit)]
+}

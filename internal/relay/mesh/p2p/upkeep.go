@@ -1,0 +1,124 @@
+package p2p
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/event"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+)
+
+// upkeepEvery is how often a node looks itself over when nothing prompts it.
+const upkeepEvery = time.Second
+
+// A Change is a reason to announce again.
+type Change struct {
+	// Moved is true when the node has come back from having no peer, or has
+	// gained an address.
+	Moved bool
+	// Arrived are the routing peers with a new connection. Each may have
+	// restarted, and so forgotten its records.
+	Arrived []peer.ID
+}
+
+// Changes has one reader. Changes that wait for it are merged.
+func (n *Node) Changes() <-chan Change { return n.changes }
+
+// nudge brings the next upkeep forward. It never blocks.
+func (n *Node) nudge() {
+	select {
+	case n.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (n *Node) startUpkeep() error {
+	events, err := n.host.EventBus().Subscribe(new(event.EvtPeerIdentificationCompleted))
+	if err != nil {
+		return err
+	}
+	// The host recomputes its addresses on this event, and tells its peers.
+	if n.circuits.changed, err = n.host.EventBus().Emitter(new(event.EvtAutoRelayAddrsUpdated)); err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.circuits.changed.Close)
+	n.host.Network().Notify(&network.NotifyBundle{
+		ConnectedF:    func(_ network.Network, c network.Conn) { go n.supersede(c) },
+		DisconnectedF: func(network.Network, network.Conn) { n.nudge() },
+	})
+	n.anchors.load(n.opts.Remembered)
+	n.loops.Go(func() {
+		defer events.Close()
+		for {
+			select {
+			case e := <-events.Out():
+				n.identified(e.(event.EvtPeerIdentificationCompleted))
+				n.nudge()
+			case <-n.ctx.Done():
+				return
+			}
+		}
+	})
+	n.loops.Go(n.upkeep)
+	return nil
+}
+
+func (n *Node) upkeep() {
+	tick := time.NewTicker(upkeepEvery)
+	defer tick.Stop()
+	var (
+		before  map[peer.ID]network.Conn
+		addrs   []ma.Multiaddr
+		online  bool
+		pending Change
+	)
+	for {
+		var tell chan<- Change
+		if pending.Moved || len(pending.Arrived) > 0 {
+			tell = n.changes
+		}
+		select {
+		case tell <- pending:
+			pending = Change{}
+			continue
+		case <-tick.C:
+		case <-n.wake:
+		case <-n.ctx.Done():
+			return
+		}
+		routers := n.routers()
+		ids := slices.Sorted(maps.Keys(routers))
+		n.keepAnchors(ids)
+		n.keepCircuits(routers)
+
+		for id, c := range routers {
+			if before[id] != c && !slices.Contains(pending.Arrived, id) {
+				pending.Arrived = append(pending.Arrived, id)
+			}
+		}
+		wasOnline, had := online, addrs
+		before, addrs, online = routers, n.host.Addrs(), len(routers) > 0
+		gained := slices.ContainsFunc(addrs, func(a ma.Multiaddr) bool { return !ma.Contains(had, a) })
+		pending.Moved = pending.Moved || gained || online && !wasOnline
+		if online != wasOnline {
+			n.opts.Log.Info(map[bool]string{true: "connected to the mesh", false: "no longer connected to a listening peer"}[online])
+		}
+	}
+}
+
+// routers returns the members of the routing table that are connected
+// directly, each with its newest connection.
+func (n *Node) routers() map[peer.ID]network.Conn {
+	routers := map[peer.ID]network.Conn{}
+	for _, id := range n.dht.RoutingTable().ListPeers() {
+		for _, c := range n.host.Network().ConnsToPeer(id) { // Oldest first.
+			if !relayed(c.RemoteMultiaddr()) && !c.IsClosed() {
+				routers[id] = c
+			}
+		}
+	}
+	return routers
+}
