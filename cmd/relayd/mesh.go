@@ -1,3 +1,219 @@
 package main
 
-type meshCommands struct{}
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"relayd/internal/relay"
+	"relayd/internal/relay/admin"
+	"relayd/internal/relay/config"
+	"relayd/internal/relay/mesh"
+	"relayd/internal/relay/mesh/p2p"
+)
+
+type meshCommands struct {
+	Mesh struct {
+		Invite  meshInviteCmd  `cmd:"" help:"Print the line with which another relay joins this mesh." example:"relayd mesh invite"`
+		Join    meshJoinCmd    `cmd:"" help:"Join a mesh, now and after every restart." example:"relayd mesh join relayd-mesh-1.eyJw…"`
+		Leave   meshLeaveCmd   `cmd:"" help:"Forget every invite and remembered peer." example:"relayd mesh leave"`
+		Peers   meshPeersCmd   `cmd:"" help:"Show this relay's addresses and connected peers." example:"relayd mesh peers --json"`
+		Resolve meshResolveCmd `cmd:"" help:"Find the relays that hold a DID, and ask each." example:"relayd mesh resolve did:key:z6Mk…"`
+		Block   meshBlockCmd   `cmd:"" help:"Shut out a peer." example:"relayd mesh block 12D3KooW…"`
+		Unblock meshUnblockCmd `cmd:"" help:"Undo a block." example:"relayd mesh unblock 12D3KooW…"`
+	} `cmd:"" help:"Join other relays, so that a site opens on every gateway."`
+}
+
+type meshFlags struct {
+	config.DataFlag
+	jsonFlag
+}
+
+type meshInviteCmd struct{ meshFlags }
+
+func (c *meshInviteCmd) Run(ctx context.Context, term *console) error {
+	in, err := relay.MeshInvite.Call(ctx, c.Data, admin.None{})
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(in.Peers, p2p.IsPublic) {
+		term.note("No address in this invite is public, so it works only on this machine or its local network. " +
+			"If a port is forwarded to this relay, name it with --mesh-advertise.")
+	}
+	return c.report(term, struct {
+		Invite  string   `json:"invite"`
+		Peers   []string `json:"peers"`
+		Gateway string   `json:"gateway"`
+	}{in.String(), in.Peers, in.Gateway}, func() { term.say("%s", in) })
+}
+
+type meshJoinCmd struct {
+	meshFlags
+	Invite []string `arg:"" help:"The line that 'mesh invite' printed, or a peer's address."`
+}
+
+func (c *meshJoinCmd) Run(ctx context.Context, term *console) error {
+	status, err := relay.MeshJoin.Call(ctx, c.Data, strings.Join(c.Invite, " "))
+	if err != nil {
+		return err
+	}
+	return c.report(term, status, func() {
+		term.say("Joined the mesh.")
+		sayMeshAddress(term, status)
+	})
+}
+
+func sayMeshAddress(term *console, status relay.MeshStatus) {
+	if status.PublicURL == "" {
+		term.say("Sites here have no public address yet. Set --public-url or --domain, or join with the invite of a relay that has one.")
+	} else {
+		term.say("Sites here open at %s/<zKey>", status.PublicURL)
+	}
+}
+
+type meshLeaveCmd struct{ meshFlags }
+
+func (c *meshLeaveCmd) Run(ctx context.Context, term *console) error {
+	status, err := relay.MeshLeave.Call(ctx, c.Data, admin.None{})
+	if err != nil {
+		return err
+	}
+	return c.report(term, status, func() {
+		if status.On {
+			term.say("Invites and peers are forgotten. The mesh stays on until --mesh-listen, --peer and --mesh-invite are taken out of the settings.")
+		} else {
+			term.say("Left the mesh.")
+		}
+	})
+}
+
+type meshPeersCmd struct{ meshFlags }
+
+func (c *meshPeersCmd) Run(ctx context.Context, term *console) error {
+	status, err := relay.MeshPeers.Call(ctx, c.Data, admin.None{})
+	if err != nil {
+		return err
+	}
+	return c.report(term, status, func() {
+		if !status.On {
+			term.say("The mesh is off. Run `relayd mesh join` with a member's invite, or start one with --mesh-listen.")
+			return
+		}
+		rows := [][]string{{"This relay", status.PeerID}}
+		for _, addr := range status.Addrs {
+			rows = append(rows, []string{"Address", strings.TrimSuffix(addr, "/p2p/"+status.PeerID)})
+		}
+		for _, ip := range status.Observed {
+			rows = append(rows, []string{"Seen as", ip})
+		}
+		for _, id := range status.Blocked {
+			rows = append(rows, []string{"Blocked", id.String()})
+		}
+		term.table(rows)
+		sayMeshAddress(term, status)
+		term.say("")
+		if len(status.Peers) == 0 {
+			term.say("No peer is connected.")
+			return
+		}
+		rows = [][]string{{"PEER", "LINK", "ADDRESS"}}
+		for _, p := range status.Peers {
+			rows = append(rows, []string{p.ID, meshLinkOf(p), p.Addr})
+		}
+		term.table(rows)
+	})
+}
+
+func meshLinkOf(p p2p.Peer) string {
+	link := "direct"
+	if p.Relayed {
+		link = "circuit"
+	}
+	if p.Routes {
+		link += ",routes"
+	}
+	if p.Carrier {
+		link += ",carrier"
+	}
+	return link
+}
+
+type meshResolveCmd struct {
+	meshFlags
+	DID typedDID `arg:"" name:"did" help:"A DID or a zKey."`
+}
+
+func (c *meshResolveCmd) Run(ctx context.Context, term *console) error {
+	survey, err := relay.MeshResolve.Call(ctx, c.Data, c.DID.DID)
+	if err != nil {
+		return err
+	}
+	err = c.report(term, survey, func() {
+		term.table([][]string{{"Site here", meshStoredOf(survey.Site)}, {"Card here", meshStoredOf(survey.Card)}})
+		term.say("")
+		if len(survey.Holders) == 0 {
+			term.say("No other relay has announced it.")
+			return
+		}
+		rows := [][]string{{"HOLDER", "SITE", "CARD", "TIME"}}
+		for _, h := range survey.Holders {
+			rows = append(rows, []string{h.Peer, string(h.Site), string(h.Card), strings.TrimSpace(fmt.Sprintf("%d ms  %s", h.Millis, h.Error))})
+		}
+		term.table(rows)
+	})
+	if err == nil && survey.Site == nil && survey.Card == nil {
+		return fmt.Errorf("no site or card of %s was found; check the DID, and `relayd mesh peers` on its relay", c.DID)
+	}
+	return err
+}
+
+func meshStoredOf(s *mesh.Stored) string {
+	if s == nil {
+		return "none"
+	}
+	verb := "signed"
+	if s.Withdrawn {
+		verb = "withdrawn"
+	}
+	return fmt.Sprintf("%s, %s %s", s.As, verb, time.Unix(int64(s.TS), 0).Format(time.DateTime))
+}
+
+// typedPeer is an argument that names a peer, by its ID or by an address.
+type typedPeer struct{ id peer.ID }
+
+func (p *typedPeer) UnmarshalText(raw []byte) (err error) {
+	text := strings.TrimSpace(string(raw))
+	if p.id, err = peer.Decode(text[strings.LastIndex(text, "/")+1:]); err != nil {
+		return fmt.Errorf("%.100q is not a peer ID, such as 12D3KooW…; `relayd mesh peers` lists them, and `relayd admin block` takes a DID", text)
+	}
+	return nil
+}
+
+type meshPeerTarget struct {
+	meshFlags
+	Peer typedPeer `arg:"" name:"peer-id" help:"A peer's ID or address."`
+}
+
+func (t *meshPeerTarget) call(ctx context.Context, term *console, op admin.Op[peer.ID, relay.MeshStatus], outcome string) error {
+	status, err := op.Call(ctx, t.Data, t.Peer.id)
+	if err != nil {
+		return err
+	}
+	return t.report(term, status, func() { term.say("%s %s", t.Peer.id, outcome) })
+}
+
+type meshBlockCmd struct{ meshPeerTarget }
+
+func (c *meshBlockCmd) Run(ctx context.Context, term *console) error {
+	return c.call(ctx, term, relay.MeshBlock, "is blocked.")
+}
+
+type meshUnblockCmd struct{ meshPeerTarget }
+
+func (c *meshUnblockCmd) Run(ctx context.Context, term *console) error {
+	return c.call(ctx, term, relay.MeshUnblock, "is not blocked.")
+}

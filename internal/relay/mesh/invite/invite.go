@@ -19,6 +19,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/libp2p/go-libp2p/core/peer"
 
 	"relayd/internal/relay/mesh/p2p"
 	"relayd/internal/wire/canon"
@@ -48,6 +49,12 @@ func (i Invite) String() string {
 	body, _ := json.Marshal(i, jsontext.AllowInvalidUTF8(true)) // Strings always marshal.
 	body = binary.BigEndian.AppendUint32(body, crc32.ChecksumIEEE(body))
 	return prefix + version + "." + base64.RawURLEncoding.EncodeToString(body)
+}
+
+// AddrInfos returns the peers of an invite that [Parse] gave.
+func (i Invite) AddrInfos() []peer.AddrInfo {
+	peers, _ := p2p.ParsePeers(i.Peers) // Parse has checked them.
+	return peers
 }
 
 // Parse reads an invite as people paste it: wrapped over lines, in quotes, or

@@ -184,3 +184,9 @@ func directFirst(addrs []ma.Multiaddr) []network.AddrDelay {
 	}
 	return ranked
 }
+
+// IsPublic reports whether an address can be reached from the internet at large.
+func IsPublic(text string) bool {
+	addr, err := ma.NewMultiaddr(text)
+	return err == nil && manet.IsPublicAddr(addr)
+}

@@ -1,0 +1,128 @@
+// Package mesh_test runs meshes of real relayd processes.
+package mesh_test
+
+import (
+	"crypto/rand"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"relayd/internal/relay/mesh"
+	"relayd/internal/relay/mesh/p2p"
+	"relayd/internal/testkit"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+// listening starts a relay whose mesh port is the same at every restart.
+func listening(t testing.TB, flags ...string) *testkit.Relay {
+	t.Helper()
+	_, port, _ := net.SplitHostPort(testkit.FreeAddr(t))
+	return testkit.StartRelay(t, append([]string{"--mesh-listen", "/ip4/127.0.0.1/tcp/" + port}, flags...)...)
+}
+
+// member is a listening relay that is told of one other, and has connected.
+func member(t testing.TB, of *testkit.Relay, flags ...string) *testkit.Relay {
+	t.Helper()
+	return connected(t, listening(t, append(flags, "--peer", info(t, of).Addrs[0])...))
+}
+
+// dialer is a [member] that listens nowhere.
+func dialer(t testing.TB, of *testkit.Relay) *testkit.Relay {
+	t.Helper()
+	return connected(t, testkit.StartRelay(t, "--peer", info(t, of).Addrs[0]))
+}
+
+func connected(t testing.TB, r *testkit.Relay) *testkit.Relay {
+	t.Helper()
+	testkit.Eventually(t, "the relay has a circuit address", func() bool {
+		return slices.ContainsFunc(info(t, r).Addrs, func(addr string) bool { return strings.Contains(addr, "/p2p-circuit") })
+	})
+	return r
+}
+
+func info(t testing.TB, r *testkit.Relay) (i api.Info) {
+	t.Helper()
+	testkit.Must(t, json.Unmarshal([]byte(testkit.Get(t, r.URL+"/info").Want(t, http.StatusOK).Body), &i))
+	return i
+}
+
+func peers(t testing.TB, r *testkit.Relay) []p2p.Peer {
+	t.Helper()
+	var report struct {
+		Peers []p2p.Peer `json:"peers"`
+	}
+	r.CLI.JSON(t, &report, "mesh", "peers", "--data", r.Data)
+	return report.Peers
+}
+
+func knows(t testing.TB, r *testkit.Relay, id string) bool {
+	return slices.ContainsFunc(peers(t, r), func(p p2p.Peer) bool { return p.ID == id })
+}
+
+func survey(t testing.TB, r *testkit.Relay, id did.DID) (s mesh.Survey) {
+	t.Helper()
+	// It reports, and then fails, if it finds nothing.
+	out, _, err := r.CLI.Try(t, "mesh", "resolve", id.String(), "--json", "--data", r.Data)
+	testkit.Must(t, json.Unmarshal([]byte(out), &s))
+	if found := s.Site != nil || s.Card != nil; found != (err == nil) {
+		t.Fatalf("mesh resolve ended with %v after %s", err, out)
+	}
+	return s
+}
+
+// envelope signs a site of one page, or with no text a withdrawal.
+func envelope(t testing.TB, key did.Key, ts int64, text string) []byte {
+	t.Helper()
+	var content site.Content
+	if text != "" {
+		content.Files = map[string][]byte{site.Index: []byte(text)}
+	}
+	raw, err := site.Sign(key, ts, content)
+	testkit.Must(t, err)
+	return raw
+}
+
+// noise is text that does not compress.
+func noise(size int) string {
+	var b strings.Builder
+	for b.Len() < size {
+		b.WriteString(rand.Text())
+	}
+	return b.String()[:size]
+}
+
+func publish(t testing.TB, to *testkit.Relay, key did.Key, ts int64, text string) {
+	t.Helper()
+	testkit.HTTP(t, http.MethodPost, to.URL+"/site", envelope(t, key, ts, text)).Want(t, http.StatusOK)
+}
+
+func page(t testing.TB, at *testkit.Relay, id did.DID) testkit.Response {
+	t.Helper()
+	return testkit.Get(t, at.URL+"/"+id.ZKey()+"/")
+}
+
+func stale(r testkit.Response) bool { return r.Header.Get(api.StaleHeader) != "" }
+
+// serves waits until a relay gives text as a fresh page.
+func serves(t testing.TB, at *testkit.Relay, id did.DID, text string) {
+	t.Helper()
+	testkit.Eventually(t, "the relay serves "+text[:min(len(text), 40)], func() bool {
+		r := page(t, at, id)
+		return r.Status == http.StatusOK && r.Body == text && !stale(r)
+	})
+}
+
+// timed logs how long f takes. Tests never judge speed.
+func timed(t testing.TB, what string, f func()) {
+	t.Helper()
+	began := time.Now()
+	f()
+	t.Logf("%s: %s", what, time.Since(began).Round(time.Millisecond))
+}

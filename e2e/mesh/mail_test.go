@@ -1,0 +1,74 @@
+package mesh_test
+
+import (
+	"crypto/rand"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"relayd/internal/testkit"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+func newMailbox(t *testing.T, at *testkit.Relay) did.Key {
+	key := did.NewKey()
+	raw, err := card.Sign(key, 1, card.Card{RelayPeer: info(t, at).PeerID})
+	testkit.Must(t, err)
+	testkit.HTTP(t, http.MethodPost, at.URL+"/card", raw).Want(t, http.StatusOK)
+	return key
+}
+
+func mailItem(t *testing.T, from did.Key, to did.DID) []byte {
+	raw, err := json.Marshal(mail.Item{To: to, ID: rand.Text(), Blob: "aGVsbG8="}.Signed(from))
+	testkit.Must(t, err)
+	return raw
+}
+
+func listen(t *testing.T, at *testkit.Relay, key did.Key) string {
+	token := mail.Token(key, time.Now(), at.URL)
+	return testkit.Get(t, at.URL+"/listen?wait=0&did="+key.DID().String(), "Authorization", "Bearer "+token).Want(t, http.StatusOK).Body
+}
+
+func TestRelaysThatOnlyDialOutExchangeSitesAndMail(t *testing.T) {
+	t.Parallel()
+	hub := listening(t)
+	a, b := dialer(t, hub), dialer(t, member(t, hub))
+	key, text := did.NewKey(), noise(1<<20)
+	publish(t, a, key, 1, text)
+	serves(t, b, key.DID(), text)
+
+	to := newMailbox(t, a)
+	send := func() testkit.Response {
+		return testkit.HTTP(t, http.MethodPost, b.URL+"/send", mailItem(t, key, to.DID()))
+	}
+	testkit.Eventually(t, "the mail is taken", func() bool { return send().Status == http.StatusOK })
+	if waiting := listen(t, a, to); !strings.Contains(waiting, key.DID().String()) {
+		t.Fatalf("the mailbox holds %s", waiting)
+	}
+	a.Kill()
+	if r := send().Want(t, http.StatusServiceUnavailable); r.Header.Get("Retry-After") == "" {
+		t.Error("no Retry-After")
+	}
+	a.Start(t)
+	timed(t, "mail is taken after a restart", func() {
+		testkit.Eventually(t, "the mail is taken again", func() bool { return send().Status == http.StatusOK })
+	})
+}
+
+func TestAFarRelaysRefusalReachesTheSender(t *testing.T) {
+	t.Parallel()
+	far := listening(t, "--max-mailbox-messages", "1")
+	near, to, from := member(t, far), newMailbox(t, far), did.NewKey()
+	send := func() testkit.Response {
+		return testkit.HTTP(t, http.MethodPost, near.URL+"/send", mailItem(t, from, to.DID()))
+	}
+	testkit.Eventually(t, "the mail is taken", func() bool { return send().Status == http.StatusOK })
+	if r := send().Want(t, http.StatusTooManyRequests); !strings.Contains(r.Body, "mailbox_full") || r.Header.Get("Retry-After") == "" {
+		t.Errorf("got %s with headers %v", r.Body, r.Header)
+	}
+}

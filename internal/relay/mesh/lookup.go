@@ -1,0 +1,265 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/maypok86/otter/v2"
+
+	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+const (
+	// A confirmed copy is served for freshFor without asking again, and a
+	// failed look-up is not repeated for missFor.
+	freshFor, missFor = 5 * time.Second, time.Second
+	// staleAfter is how long a reader waits for a copy to be confirmed.
+	staleAfter = 700 * time.Millisecond
+	// With no copy, a reader waits searchPatience for a first holder to be
+	// found, and fetchPatience for its envelope, which goes on arriving after.
+	searchPatience, fetchPatience = 3 * time.Second, 25 * time.Second
+	// After the first good answer, holders that were asked get holderGrace to
+	// better it, and the search gets searchGrace to name more.
+	holderGrace, searchGrace = 200 * time.Millisecond, 15 * time.Millisecond
+
+	// A look-up asks the maxHolders that last answered well, and as many more.
+	maxHolders = 8
+	// maxLookups may run for DIDs never seen, and as many again for the others,
+	// so that a flood of the first kind does not keep the second from renewing.
+	maxLookups        = 128
+	rememberedLookups = 4096
+)
+
+// A lookup is one attempt to learn a subject's newest envelope. Readers share it.
+type lookup struct {
+	began time.Time
+	// settled closes when readers should stop waiting. Answers that come later
+	// are still stored.
+	settled chan struct{}
+
+	mu        sync.Mutex
+	settledAt time.Time
+	confirmed bool
+	err       error
+	holders   []peer.ID
+}
+
+type lookups struct {
+	mu     sync.Mutex
+	latest *otter.Cache[subject, *lookup]
+	// These count the running look-ups of unknown subjects and of known ones.
+	unknown, known int
+}
+
+// current reports whether a reader may still go by l.
+func (l *lookup) current(haveCopy bool) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.settledAt.IsZero():
+		return time.Since(l.began) < freshFor
+	case l.confirmed:
+		return haveCopy && time.Since(l.began) < freshFor
+	default:
+		return time.Since(l.settledAt) < missFor
+	}
+}
+
+func (l *lookup) outcome() (confirmed bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.confirmed, l.err
+}
+
+// settle releases the readers, if it has not yet. err is for those with no copy.
+func (l *lookup) settle(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.settledAt.IsZero() {
+		l.settledAt, l.err = time.Now(), err
+		close(l.settled)
+	}
+}
+
+// note records an answer. Holders that were of use come first next time.
+func (l *lookup) note(a answer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.holders = slices.DeleteFunc(l.holders, func(id peer.ID) bool { return id == a.holder })
+	switch a.verdict {
+	case Current:
+		l.confirmed = true
+		l.holders = slices.Insert(l.holders, 0, a.holder)
+	case Behind:
+		l.holders = append(l.holders, a.holder)
+	}
+	l.holders = l.holders[:min(len(l.holders), maxHolders)]
+}
+
+// Refresh leaves the newest envelope that can be found in the store. stale
+// means that the store has one that no holder has just confirmed. With none
+// stored, the error is an [*api.Error], that of ctx, or nil if nobody has one.
+func (m *Mesh) Refresh(ctx context.Context, kind store.Kind, id did.DID) (stale bool, err error) {
+	s := subject{kind, id}
+	head, haveCopy := m.head(s)
+	l, err := m.lookUp(s, !head.Version.IsZero(), haveCopy)
+	if err != nil {
+		if haveCopy {
+			return true, nil
+		}
+		return false, err
+	}
+	select {
+	case <-l.settled:
+	default:
+		var impatient <-chan time.Time
+		if haveCopy {
+			impatient = time.After(staleAfter - time.Since(l.began))
+		}
+		select {
+		case <-l.settled:
+		case <-impatient:
+		case <-ctx.Done():
+			return false, ctx.Err()
+		}
+	}
+	confirmed, err := l.outcome()
+	if confirmed || haveCopy {
+		return !confirmed, nil
+	}
+	return false, err
+}
+
+// Damaged restores a site or card from another holder, in the background.
+func (m *Mesh) Damaged(kind store.Kind, id did.DID) {
+	s := subject{kind, id}
+	m.damaged.Store(s, struct{}{})
+	// The caller may be inside a transaction of the store, so that is not read here.
+	_, _ = m.lookUp(s, true, false) // If too many run, the next reader tries again.
+}
+
+// lookUp returns the current look-up of s, starting one if need be.
+func (m *Mesh) lookUp(s subject, known, haveCopy bool) (*lookup, error) {
+	all := &m.lookups
+	if last, ok := all.latest.GetIfPresent(s); ok && last.current(haveCopy) {
+		return last, nil
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	l := &lookup{began: time.Now(), settled: make(chan struct{})}
+	if last, ok := all.latest.GetIfPresent(s); ok {
+		if last.current(haveCopy) {
+			return last, nil
+		}
+		last.mu.Lock()
+		l.holders = slices.Clone(last.holders)
+		last.mu.Unlock()
+	}
+	running := &all.unknown
+	if known {
+		running = &all.known
+	}
+	if *running == maxLookups || !m.spawn(func() {
+		m.run(l, s, known)
+		all.mu.Lock()
+		*running--
+		all.mu.Unlock()
+	}) {
+		return nil, api.Errorf(api.Busy, "This gateway is looking up too many addresses. Try again in a second.").Retry(time.Second)
+	}
+	*running++
+	all.latest.Set(s, l)
+	return l, nil
+}
+
+// run asks each holder as it becomes known, and settles l as early as it can.
+func (m *Mesh) run(l *lookup, s subject, known bool) {
+	var (
+		found   = m.Providers(m.ctx, Key(s.id), 2*maxHolders)
+		answers = make(chan answer, 2*maxHolders)
+		asked   []peer.ID
+		failed  []answer
+		pending int
+		goodAt  time.Time
+	)
+	ask := func(holder peer.ID) {
+		if len(asked) < cap(answers) && !slices.Contains(asked, holder) {
+			asked = append(asked, holder)
+			if m.spawn(func() { answers <- m.askOnce(s, holder) }) {
+				pending++
+			}
+		}
+	}
+	l.mu.Lock()
+	remembered := slices.Clone(l.holders)
+	l.mu.Unlock()
+	for _, holder := range remembered {
+		ask(holder)
+	}
+	timer := time.NewTimer(searchPatience)
+	defer timer.Stop()
+	expired := timer.C
+	for found != nil || pending > 0 {
+		var until time.Time
+		switch good := !goodAt.IsZero(); {
+		case good && pending > 0:
+			until = goodAt.Add(holderGrace)
+		case good:
+			until = goodAt.Add(searchGrace)
+		case pending > 0:
+			until = l.began.Add(fetchPatience)
+		default:
+			until = l.began.Add(searchPatience)
+		}
+		timer.Reset(time.Until(until))
+		select {
+		case holder, ok := <-found:
+			if ok {
+				ask(holder)
+			} else {
+				found = nil
+			}
+		case a := <-answers:
+			pending--
+			if l.note(a); a.verdict != Current {
+				failed = append(failed, a)
+			} else if goodAt.IsZero() {
+				goodAt = time.Now()
+			}
+		case <-expired:
+			l.settle(failure(s, known, pending, failed))
+			expired = nil
+		}
+	}
+	l.settle(failure(s, known, pending, failed))
+}
+
+// failure explains a look-up to a reader that has no copy. It is nil if nobody has one.
+func failure(s subject, known bool, pending int, failed []answer) error {
+	for _, a := range failed {
+		switch {
+		case errors.Is(a.err, store.ErrFull):
+			return api.Errorf(api.StoreFull, "This gateway has no room for a copy of that %s. Try another gateway.", s.kind)
+		case errors.Is(a.err, shelf.ErrBlocked):
+			return api.Errorf(api.Blocked, "This gateway's operator has blocked %s.", s.id)
+		case errors.Is(a.err, site.ErrTooLarge), errors.Is(a.err, card.ErrTooLarge):
+			return api.Errorf(api.NoHolder, "What the holder of that %s sent is past this gateway's limits. Try another gateway.", s.kind)
+		}
+	}
+	if pending > 0 {
+		return api.Errorf(api.NoHolder, "That %s has not arrived from its holder yet. Try again shortly.", s.kind).Retry(freshFor)
+	}
+	if known || slices.ContainsFunc(failed, func(a answer) bool { return a.verdict != Absent }) {
+		return api.Errorf(api.NoHolder, "No relay that holds that %s can be reached with a good copy. Try again later.", s.kind).Retry(freshFor)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package mesh
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/did"
+)
+
+// A Survey is who holds a DID, for `relayd mesh resolve`.
+type Survey struct {
+	DID did.DID `json:"did"`
+	// Site and Card are what this relay has after asking, or null.
+	Site    *Stored  `json:"site"`
+	Card    *Stored  `json:"card"`
+	Holders []Holder `json:"holders"`
+}
+
+// Stored describes an envelope on this relay.
+type Stored struct {
+	TS float64 `json:"ts"`
+	// As is "hosted", "mirror" or "copy".
+	As        string `json:"as"`
+	Withdrawn bool   `json:"withdrawn"`
+}
+
+// A Holder is another relay that announced the DID, and what it answered.
+type Holder struct {
+	Peer   string  `json:"peer"`
+	Site   Verdict `json:"site"`
+	Card   Verdict `json:"card"`
+	Millis int64   `json:"ms"`
+	Error  string  `json:"error,omitempty"`
+}
+
+// Survey searches for a DID's holders afresh, and waits for every answer.
+func (m *Mesh) Survey(ctx context.Context, id did.DID) Survey {
+	survey := Survey{DID: id, Holders: []Holder{}}
+	var mu sync.Mutex
+	var asks sync.WaitGroup
+	for holder := range m.Providers(ctx, Key(id), 2*maxHolders) {
+		asks.Go(func() {
+			began := time.Now()
+			site := m.ask(ctx, subject{store.Site, id}, holder)
+			card := site
+			if site.verdict != Silent {
+				card = m.ask(ctx, subject{store.Card, id}, holder)
+			}
+			h := Holder{Peer: holder.String(), Site: site.verdict, Card: card.verdict, Millis: time.Since(began).Milliseconds()}
+			if err := cmp.Or(site.err, card.err); err != nil {
+				h.Error = err.Error()
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			survey.Holders = append(survey.Holders, h)
+		})
+	}
+	asks.Wait()
+	slices.SortFunc(survey.Holders, func(a, b Holder) int { return cmp.Compare(a.Peer, b.Peer) })
+	survey.Site, survey.Card = m.stored(subject{store.Site, id}), m.stored(subject{store.Card, id})
+	return survey
+}
+
+func (m *Mesh) stored(s subject) *Stored {
+	head, _ := m.head(s)
+	if !head.Present() {
+		return nil
+	}
+	as := "copy"
+	if head.Hosted {
+		as = "hosted"
+	} else if head.Kept() {
+		as = "mirror"
+	}
+	return &Stored{TS: head.Version.TS, As: as, Withdrawn: head.Withdrawn}
+}
