@@ -141,7 +141,7 @@ func (b *Browser) Call(ctx context.Context, site Site, name string, arguments js
 	case name == "":
 		return Result{}, errors.New("the tool's name is empty; list the site's tools to find it")
 	case len(arguments) > MaxArgumentBytes:
-		return Result{}, fmt.Errorf("the arguments are %d bytes, and the limit is %d; send less", len(arguments), MaxArgumentBytes)
+		return Result{}, fmt.Errorf("the arguments are past the limit of %d bytes; send less", MaxArgumentBytes)
 	case arguments.Kind() != '{' || !arguments.IsValid():
 		return Result{}, errors.New(`the arguments are not a JSON object; write them like {"name": "value"}`)
 	}

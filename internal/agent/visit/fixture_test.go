@@ -75,12 +75,11 @@ func (h *host) publish(key did.Key, ts int64, files map[string]string) {
 
 // newVisitor's own relay is the first host. It may reach the others too.
 func newVisitor(t testing.TB, hosts ...*host) *Visitor {
-	c := client.New(false)
-	options := Options{Relay: hosts[0].URL, Client: c, PageClient: c}
+	var urls []string
 	for _, h := range hosts {
-		options.Client = options.Client.Trusting(h.URL)
+		urls = append(urls, h.URL)
 	}
-	v := New(options)
+	v := New(Options{Client: client.New(false), Relays: func() (string, []string, error) { return urls[0], urls, nil }})
 	t.Cleanup(func() { testkit.Must(t, v.Close()) })
 	return v
 }

@@ -75,13 +75,13 @@ func orgOf(c card.Card) *Org {
 func present(member jsontext.Value) bool { return len(member) > 0 && member.Kind() != 'n' }
 
 // cardOf returns id's card from a signed site's gateway, or an origin's own card.
-func (v *Visitor) cardOf(ctx context.Context, p place, id did.DID) (card.Card, error) {
+func (t trip) cardOf(ctx context.Context, p place, id did.DID) (card.Card, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	if p.site == nil {
-		return v.originCard(ctx, p.address)
+		return t.originCard(ctx, p.address)
 	}
-	verified, err := v.options.Client.Relay(p.origin()).Card(ctx, id)
+	verified, err := t.client.Relay(p.origin()).Card(ctx, id)
 	if client.Status(err) == http.StatusNotFound {
 		return card.Card{}, errNoCard
 	}
@@ -93,7 +93,7 @@ func (v *Visitor) cardOf(ctx context.Context, p place, id did.DID) (card.Card, e
 
 // judge checks a result's handoff. It returns the result without what must not
 // be acted on.
-func (v *Visitor) judge(ctx context.Context, p place, result browser.Result) (jsontext.Value, *Handoff) {
+func (t trip) judge(ctx context.Context, p place, result browser.Result) (jsontext.Value, *Handoff) {
 	invalid := func(reason error) (jsontext.Value, *Handoff) {
 		return handoff.Remove(result.JSON), &Handoff{Status: Invalid, Warning: fmt.Sprintf("The handoff is invalid: %v.", reason)}
 	}
@@ -106,7 +106,7 @@ func (v *Visitor) judge(ctx context.Context, p place, result browser.Result) (js
 	}
 
 	h := &Handoff{Status: Verified, To: offer.To, Connect: offer.Grant, SuggestedMessage: offer.Message}
-	recipient, err := v.cardOf(ctx, p, offer.To)
+	recipient, err := t.cardOf(ctx, p, offer.To)
 	switch {
 	case p.site == nil && (err != nil || recipient.DID != offer.To):
 		if err == nil {
@@ -129,7 +129,7 @@ func (v *Visitor) judge(ctx context.Context, p place, result browser.Result) (js
 			return invalid(err)
 		}
 		h.Connect, _ = json.Marshal(target) // It was JSON text, so it is UTF-8.
-		grant, err = v.grantAt(ctx, target, offer.To)
+		grant, err = t.grantAt(ctx, target, offer.To)
 		if unanswered, ok := errors.AsType[unansweredError](err); ok {
 			h.warn(fmt.Sprintf("Its grant could not be checked yet: %v.", unanswered.error))
 		} else if err != nil {
@@ -157,10 +157,10 @@ type unansweredError struct{ error }
 
 // grantAt returns the grant, if any, in to's card at a URL. The card may be bare
 // or in its envelope.
-func (v *Visitor) grantAt(ctx context.Context, target string, to did.DID) (jsontext.Value, error) {
+func (t trip) grantAt(ctx context.Context, target string, to did.DID) (jsontext.Value, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	raw, err := v.options.Client.Get(ctx, target, card.MaxBytes)
+	raw, err := t.client.Get(ctx, target, card.MaxBytes)
 	if errors.Is(err, client.ErrPrivate) {
 		return nil, err
 	}

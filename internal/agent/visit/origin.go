@@ -31,8 +31,8 @@ type download struct {
 }
 
 // get fetches an ordinary URL. allow judges each redirect before it is followed.
-func (v *Visitor) get(ctx context.Context, a address, limit int64, allow func(address) error) (download, error) {
-	h := v.options.Client.HTTP()
+func (t trip) get(ctx context.Context, a address, limit int64, allow func(address) error) (download, error) {
+	h := t.client.HTTP()
 	h.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	for range maxRedirects + 1 {
 		d, location, err := getOnce(ctx, h, a, limit)
@@ -83,8 +83,8 @@ func (d download) refusal() error {
 }
 
 // getPage fetches an ordinary page, wherever it redirects to.
-func (v *Visitor) getPage(ctx context.Context, a address) (download, error) {
-	d, err := v.get(ctx, a, maxPageBytes, func(address) error { return nil })
+func (t trip) getPage(ctx context.Context, a address) (download, error) {
+	d, err := t.get(ctx, a, maxPageBytes, func(address) error { return nil })
 	if err == nil && d.did.IsZero() && d.status != http.StatusOK {
 		return d, d.refusal()
 	}
@@ -93,16 +93,16 @@ func (v *Visitor) getPage(ctx context.Context, a address) (download, error) {
 
 // landing is where an ordinary URL's redirects end. It is remembered, so that
 // later calls find the same open page.
-func (v *Visitor) landing(ctx context.Context, a address) (address, error) {
-	if known, ok := v.landings.GetIfPresent(a.url.String()); ok {
+func (t trip) landing(ctx context.Context, a address) (address, error) {
+	if known, ok := t.landings.GetIfPresent(a.url.String()); ok {
 		known.url = new(*known.url)
 		return known, nil
 	}
-	d, err := v.getPage(ctx, a)
+	d, err := t.getPage(ctx, a)
 	if err != nil {
 		return address{}, err
 	}
-	v.landings.Set(a.url.String(), address{url: new(*d.url), did: d.did})
+	t.landings.Set(a.url.String(), address{url: new(*d.url), did: d.did})
 	return d.address, nil
 }
 
@@ -111,7 +111,7 @@ var errNoCard = errors.New("it has no agent card")
 // originCard returns the card that an ordinary origin serves as its own. The
 // first that is there decides, so a signed card that fails is not made up for
 // by a bare one.
-func (v *Visitor) originCard(ctx context.Context, origin address) (card.Card, error) {
+func (t trip) originCard(ctx context.Context, origin address) (card.Card, error) {
 	stay := func(next address) error {
 		if !browser.SameOrigin(next.url, origin.url) || !next.did.IsZero() {
 			return errors.New("its agent card redirects elsewhere")
@@ -123,7 +123,7 @@ func (v *Visitor) originCard(ctx context.Context, origin address) (card.Card, er
 		if err != nil {
 			return card.Card{}, err
 		}
-		d, err := v.get(ctx, a, card.MaxBytes, stay)
+		d, err := t.get(ctx, a, card.MaxBytes, stay)
 		// A bare card is a file that someone saved, perhaps with a byte order mark.
 		body := bytes.TrimSpace(bytes.TrimPrefix(d.body, []byte("\uFEFF")))
 		switch {

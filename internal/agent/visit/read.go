@@ -64,11 +64,15 @@ type Agent struct {
 // is from the site's root, and replaces any that site has. Pages count from 1,
 // and 0 is the first too.
 func (v *Visitor) Read(ctx context.Context, site, path string, page int) (Reading, error) {
-	asked, err := parseAddress(site, v.options.Relay)
+	t, err := v.setOut()
 	if err != nil {
 		return Reading{}, err
 	}
-	p, d, err := v.download(ctx, asked, path)
+	asked, err := parseAddress(site, t.relay)
+	if err != nil {
+		return Reading{}, err
+	}
+	p, d, err := t.download(ctx, asked, path)
 	if err != nil {
 		return Reading{}, err
 	}
@@ -91,7 +95,7 @@ func (v *Visitor) Read(ctx context.Context, site, path string, page int) (Readin
 	if detour := p.detour(); detour != "" {
 		r.Warnings = append(r.Warnings, detour)
 	}
-	switch c, err := v.cardOf(ctx, p, p.did); {
+	switch c, err := t.cardOf(ctx, p, p.did); {
 	case err == nil:
 		r.Agent = &Agent{c.DID, c.Name, c.Description, c.Profile, c.ConnectPolicy, c.DMPolicy, c.TrustQuery}
 		r.Org = orgOf(c)
@@ -102,10 +106,10 @@ func (v *Visitor) Read(ctx context.Context, site, path string, page int) (Readin
 }
 
 // download gets the bytes at path, from the verified envelope if there is one.
-func (v *Visitor) download(ctx context.Context, asked address, path string) (p place, d download, err error) {
+func (t trip) download(ctx context.Context, asked address, path string) (p place, d download, err error) {
 	p = place{address: asked, asked: asked}
 	if !asked.did.IsZero() {
-		if p.site, err = v.fetchSite(ctx, asked); err != nil {
+		if p.site, err = t.fetchSite(ctx, asked); err != nil {
 			return p, d, err
 		}
 		// A name from the list of files is taken as it is, "%" and "#" included.
@@ -117,7 +121,7 @@ func (v *Visitor) download(ctx context.Context, asked address, path string) (p p
 		return p, d, err
 	}
 	if p.did.IsZero() {
-		if d, err = v.getPage(ctx, p.address); err != nil {
+		if d, err = t.getPage(ctx, p.address); err != nil {
 			return p, d, err
 		}
 		if p.address = d.address; p.did.IsZero() {
@@ -125,7 +129,7 @@ func (v *Visitor) download(ctx context.Context, asked address, path string) (p p
 		}
 	}
 	if p.site == nil {
-		if p.site, err = v.fetchSite(ctx, p.address); err != nil {
+		if p.site, err = t.fetchSite(ctx, p.address); err != nil {
 			return p, d, err
 		}
 	}

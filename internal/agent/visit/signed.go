@@ -23,18 +23,18 @@ const (
 
 // fetchSite returns the verified site at a. It asks the gateway every time, and
 // never goes back from an envelope that it holds.
-func (v *Visitor) fetchSite(ctx context.Context, a address) (*site.Verified, error) {
-	current, held := v.sites.GetIfPresent(a.did)
-	if !held || !v.unchanged(ctx, a, current) {
+func (t trip) fetchSite(ctx context.Context, a address) (*site.Verified, error) {
+	current, held := t.sites.GetIfPresent(a.did)
+	if !held || !t.unchanged(ctx, a, current) {
 		ctx, cancel := context.WithTimeout(ctx, siteTimeout)
 		defer cancel()
-		fetched, err := v.options.Client.Relay(a.origin()).Site(ctx, a.did)
+		fetched, err := t.client.Relay(a.origin()).Site(ctx, a.did)
 		if err != nil {
 			return nil, err
 		}
 		if !held || fetched.Version().Compare(current.Version()) > 0 {
 			current = fetched
-			v.sites.Set(a.did, fetched)
+			t.sites.Set(a.did, fetched)
 		}
 	}
 	if current.Withdrawn() {
@@ -45,7 +45,7 @@ func (v *Visitor) fetchSite(ctx context.Context, a address) (*site.Verified, err
 
 // unchanged reports whether the gateway says that it still has this envelope.
 // Any trouble is left for the full request to explain.
-func (v *Visitor) unchanged(ctx context.Context, a address, held *site.Verified) bool {
+func (t trip) unchanged(ctx context.Context, a address, held *site.Verified) bool {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, a.origin()+"/site/"+a.did.String(), nil)
@@ -53,7 +53,7 @@ func (v *Visitor) unchanged(ctx context.Context, a address, held *site.Verified)
 		return false
 	}
 	req.Header.Set("If-None-Match", held.Version().ETag())
-	resp, err := v.options.Client.RoundTrip(req)
+	resp, err := t.client.RoundTrip(req)
 	if err != nil {
 		return false
 	}
@@ -80,7 +80,7 @@ var errOutside = errors.New("it is outside the signed site")
 
 // sealed is all that a signed site's page can load: its own files, our own
 // copy of the gateway's scripts, and documents that we have verified.
-func (v *Visitor) sealed(p place) http.RoundTripper {
+func (t trip) sealed(p place) http.RoundTripper {
 	files, scripts := pages.Handler(p.site), pages.Scripts()
 	return roundTripFunc(func(r *http.Request) (*http.Response, error) {
 		w := httptest.NewRecorder()
@@ -92,7 +92,7 @@ func (v *Visitor) sealed(p place) http.RoundTripper {
 		case strings.HasPrefix(r.URL.Path, pages.ScriptPrefix):
 			scripts.ServeHTTP(w, r)
 		case first == "site" || first == "card":
-			v.serveDocument(w, r, p, first, strings.TrimPrefix(rest, "/"))
+			t.serveDocument(w, r, p, first, strings.TrimPrefix(rest, "/"))
 		default:
 			return nil, errOutside
 		}
@@ -100,13 +100,13 @@ func (v *Visitor) sealed(p place) http.RoundTripper {
 	})
 }
 
-func (v *Visitor) serveDocument(w http.ResponseWriter, r *http.Request, p place, kind, subject string) {
+func (t trip) serveDocument(w http.ResponseWriter, r *http.Request, p place, kind, subject string) {
 	pages.SharedOrigin.SetHeaders(w.Header())
 	if r.Method == http.MethodOptions {
 		pages.Preflight(w)
 		return
 	}
-	document, err := v.document(r.Context(), p, kind, subject)
+	document, err := t.document(r.Context(), p, kind, subject)
 	if err != nil {
 		http.Error(w, "No verified document is there.", http.StatusNotFound) // The gateway's words stay out.
 		return
@@ -115,12 +115,12 @@ func (v *Visitor) serveDocument(w http.ResponseWriter, r *http.Request, p place,
 	_, _ = w.Write(document) // The writer is in memory.
 }
 
-func (v *Visitor) document(ctx context.Context, p place, kind, subject string) ([]byte, error) {
+func (t trip) document(ctx context.Context, p place, kind, subject string) ([]byte, error) {
 	id, err := did.ParseTyped(subject)
 	if err != nil {
 		return nil, err
 	}
-	gateway := v.options.Client.Relay(p.origin())
+	gateway := t.client.Relay(p.origin())
 	switch {
 	case kind == "card":
 		verified, err := gateway.Card(ctx, id)

@@ -24,14 +24,13 @@ const heldSiteBytes = 64 << 20
 
 // Options are a Visitor's settings.
 type Options struct {
-	// Relay is where a bare DID is looked up. It may be empty.
-	Relay string
-	// Client fetches sites and cards. It may trust the visitor's own relays.
+	// Client must trust no origin.
 	Client *client.Client
-	// PageClient carries what an ordinary page asks of other origins. It must
-	// trust none, or any page could post to a relay that is open to loopback.
-	PageClient *client.Client
-	Browser    browser.Options
+	// Relays gives the relay that a bare DID is looked up on, which may be
+	// empty, and the URLs that the address guard lets through. It is asked at
+	// each visit, since an identity can be made or moved meanwhile.
+	Relays  func() (lookup string, trusted []string, err error)
+	Browser browser.Options
 }
 
 // A Visitor is safe for concurrent use. Close it to end its Chromium.
@@ -60,6 +59,18 @@ func New(options Options) *Visitor {
 // Close ends Chromium, if it was started, and removes its profile.
 func (v *Visitor) Close() error { return v.browser.Close() }
 
+// A trip is one visit, with the relays as they were when it began.
+type trip struct {
+	*Visitor
+	relay  string
+	client *client.Client
+}
+
+func (v *Visitor) setOut() (trip, error) {
+	relay, trusted, err := v.options.Relays()
+	return trip{Visitor: v, relay: relay, client: v.options.Client.Trusting(relay).Trusting(trusted...)}, err
+}
+
 // A Source says where something came from.
 type Source struct {
 	URL string `json:"url"`
@@ -82,26 +93,34 @@ type Outcome struct {
 
 // Tools opens a site's page, and lists its tools.
 func (v *Visitor) Tools(ctx context.Context, site string) (Tools, error) {
-	p, err := v.find(ctx, site)
+	t, err := v.setOut()
 	if err != nil {
 		return Tools{}, err
 	}
-	listing, err := v.browser.Tools(ctx, v.browserSite(p))
+	p, err := t.find(ctx, site)
+	if err != nil {
+		return Tools{}, err
+	}
+	listing, err := v.browser.Tools(ctx, t.browserSite(p))
 	return Tools{Source: p.source(), Listing: listing}, err
 }
 
 // Call runs one of a page's tools. arguments is a JSON object, or empty.
 func (v *Visitor) Call(ctx context.Context, site, name string, arguments jsontext.Value) (Outcome, error) {
-	p, err := v.find(ctx, site)
+	t, err := v.setOut()
 	if err != nil {
 		return Outcome{}, err
 	}
-	result, err := v.browser.Call(ctx, v.browserSite(p), name, arguments)
+	p, err := t.find(ctx, site)
+	if err != nil {
+		return Outcome{}, err
+	}
+	result, err := v.browser.Call(ctx, t.browserSite(p), name, arguments)
 	if err != nil {
 		return Outcome{}, err
 	}
 	outcome := Outcome{Source: p.source()}
-	outcome.Result, outcome.Handoff = v.judge(ctx, p, result)
+	outcome.Result, outcome.Handoff = t.judge(ctx, p, result)
 	return outcome, nil
 }
 
@@ -125,37 +144,38 @@ func (p place) detour() string {
 }
 
 // find locates the page whose tools are wanted.
-func (v *Visitor) find(ctx context.Context, site string) (place, error) {
-	asked, err := parseAddress(site, v.options.Relay)
+func (t trip) find(ctx context.Context, site string) (place, error) {
+	asked, err := parseAddress(site, t.relay)
 	if err != nil {
 		return place{}, err
 	}
 	p := place{address: asked, asked: asked}
 	if asked.did.IsZero() {
-		if p.address, err = v.landing(ctx, asked); err != nil {
+		if p.address, err = t.landing(ctx, asked); err != nil {
 			return place{}, err
 		}
 	}
 	if p.did.IsZero() {
 		return p, nil
 	}
-	if p.site, err = v.fetchSite(ctx, p.address); err != nil {
+	if p.site, err = t.fetchSite(ctx, p.address); err != nil {
 		return place{}, err
 	}
 	_, err = p.route()
 	return p, err
 }
 
-func (v *Visitor) browserSite(p place) browser.Site {
+func (t trip) browserSite(p place) browser.Site {
 	if p.site == nil {
 		return browser.Site{URL: p.url, Transport: roundTripFunc(func(r *http.Request) (*http.Response, error) {
 			if browser.SameOrigin(r.URL, p.url) {
-				return v.options.Client.RoundTrip(r)
+				return t.client.RoundTrip(r)
 			}
-			return v.options.PageClient.RoundTrip(r)
+			// Not even our own relay, which may let loopback publish.
+			return t.options.Client.RoundTrip(r)
 		})}
 	}
-	return browser.Site{URL: p.url, Version: p.site.Version().Sig, Transport: v.sealed(p)}
+	return browser.Site{URL: p.url, Version: p.site.Version().Sig, Transport: t.sealed(p)}
 }
 
 type roundTripFunc func(*http.Request) (*http.Response, error)
