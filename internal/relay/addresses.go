@@ -23,12 +23,7 @@ func (r *Relay) URL() string {
 }
 
 // ownURL is the relay's own public address, or "".
-func (r *Relay) ownURL() string {
-	if r.config.PublicURL == "" && r.config.Domain != "" {
-		return "https://" + r.config.Domain
-	}
-	return r.config.PublicURL
-}
+func (r *Relay) ownURL() string { return r.config.OwnURL() }
 
 // PublicURL is where the world opens this relay's sites: its own address, or
 // else that of the gateway in its mesh invite, or else "".
@@ -57,7 +52,14 @@ func (r *Relay) ownOrigins() []string {
 }
 
 func (r *Relay) listOrigins() (origins []string) {
-	urls := []string{r.ownURL(), "https://" + r.config.Domain, r.URL()}
+	urls := []string{r.ownURL()}
+	if domain := r.config.Domain; domain != "" {
+		urls = append(urls, r.config.SecureURL(domain))
+		if r.httpsPort != nil {
+			urls = append(urls, "https://"+net.JoinHostPort(domain, strconv.Itoa(int(addrOf(r.httpsPort).Port()))))
+		}
+	}
+	urls = append(urls, r.URL())
 	addr := r.httpPort.Addr().(*net.TCPAddr)
 	configured, _, _ := net.SplitHostPort(r.config.Listen)
 	hosts := []string{configured, "localhost"}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
+	"net/netip"
 	"syscall"
 	"time"
 )
@@ -27,6 +28,8 @@ func listenTCP(addr, flag string) (net.Listener, error) {
 	}
 	return port, nil
 }
+
+func addrOf(port net.Listener) netip.AddrPort { return port.Addr().(*net.TCPAddr).AddrPort() }
 
 // serveUntil serves until ctx ends, and then shuts down gracefully.
 func serveUntil(ctx context.Context, server *http.Server, port net.Listener) error {

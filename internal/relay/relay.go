@@ -4,18 +4,22 @@ package relay
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"relayd/internal/pages"
 	"relayd/internal/relay/admin"
+	"relayd/internal/relay/autotls"
 	"relayd/internal/relay/config"
 	"relayd/internal/relay/gateway"
+	"relayd/internal/relay/health"
 	"relayd/internal/relay/mailbox"
 	"relayd/internal/relay/peerkey"
 	"relayd/internal/relay/shelf"
@@ -38,8 +42,18 @@ type Relay struct {
 	mesh      meshLink
 	origins   originCache
 
+	clock    *health.Clock
+	monitor  health.Monitor
+	lights   *lights
+	certs    *autotls.Manager // Nil without HTTPS.
+	metrics  http.Handler
+	requests atomic.Uint64
+	started  time.Time
+
 	conns       *web.ConnLimit
 	httpPort    net.Listener
+	httpsPort   net.Listener // Nil without HTTPS.
+	metricsPort net.Listener // Nil unless asked for.
 	adminSocket net.Listener
 	adminRoutes *http.ServeMux
 }
@@ -51,19 +65,29 @@ func Start(c config.Config, log *slog.Logger) (_ *Relay, err error) {
 		return nil, err
 	}
 	r := &Relay{config: c, log: log, conns: &web.ConnLimit{Max: c.Limits.Connections}, adminRoutes: http.NewServeMux()}
+	r.started, r.clock = time.Now(), health.ClockOf(r.board(), c.Board.TrustClock)
+	r.lights = r.startLights()
+	defer func() {
+		if err != nil {
+			_ = r.close(err) // The first error is the one to report.
+		}
+	}()
 	if r.store, err = store.Open(c.Data, int64(c.Limits.Store)); err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			_ = r.close() // The first error is the one to report.
-		}
-	}()
 	if r.key, err = peerkey.Load(c.Data); err != nil {
 		return nil, err
 	}
 	if r.httpPort, err = listenTCP(c.Listen, "--listen"); err != nil {
 		return nil, err
+	}
+	if err := r.openHTTPS(); err != nil {
+		return nil, err
+	}
+	if c.MetricsListen != "" {
+		if r.metricsPort, err = listenTCP(c.MetricsListen, "--metrics-listen"); err != nil {
+			return nil, err
+		}
 	}
 	if r.adminSocket, err = admin.Listen(c.Data); err != nil {
 		return nil, err
@@ -84,14 +108,26 @@ func (r *Relay) assemble() {
 	r.gateway = &gateway.Gateway{
 		Shelf: r.shelf, Responder: r.responder, RateLimit: rateLimit, Mesh: r.mesh.forGateway, PublicURL: r.PublicURL,
 		OpenPublishing: c.Publish == "open", AllowedOnly: c.Serve == "allowed", Allowed: c.AllowedDIDs(),
-		AllowCommand: func(id did.DID) string { return "relayd admin allow " + id.String() },
+		AllowCommand: func(id did.DID) string { return r.allowCommand() + " " + id.String() },
 	}
 	r.mailbox = mailbox.New(mailbox.Options{
 		Shelf: r.shelf, Responder: r.responder, RateLimit: rateLimit, Log: r.log, Mesh: r.mesh.forMailbox,
-		PeerID: r.key.ID.String(), Origins: r.ownOrigins, ClockTrusted: func() bool { return true },
+		PeerID: r.key.ID.String(), Origins: r.ownOrigins, ClockTrusted: r.clock.Trusted,
 		Limits: c.Limits.OfMail(), Keep: time.Duration(c.Limits.KeepMail),
 	})
 	admin.Operations{Shelf: r.shelf, Configured: c.AllowedDIDs(), OnMirror: r.mesh.mirrored}.Register(r.adminRoutes)
+	StatusCall.Handle(r.adminRoutes, r.status)
+	r.metrics = r.metricsRoutes()
+	r.adminRoutes.Handle("/metrics", r.metrics)
+	r.adminRoutes.Handle("/debug/pprof/", r.metrics)
+}
+
+// allowCommand is public, so it never names the data folder.
+func (r *Relay) allowCommand() string {
+	if r.config.Data == config.PackagedData {
+		return "sudo relayd admin allow"
+	}
+	return "relayd admin allow"
 }
 
 // Run serves until ctx ends or a port fails. It then lets the requests in
@@ -106,25 +142,50 @@ func (r *Relay) Run(ctx context.Context) error {
 			return serveUntil(ctx, server, port)
 		})
 	}
-	serve(web.NewServer(r.publicRoutes(), r.log), web.Listener{Listener: r.httpPort, Limit: r.conns})
+	background := func(task func(context.Context)) {
+		tasks.Go(func() error {
+			task(ctx)
+			return nil
+		})
+	}
+	probing := r.monitor.Start(ctx, r.log, r.probes()...)
+	routes := r.publicRoutes()
+	if r.certs != nil {
+		secure := tls.NewListener(web.Listener{Listener: r.httpsPort, Limit: r.conns}, r.certs.TLSConfig())
+		serve(web.NewServer(routes, r.log), secure)
+		routes = r.towardsHTTPS(routes)
+		background(r.certs.Run)
+	}
+	serve(web.NewServer(routes, r.log), web.Listener{Listener: r.httpPort, Limit: r.conns})
+	if r.metricsPort != nil {
+		serve(web.NewServer(r.metrics, r.log), r.metricsPort)
+	}
 	serve(&http.Server{Handler: r.adminRoutes}, r.adminSocket)
-	tasks.Go(func() error {
-		r.mailbox.Run(ctx)
-		return nil
-	})
+	background(r.mailbox.Run)
+	background(func(ctx context.Context) { r.monitor.NotifySystemd(ctx, r.log) })
 
 	if !pages.HasShim() {
 		r.log.Warn(pages.NoShim)
 	}
 	r.log.Info("relay is serving", "url", r.URL(), "data", r.config.Data, "publish", r.config.Publish, "peer_id", r.key.ID)
-	return errors.Join(tasks.Wait(), r.close())
+	err := tasks.Wait()
+	<-probing
+	return errors.Join(err, r.close(err))
 }
 
-func (r *Relay) close() error {
-	for _, port := range []net.Listener{r.httpPort, r.adminSocket} {
+// close releases whatever was opened. cause is what ended the relay, if not a request to stop.
+func (r *Relay) close(cause error) error {
+	defer r.lights.stop(cause != nil)
+	if r.certs != nil {
+		r.certs.Close()
+	}
+	for _, port := range []net.Listener{r.httpPort, r.httpsPort, r.metricsPort, r.adminSocket} {
 		if port != nil {
 			_ = port.Close() // Its server may have closed it already.
 		}
+	}
+	if r.store == nil {
+		return nil
 	}
 	return errors.Join(r.mesh.close(), r.store.Close())
 }

@@ -1,10 +1,12 @@
 package relay
 
 import (
+	"cmp"
 	"net/http"
 
 	"relayd/internal/pages"
 	"relayd/internal/relay/gateway"
+	"relayd/internal/relay/people"
 	"relayd/internal/relay/web"
 	"relayd/internal/version"
 	"relayd/internal/wire/api"
@@ -20,8 +22,20 @@ func (r *Relay) publicRoutes() http.Handler {
 	r.responder.Route(mux, http.MethodGet, "/health", r.serveHealth)
 	r.responder.Route(mux, http.MethodGet, "/info", r.serveInfo)
 	mux.Handle(pages.ScriptPrefix, pages.Scripts())
+	people.Pages{
+		Name: cmp.Or(r.config.Name, r.config.Domain, "A relayd relay"), OwnURL: r.ownURL(), AllowCommand: r.allowCommand(),
+		Gateway: r.gateway, Health: r.monitor.Report,
+	}.Register(mux)
 	mux.Handle("/", r.responder.Handle(web.NotFound))
+	ownDomains := r.ownDomainRoutes(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		r.requests.Add(1)
+		if len(ownDomains) > 0 {
+			if own := ownDomains[hostOf(req)]; own != nil {
+				own.ServeHTTP(w, req)
+				return
+			}
+		}
 		// Pages are most requests, and must not have their paths tidied by mux.
 		if gateway.IsPagePath(req.URL.Path) {
 			r.gateway.ServePage(w, req)
@@ -37,7 +51,10 @@ func (r *Relay) peerRoutes() http.Handler {
 	r.gateway.RegisterForPeers(mux)
 	r.mailbox.RegisterForPeers(mux)
 	mux.Handle("/", r.responder.Handle(web.NotFound))
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		r.requests.Add(1)
+		mux.ServeHTTP(w, req)
+	})
 }
 
 func (r *Relay) serveHealth(w http.ResponseWriter, _ *http.Request) error {

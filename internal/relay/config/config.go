@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,6 +31,7 @@ type DataFlag struct {
 // Config is everything that `relayd serve` can be told.
 type Config struct {
 	DataFlag
+	Name      string `key:"name" placeholder:"TEXT" help:"What the front page calls this relay."`
 	Listen    string `key:"listen" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to serve HTTP."`
 	PublicURL string `key:"public_url" placeholder:"URL" help:"The address at which the world reaches this relay."`
 	Domain    string `key:"domain" placeholder:"NAME" help:"Serve HTTPS under this name, with an automatic certificate."`
@@ -41,6 +44,10 @@ type Config struct {
 	TrustedProxies []Network  `key:"trusted_proxies" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`
 	LogLevel       slog.Level `key:"log_level" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error. Only debug shows client addresses."`
 
+	MetricsListen string `key:"metrics_listen" placeholder:"HOST:PORT" help:"Also serve /metrics and /debug/pprof/ here, with no login."`
+
+	TLS    TLS    `embed:"" group:"HTTPS:"`
+	Board  Board  `embed:"" group:"Hardware:"`
 	Limits Limits `embed:"" group:"Limits:"`
 	Mesh   Mesh   `embed:"" group:"Mesh:"`
 }
@@ -81,9 +88,12 @@ func (c *Config) Complete() error {
 			return fmt.Errorf("public_url: %w", err)
 		}
 	}
+	if err := c.completeNames(); err != nil {
+		return err
+	}
 	if c.Publish == "" {
 		c.Publish = "allowlist"
-		if IsLoopback(host) && c.PublicURL == "" && c.Domain == "" {
+		if IsLoopback(host) && c.PublicURL == "" && c.Domain == "" && len(c.TLS.OwnDomains) == 0 {
 			c.Publish = "open"
 		}
 	}
@@ -146,12 +156,12 @@ func (l Limits) OfMail() store.MailLimits {
 	}
 }
 
-// AllowedDIDs is the allow setting.
+// AllowedDIDs are those of the allow setting and of the own domains.
 func (c *Config) AllowedDIDs() (ids []did.DID) {
 	for _, id := range c.Allow {
 		ids = append(ids, id.DID)
 	}
-	return ids
+	return slices.AppendSeq(ids, maps.Values(c.OwnDomains()))
 }
 
 // Proxies is the trusted_proxies setting.

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"relayd/board"
+	"relayd/internal/relay/store"
 )
 
 const (
@@ -12,9 +15,52 @@ const (
 	// A Pi starts to throttle at hot. It must cool by some degrees to be well
 	// again, so that hovering there does not fill the log.
 	hot, cooled = 80.0, 75.0
+	// lowSpace is room for a few large sites.
+	lowSpace = 100 << 20
 	// dipMemory is how long a dip of the supply stays on show.
 	dipMemory = 10 * time.Minute
 )
+
+// Store judges the database by what its Health method returned.
+func Store(h store.Health, err error) Check {
+	const mend = "Run `relayd admin check`, and if need be `relayd admin restore` with a backup."
+	used := fmt.Sprintf("%s of %s used", size(h.KeptBytes+h.CopyBytes+h.MailBytes), size(h.Quota))
+	switch {
+	case err != nil:
+		return Check{"store", Failure, err.Error(), mend}
+	case h.Damage != "":
+		return Check{"store", Warning, h.Damage, mend}
+	case h.QuotaFull:
+		return Check{"store", Warning, "full, so writes are refused: " + used,
+			"Raise limits.store, or make room with `relayd admin sites` and `relayd admin remove`."}
+	}
+	return Check{Name: "store", Level: OK, Detail: used}
+}
+
+// Disk judges the file system of dir. full says that writes have found no room.
+func Disk(dir string, full bool) Check {
+	const makeRoom = "Delete something else (try `sudo apt clean` and `sudo journalctl --vacuum-size=20M`). The relay recovers by itself."
+	space, known := spaceOf(dir)
+	switch {
+	case space.readOnly:
+		return Check{"disk", Warning, "mounted read-only",
+			"The kernel does that to a failing card. Look at `dmesg`, and back up to another disk now."}
+	case full:
+		return Check{"disk", Warning, "full, so writes are refused", makeRoom}
+	case !known:
+		return Check{}
+	case space.free < min(lowSpace, space.total/20):
+		return Check{"disk", Warning, "only " + size(space.free) + " free", makeRoom}
+	}
+	return Check{Name: "disk", Level: OK, Detail: size(space.free) + " free"}
+}
+
+type diskSpace struct {
+	free, total int64
+	readOnly    bool
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
 // Mesh judges a mesh that is on.
 func Mesh(peers int) Check {

@@ -3,6 +3,8 @@ package health
 import (
 	"sync/atomic"
 	"time"
+
+	"relayd/board"
 )
 
 // earliest is before any release, so a clock behind it was never set.
@@ -19,6 +21,15 @@ type Clock struct {
 	Synchronized func() bool
 
 	wasSet atomic.Bool
+}
+
+// ClockOf returns a machine's clock. A single-board computer is taken to have
+// no battery, unless its owner says so.
+func ClockOf(b board.Board, hasBattery bool) *Clock {
+	if hasBattery || b.Model() == "" {
+		return &Clock{Now: time.Now}
+	}
+	return &Clock{Now: time.Now, Synchronized: KernelSynchronized}
 }
 
 // Trusted reports whether certificates may be ordered and mail may expire.

@@ -41,6 +41,17 @@ const (
 	Failed    State = "failed"
 )
 
+// Words is the state as people read it.
+func (s State) Words() string {
+	switch s {
+	case NoPeers:
+		return "no peers"
+	case Attention:
+		return "needs attention"
+	}
+	return string(s)
+}
+
 // A Report is the relay's health at one moment.
 type Report struct {
 	State  State   `json:"state"`

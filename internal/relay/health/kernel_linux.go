@@ -11,3 +11,12 @@ func KernelSynchronized() bool {
 	_, err := unix.Adjtimex(&state)
 	return err == nil && state.Maxerror < unknown
 }
+
+func spaceOf(dir string) (diskSpace, bool) {
+	var fs unix.Statfs_t
+	if unix.Statfs(dir, &fs) != nil {
+		return diskSpace{}, false
+	}
+	bytes := func(blocks uint64) int64 { return int64(blocks * uint64(fs.Frsize)) }
+	return diskSpace{free: bytes(fs.Bavail), total: bytes(fs.Blocks), readOnly: fs.Flags&unix.ST_RDONLY != 0}, true
+}

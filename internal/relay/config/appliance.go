@@ -1,0 +1,140 @@
+package config
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"relayd/internal/relay/autotls"
+	"relayd/internal/wire/did"
+)
+
+// PackagedData is the data folder of relayd.service.
+const PackagedData = "/var/lib/relayd"
+
+// tlsOff, as tls.listen, leaves HTTPS to a proxy.
+const tlsOff = "off"
+
+// TLS is how certificates are got and served.
+type TLS struct {
+	OwnDomains map[string]string `name:"own-domain" key:"own_domains" placeholder:"NAME=DID" help:"Serve one DID's site at / under a name of its own."`
+
+	Listen  string `name:"tls-listen" key:"tls.listen" default:":443" placeholder:"HOST:PORT|off" help:"Where to serve HTTPS, if there is a domain; off leaves it to a proxy."`
+	Email   string `name:"tls-email" key:"tls.email" placeholder:"ADDRESS" help:"A contact address for the CA."`
+	CA      string `name:"tls-ca" key:"tls.ca" default:"https://acme-v02.api.letsencrypt.org/directory" placeholder:"URL" help:"The CA's ACME directory; Let's Encrypt by default. Using it accepts its terms."`
+	CARoots string `name:"tls-ca-roots" key:"tls.ca_roots" placeholder:"FILE" help:"PEM certificates that verify a private CA's directory."`
+}
+
+// Board is the machine's own hardware.
+type Board struct {
+	StatusLED   string `name:"led-status" key:"leds.status" placeholder:"PIN" help:"The status LED's pin, such as GPIO17."`
+	MeshLED     string `name:"led-mesh" key:"leds.mesh" placeholder:"PIN" help:"The mesh LED's pin."`
+	ActivityLED string `name:"led-activity" key:"leds.activity" placeholder:"PIN" help:"The activity LED's pin."`
+	OnboardLED  bool   `name:"led-onboard" key:"leds.onboard" default:"true" negatable:"" help:"Show the status on a Pi's green LED."`
+	TrustClock  bool   `key:"trust_clock" help:"Believe a board's clock without NTP, because it has a battery."`
+	Sysfs       string `key:"sysfs" default:"/sys" placeholder:"DIR" help:"Where sysfs is mounted."`
+}
+
+// completeNames spells each name as certificates and requests do.
+func (c *Config) completeNames() (err error) {
+	if c.Domain = strings.TrimSpace(c.Domain); c.Domain != "" {
+		if c.Domain, err = autotls.ParseName(c.Domain); err != nil {
+			return fmt.Errorf("domain: %w", err)
+		}
+	}
+	owners := map[string]string{}
+	for typed, owner := range c.TLS.OwnDomains {
+		name, nameErr := autotls.ParseName(typed)
+		id, idErr := did.ParseTyped(owner)
+		if err := errors.Join(nameErr, idErr); err != nil {
+			return fmt.Errorf("own_domains: %w", err)
+		}
+		if other, twice := owners[name]; twice && other != id.String() {
+			return fmt.Errorf("own_domains: %s is given to two DIDs; keep one", name)
+		}
+		owners[name] = id.String()
+	}
+	c.TLS.OwnDomains = owners
+	c.TLS.Listen = strings.ToLower(strings.TrimSpace(c.TLS.Listen))
+	if _, _, err := net.SplitHostPort(c.TLS.Listen); err != nil && c.TLS.Listen != tlsOff {
+		return fmt.Errorf("tls.listen: %q is not HOST:PORT or off; the usual value is :443", c.TLS.Listen)
+	}
+	if u, err := url.Parse(c.TLS.CA); err != nil || u.Scheme != "https" || u.Host == "" {
+		return fmt.Errorf("tls.ca: %q is not an https URL; give the CA's ACME directory", c.TLS.CA)
+	}
+	return nil
+}
+
+// OwnDomains maps each own domain of a completed Config to its DID.
+func (c *Config) OwnDomains() map[string]did.DID {
+	owners := map[string]did.DID{}
+	for name, owner := range c.TLS.OwnDomains {
+		owners[name], _ = did.Parse(owner) // completeNames wrote it.
+	}
+	return owners
+}
+
+// CertificateNames are those served over HTTPS, the relay's own domain first.
+func (c *Config) CertificateNames() (names []string) {
+	if c.TLS.Listen == tlsOff {
+		return nil
+	}
+	for _, name := range append([]string{c.Domain}, slices.Sorted(maps.Keys(c.TLS.OwnDomains))...) {
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// OwnURL is the relay's own public address, or "".
+func (c *Config) OwnURL() string {
+	if c.PublicURL == "" && c.Domain != "" {
+		return c.SecureURL(c.Domain)
+	}
+	return c.PublicURL
+}
+
+// OwnURLs are [Config.OwnURL], if any, and the own domains' addresses.
+func (c *Config) OwnURLs() (urls []string) {
+	if own := c.OwnURL(); own != "" {
+		urls = append(urls, own)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.TLS.OwnDomains)) {
+		if u := c.SecureURL(name); !slices.Contains(urls, u) {
+			urls = append(urls, u)
+		}
+	}
+	return urls
+}
+
+// SecureURL is where the world reaches one of the relay's names. A router may
+// map ports, so only the public URL can say that the port is not 443.
+func (c *Config) SecureURL(name string) string {
+	if u, err := url.Parse(c.PublicURL); err == nil && u.Scheme == "https" && u.Port() != "" {
+		return "https://" + net.JoinHostPort(name, u.Port())
+	}
+	return "https://" + autotls.URLHost(name)
+}
+
+// Roots reads tls.ca_roots. Nil stands for the system's.
+func (t TLS) Roots() (*x509.CertPool, error) {
+	if t.CARoots == "" {
+		return nil, nil
+	}
+	text, err := os.ReadFile(t.CARoots)
+	if err != nil {
+		return nil, fmt.Errorf("tls.ca_roots: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(text), "\uFEFF"))) {
+		return nil, fmt.Errorf("tls.ca_roots: %s holds no PEM certificate; it needs a BEGIN CERTIFICATE block", t.CARoots)
+	}
+	return roots, nil
+}

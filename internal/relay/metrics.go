@@ -1,0 +1,65 @@
+package relay
+
+import (
+	"net/http"
+	"net/http/pprof"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"relayd/internal/relay/health"
+	"relayd/internal/wire/api"
+)
+
+// metricsRoutes is /metrics and /debug/pprof/. It must never be on a public port.
+func (r *Relay) metricsRoutes() http.Handler {
+	refusals := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "relayd_refusals_total", Help: "Error responses, by their code.",
+	}, []string{"code"})
+	r.responder.OnRefusal = func(refusal *api.Error) { refusals.WithLabelValues(string(refusal.Code)).Inc() }
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(refusals, prometheus.CollectorFunc(r.collect),
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true}))
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	return mux
+}
+
+// collect reads the figures when they are asked for, so requests pay nothing for them.
+func (r *Relay) collect(out chan<- prometheus.Metric) {
+	emit := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("relayd_"+name, help, nil, labels), kind, value)
+	}
+	gauge := func(name, help string, value int64) { emit(prometheus.GaugeValue, name, help, float64(value), nil) }
+	emit(prometheus.CounterValue, "requests_total", "Requests from clients and peers.", float64(r.requests.Load()), nil)
+	gauge("connections", "Open client connections.", int64(r.conns.Open()))
+	gauge("listeners", "Clients waiting for mail.", int64(r.mailbox.Listeners()))
+	report := r.monitor.Report()
+	if _, on := report.Mesh(); on {
+		peers, _ := r.mesh.peerCount()
+		gauge("mesh_peers", "Connected peers.", int64(peers))
+	}
+	for _, check := range report.Checks {
+		well := 0.0
+		if check.Level == health.OK {
+			well = 1
+		}
+		emit(prometheus.GaugeValue, "check_ok", "Whether a part of the relay is well.", well, prometheus.Labels{"check": check.Name})
+	}
+	if celsius, ok := r.board().Temperature(); ok {
+		emit(prometheus.GaugeValue, "temperature_celsius", "The processor's temperature.", celsius, nil)
+	}
+	if h, err := r.store.Health(); err == nil {
+		for kind, bytes := range map[string]int64{"kept": h.KeptBytes, "copies": h.CopyBytes, "mail": h.MailBytes} {
+			emit(prometheus.GaugeValue, "store_bytes", "What the store holds.", float64(bytes), prometheus.Labels{"kind": kind})
+		}
+		gauge("store_quota_bytes", "What the store may hold.", h.Quota)
+		gauge("store_file_bytes", "The database's length, free pages included.", h.FileBytes)
+		gauge("waiting_messages", "Mail that has not been acknowledged.", h.Messages)
+	}
+}

@@ -1,0 +1,74 @@
+package relay
+
+import (
+	"context"
+	"time"
+
+	"relayd/internal/relay/admin"
+	"relayd/internal/relay/health"
+	"relayd/internal/relay/store"
+	"relayd/internal/version"
+)
+
+// StatusCall asks a running relay for its [Status].
+const StatusCall admin.Op[admin.None, Status] = "status"
+
+// Status is all that the operator can see of a running relay at a glance.
+type Status struct {
+	health.Report
+	Name          string `json:"name"`
+	Version       string `json:"version"`
+	PeerID        string `json:"peer_id"`
+	UptimeSeconds int64  `json:"uptime_seconds"`
+	// URL reaches the relay from its own machine.
+	URL       string `json:"url"`
+	PublicURL string `json:"public_url"`
+	// OwnURLs are the public addresses that should lead to this very relay.
+	OwnURLs []string `json:"own_urls"`
+	// Observed are the IP addresses at which peers say that they see it.
+	Observed []string `json:"observed"`
+	Publish  string   `json:"publish"`
+
+	Peers       int          `json:"peers"`
+	Requests    uint64       `json:"requests"`
+	Connections int          `json:"connections"`
+	Store       store.Health `json:"store"`
+}
+
+func (r *Relay) status(context.Context, admin.None) (Status, error) {
+	s := Status{
+		Report: r.monitor.Report(), Name: r.config.Name, Version: version.Version, PeerID: r.key.ID.String(),
+		UptimeSeconds: int64(time.Since(r.started).Seconds()),
+		URL:           r.URL(), PublicURL: r.PublicURL(), OwnURLs: r.config.OwnURLs(), Observed: r.mesh.observed(),
+		Publish: r.config.Publish, Requests: r.requests.Load(), Connections: r.conns.Open(),
+	}
+	s.Peers, _ = r.mesh.peerCount()
+	if s.State != health.Failed { // The store may hang.
+		s.Store, _ = r.store.Health() // Its error is among the checks.
+	}
+	return s, nil
+}
+
+func (r *Relay) probes() []health.Probe {
+	diskFull := false
+	probes := []health.Probe{
+		func() health.Check {
+			h, err := r.store.Health()
+			diskFull = h.DiskFull
+			return health.Store(h, err)
+		},
+		func() health.Check { return health.Disk(r.config.Data, diskFull) },
+		r.clock.Check,
+		func() health.Check {
+			if peers, on := r.mesh.peerCount(); on {
+				return health.Mesh(peers)
+			}
+			return health.Check{}
+		},
+		health.Temperature(r.board()), health.Power(r.board()),
+	}
+	if r.certs != nil {
+		probes = append(probes, r.certs.Check)
+	}
+	return probes
+}
