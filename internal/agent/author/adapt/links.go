@@ -141,7 +141,8 @@ func (a *adapter) public(t target) string { return a.Gateway + a.rooted(t) }
 // relative spells a target from the file's own folder.
 func (f *file) relative(t target) string {
 	up := strings.Repeat("../", strings.Count(f.name, "/"))
-	if up == "" && (t.path == "" || schemePattern.MatchString(t.path)) {
+	// A colon could make the first segment pass for a scheme.
+	if up == "" && (t.path == "" || strings.Contains(t.path, ":")) {
 		up = "./"
 	}
 	return up + t.path + t.suffix

@@ -1,0 +1,133 @@
+package site_test
+
+import (
+	"bytes"
+	"image"
+	"image/color"
+	"image/jpeg"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"relayd/internal/testkit"
+)
+
+// photo is a JPEG that is 480 pixels wide.
+func photo(t *testing.T) string {
+	picture := image.NewRGBA(image.Rect(0, 0, 480, 200))
+	for x := range 480 {
+		for y := range 200 {
+			picture.Set(x, y, color.RGBA{uint8(250 - x/4), uint8(90 + y/2), uint8(60 + x/3), 255})
+		}
+	}
+	var out bytes.Buffer
+	testkit.Must(t, jpeg.Encode(&out, picture, nil))
+	return out.String()
+}
+
+func TestHugo(t *testing.T) {
+	dir := folder(t, files{
+		"config.toml": "baseURL = 'https://old.example/blog/'\ntitle = 'Field notes'\n",
+		"assets/main.css": "body { font: 18px sans-serif; margin: 2em auto; max-width: 36em; color: rgb(20, 60, 90) }\n" +
+			"h1 { background: url('/blog/img/caf%C3%A9%20100%25.jpg'); color: white; padding: .5em }\n",
+		"static/img/café 100%.jpg":      photo(t),
+		"content/posts/tides/photo.jpg": photo(t),
+		"content/posts/tides/index.md":  "---\ntitle: Tides\naliases: [/2019/tides/]\n---\nLow water at dawn.\n\n![Café](/img/caf%C3%A9%20100%25.jpg)\n",
+		"layouts/_default/baseof.html": `<!doctype html><html><head><meta charset="utf-8"><title>{{ .Title }}</title>
+			<link rel="canonical" href="{{ .Permalink }}">{{ template "_internal/opengraph.html" . }}
+			{{ with resources.Get "main.css" | minify | fingerprint }}
+			<link rel="stylesheet" href="{{ .Permalink }}" integrity="{{ .Data.Integrity }}">{{ end }}
+			</head><body><a id="home" href="{{ .Site.BaseURL }}">Home</a><h1>{{ .Title }}</h1>{{ block "main" . }}{{ end }}</body></html>`,
+		"layouts/_default/list.html": `{{ define "main" }}{{ range .Site.RegularPages }}<a class="post" href="{{ .RelPermalink }}">{{ .Title }}</a>{{ end }}{{ end }}`,
+		"layouts/_default/single.html": `{{ define "main" }}{{ with .Resources.GetMatch "*.jpg" }}
+			<img srcset="{{ (.Resize "240x").RelPermalink }} 0.5x, {{ .Permalink }} 1x">{{ end }}{{ .Content }}{{ end }}`,
+		"layouts/404.html": `{{ define "main" }}<p>Lost at sea.</p>{{ end }}`,
+	})
+	generate(t, dir, "hugo", "--minify", "--cacheDir", t.TempDir())
+	me := newAuthor(t, testkit.StartRelay(t))
+	wantContains(t, me.Run(t, "site", "check", "--strict", filepath.Join(dir, "public")), "0 problems")
+	url := me.publish(t, filepath.Join(dir, "public")).URL
+
+	const styled = `getComputedStyle(document.body).color === "rgb(20, 60, 90)"`
+	b := openBrowser(t)
+	b.open(url)
+	b.until(styled + `&& document.querySelector("footer").textContent.includes("` + me.DID + `")`)
+	b.screenshot("hugo-front")
+	b.click("a.post")
+	b.until(`document.title === "Tides" && ` + styled)
+	b.want(`[...document.images].map((image) => image.naturalWidth)`, "480,480")
+	b.want(`document.querySelector("link[rel=canonical]").href`, url+"/posts/tides/")
+	b.screenshot("hugo-post")
+	b.click("#home")
+	b.until(`location.href === "` + url + `/"`)
+	b.do(chromedp.Evaluate[chromedp.Void](`location.href = "2019/tides/"`))
+	b.until(`location.href === "` + url + `/posts/tides/"`)
+	b.wantQuiet()
+
+	if status := b.open(url + "/no/such/page"); status != http.StatusNotFound {
+		t.Errorf("a miss has status %d", status)
+	}
+	b.until(styled + `&& document.body.textContent.includes("Lost at sea")`)
+	b.screenshot("hugo-404")
+	b.click("#home")
+	b.until(`location.href === "` + url + `/"`)
+	b.wantQuiet("/no/such/page")
+
+	for _, name := range []string{"/index.xml", "/sitemap.xml"} {
+		body := testkit.Get(t, url+name).Want(t, http.StatusOK).Body
+		if strings.Contains(body, "old.example") || !strings.Contains(body, url+"/posts/tides/") {
+			t.Errorf("%s: %s", name, body)
+		}
+	}
+}
+
+func TestMkDocs(t *testing.T) {
+	me := newAuthor(t, testkit.StartRelay(t))
+	// Each theme has a way to its search box. The second sends a form.
+	for theme, search := range map[string]func(*tab){
+		"mkdocs": func(b *tab) {
+			b.click(`[data-target="#mkdocs_search_modal"], [data-bs-target="#mkdocs_search_modal"]`)
+			b.until(`document.activeElement.id === "mkdocs-search-query" && typeof min_search_length === "number"`)
+			b.do(chromedp.SendKeys(chromedp.CSS("#mkdocs-search-query"), "barnacle"))
+		},
+		"readthedocs": func(b *tab) { b.do(chromedp.SendKeys(chromedp.CSS("#rtd-search-form input"), "barnacle\n")) },
+	} {
+		t.Run(theme, func(t *testing.T) {
+			dir := folder(t, files{
+				"mkdocs.yml":          "site_name: Harbour\nsite_url: https://old.example/docs/\ntheme: {name: " + theme + ", highlightjs: false}\n",
+				"docs/index.md":       "# Welcome\n\nRead about [the hull](guide/hull.md).\n",
+				"docs/guide/hull.md":  "# The hull\n\nScrape off each barnacle.\n\n![Hull](hull.jpg)\n",
+				"docs/guide/hull.jpg": photo(t),
+			})
+			generate(t, dir, "mkdocs", "build")
+			t.Log(me.Run(t, "site", "check", filepath.Join(dir, "site")))
+			url := me.publish(t, filepath.Join(dir, "site")).URL
+
+			const styled = `getComputedStyle(document.body).margin === "0px"`
+			const found = `document.querySelector("#mkdocs-search-results a")?.textContent === "The hull"`
+			b := openBrowser(t)
+			b.open(url)
+			b.until(styled)
+			search(b)
+			b.until(found)
+			b.screenshot(theme + "-search")
+			b.click("#mkdocs-search-results a")
+			b.until(`location.href.startsWith("` + url + `/guide/hull/") && ` + styled)
+			b.want(`document.querySelector("img[alt=Hull]").naturalWidth`, "480")
+			b.screenshot(theme + "-page")
+			b.wantQuiet()
+
+			if status := b.open(url + "/no/such/page"); status != http.StatusNotFound {
+				t.Errorf("a miss has status %d", status)
+			}
+			b.until(styled + `&& document.body.textContent.includes("Page not found")`)
+			b.screenshot(theme + "-404")
+			search(b)
+			b.until(found)
+			b.wantQuiet("/no/such/page")
+		})
+	}
+}

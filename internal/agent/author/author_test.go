@@ -1,0 +1,161 @@
+package author
+
+import (
+	"encoding/hex"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"relayd/internal/agent/home"
+	"relayd/internal/testkit"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+type files = map[string]string
+
+var destination = Destination{Key: did.KeyFromSeed([32]byte([]byte("thirty-two bytes to make a seed."))), Limits: site.DefaultLimits}
+
+func folder(t *testing.T, given files) string { return testkit.WriteFiles(t, t.TempDir(), given) }
+
+func wantFiles(t *testing.T, source Source, want ...string) *Draft {
+	t.Helper()
+	draft, err := Prepare(source, destination)
+	testkit.Must(t, err)
+	if got := slices.Sorted(maps.Keys(draft.Content.Files)); !slices.Equal(got, want) {
+		t.Fatalf("files: %q, want %q", got, want)
+	}
+	return draft
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got %v, want an error with %q", err, part)
+		}
+	}
+}
+
+func wantRefusal(t *testing.T, source Source, parts ...string) {
+	t.Helper()
+	_, err := Prepare(source, destination)
+	wantError(t, err, parts...)
+}
+
+func TestWhatIsLeftOut(t *testing.T) {
+	dir := folder(t, files{
+		"index.html": "", ".env": "", ".git/config": "", ".well-known/a.txt": "", ".well-known/.DS_Store": "",
+		"v/a.mp4": "", "drafts/a.html": "", "x/drafts.html": "", "top.txt": "", "x/top.txt": "", "big [1].zip": "", "cafe\u0301.txt": "",
+	})
+	exclude := []string{"*.mp4", " ./drafts/ ", "/top.txt", filepath.Join(dir, "big [1].zip")}
+	draft := wantFiles(t, Source{Path: dir, Exclude: exclude}, ".well-known/a.txt", "café.txt", "index.html", "x/drafts.html", "x/top.txt")
+	if want := []string{".env", ".git", ".well-known/.DS_Store"}; !slices.Equal(draft.LeftOut, want) {
+		t.Errorf("left out: %q", draft.LeftOut)
+	}
+	wantRefusal(t, Source{Path: dir, Exclude: []string{"[a"}}, "not a pattern")
+}
+
+func TestSymbolicLinks(t *testing.T) {
+	outside := folder(t, files{"secret.txt": ""})
+	for target, want := range map[string]string{
+		outside: "out of the folder", filepath.Join(outside, "secret.txt"): "out of the folder", "..": "that holds it", "gone": "nowhere",
+	} {
+		dir := folder(t, files{"index.html": "", "d/a.txt": ""})
+		testkit.Must(t, os.Symlink(target, filepath.Join(dir, "d", "link")))
+		wantRefusal(t, Source{Path: dir}, "d/link", want)
+		testkit.Must(t, os.Symlink("d", filepath.Join(dir, "latest")))
+		wantFiles(t, Source{Path: dir, Exclude: []string{"link"}}, "d/a.txt", "index.html", "latest/a.txt")
+	}
+}
+
+func TestKeysAreNeverPublished(t *testing.T) {
+	export, err := home.Export{Key: did.NewKey()}.Text()
+	testkit.Must(t, err)
+	seed := destination.Key.Seed()
+	for _, text := range []string{"KEY=" + string(export), hex.EncodeToString(seed[:]), "\xff" + string(seed[:])} {
+		dir := folder(t, files{"index.html": "", "notes.html": text})
+		wantRefusal(t, Source{Path: dir, Raw: true}, "notes.html", "private key")
+		wantRefusal(t, Source{Path: filepath.Join(dir, "notes.html")}, "private key")
+	}
+}
+
+func TestFrontPage(t *testing.T) {
+	dir := folder(t, files{"about.html": "", "Index.HTM": "front", "docs/it's.html": ""})
+	wantRefusal(t, Source{Path: dir}, "no front page", `--index "Index.HTM"`)
+	wantRefusal(t, Source{Path: dir, Index: "gone.html"}, "gone.html is not a page")
+	wantRefusal(t, Source{Path: folder(t, files{"README.html": "", "dist/index.html": ""})}, "dist instead")
+	wantRefusal(t, Source{Path: t.TempDir()}, "no HTML page")
+	wantRefusal(t, Source{Path: folder(t, files{"index.html": "", "a.html": ""}), Index: "a.html"}, "already has")
+	for index, want := range map[string]string{"./Index.HTM": "front", "docs/it's.html": "url=./docs/it%27s.html"} {
+		draft := wantFiles(t, Source{Path: dir, Index: index}, "Index.HTM", "about.html", "docs/it's.html", "index.html")
+		if got := string(draft.Content.Files[site.Index]); !strings.Contains(got, want) || len(draft.Findings) > 0 {
+			t.Errorf("--index %s gave %s, %v", index, got, draft.Findings)
+		}
+	}
+}
+
+func TestOneFile(t *testing.T) {
+	dir := folder(t, files{"Page.HTML": "café", "old.html": "caf\xe9", "notes.md": ""})
+	if !wantFiles(t, Source{Path: filepath.Join(dir, "Page.HTML")}, site.Index).Content.Single {
+		t.Error("a UTF-8 page is not a one-page site")
+	}
+	if old := wantFiles(t, Source{Path: filepath.Join(dir, "old.html")}, site.Index).Content; old.Single || string(old.Files[site.Index]) != "caf\xe9" {
+		t.Errorf("a Latin-1 page became %+v", old)
+	}
+	wantRefusal(t, Source{Path: filepath.Join(dir, "notes.md")}, "neither a folder nor an .html file")
+	wantRefusal(t, Source{Path: filepath.Join(dir, "gone")}, "there is no")
+}
+
+func TestLimits(t *testing.T) {
+	dir := folder(t, files{"index.html": "", "a.bin": strings.Repeat("\xff", 3000), "b.bin": strings.Repeat("\xff", 6000)})
+	for want, limits := range map[string]site.Limits{
+		"5.9 KiB  b.bin\n    2.9 KiB  a.bin": {Bytes: 8000, Files: 3, PathBytes: 10},
+		"once signed":                        {Bytes: 10_000, Files: 3, PathBytes: 10},
+		"limit of 2 files":                   {Bytes: 1 << 20, Files: 2, PathBytes: 10},
+		"longer than 9 bytes":                {Bytes: 1 << 20, Files: 3, PathBytes: 9},
+	} {
+		_, err := Prepare(Source{Path: dir}, Destination{Key: destination.Key, Limits: limits})
+		wantError(t, err, want, "--exclude")
+	}
+	wantRefusal(t, Source{Path: folder(t, files{"index.html": "", "a\nb": ""})}, "control character")
+}
+
+func TestStarter(t *testing.T) {
+	for _, id := range []did.DID{{}, destination.Key.DID()} {
+		dir := filepath.Join(t.TempDir(), "new")
+		testkit.Must(t, NewSite(dir, id, "<Tea & Cake>"))
+		draft, err := Prepare(Source{Path: dir}, destination)
+		testkit.Must(t, err)
+		front := string(draft.Content.Files[site.Index])
+		if len(draft.Findings) > 0 || len(draft.Tools) != 2 || !strings.Contains(front, "&lt;Tea &amp; Cake&gt;") || strings.Contains(front, "YOUR_KEY") {
+			t.Errorf("findings %v, tools %v, page %s", draft.Findings, draft.Tools, front)
+		}
+	}
+	dir := folder(t, files{"style.css": "mine"})
+	wantError(t, NewSite(dir, did.DID{}, ""), `already has "style.css"`)
+	if left, _ := os.ReadDir(dir); len(left) != 1 {
+		t.Errorf("a refusal left %v", left)
+	}
+}
+
+func TestSaveWritesAllOrNothing(t *testing.T) {
+	for want, content := range map[string]map[string][]byte{
+		"cannot write": {"0/a": nil, "a": nil, "a/b": nil},
+		"git":          {"a": nil, "x/.GIT/config": nil},
+	} {
+		envelope, err := site.Sign(destination.Key, 1, site.Content{Files: content})
+		testkit.Must(t, err)
+		v, err := site.Verify(envelope, site.DefaultLimits)
+		testkit.Must(t, err)
+		dir := t.TempDir()
+		wantError(t, Save(v, dir), want)
+		if left, _ := os.ReadDir(dir); len(left) > 0 {
+			t.Errorf("a refusal left %v", left)
+		}
+		wantError(t, Save(v, folder(t, files{"mine": ""})), "not empty")
+	}
+}
