@@ -97,14 +97,20 @@ func TestMkDocs(t *testing.T) {
 	} {
 		t.Run(theme, func(t *testing.T) {
 			dir := folder(t, files{
-				"mkdocs.yml":          "site_name: Harbour\nsite_url: https://old.example/docs/\ntheme: {name: " + theme + ", highlightjs: false}\n",
+				"mkdocs.yml":          "site_name: Harbour\nsite_url: https://old.example/docs/\ntheme: " + theme + "\n",
 				"docs/index.md":       "# Welcome\n\nRead about [the hull](guide/hull.md).\n",
 				"docs/guide/hull.md":  "# The hull\n\nScrape off each barnacle.\n\n![Hull](hull.jpg)\n",
 				"docs/guide/hull.jpg": photo(t),
 			})
 			generate(t, dir, "mkdocs", "build")
-			t.Log(me.Run(t, "site", "check", filepath.Join(dir, "site")))
-			url := me.publish(t, filepath.Join(dir, "site")).URL
+			var flags, absent []string
+			if theme == "readthedocs" {
+				// Debian's copy of this theme has each font in so many formats that
+				// it passes 8 MiB, and it names two scripts that it does not have.
+				flags, absent = []string{"--exclude", "*.ttf"}, []string{"jquery", "jQuery", "theme_extra.js"}
+			}
+			me.Run(t, append([]string{"site", "check", "--strict", filepath.Join(dir, "site")}, flags...)...)
+			url := me.publish(t, filepath.Join(dir, "site"), flags...).URL
 
 			const styled = `getComputedStyle(document.body).margin === "0px"`
 			const found = `document.querySelector("#mkdocs-search-results a")?.textContent === "The hull"`
@@ -118,7 +124,7 @@ func TestMkDocs(t *testing.T) {
 			b.until(`location.href.startsWith("` + url + `/guide/hull/") && ` + styled)
 			b.want(`document.querySelector("img[alt=Hull]").naturalWidth`, "480")
 			b.screenshot(theme + "-page")
-			b.wantQuiet()
+			b.wantQuiet(absent...)
 
 			if status := b.open(url + "/no/such/page"); status != http.StatusNotFound {
 				t.Errorf("a miss has status %d", status)
@@ -127,7 +133,7 @@ func TestMkDocs(t *testing.T) {
 			b.screenshot(theme + "-404")
 			search(b)
 			b.until(found)
-			b.wantQuiet("/no/such/page")
+			b.wantQuiet(append(absent, "/no/such/page")...)
 		})
 	}
 }

@@ -44,6 +44,8 @@ func TestSitesAreKeptApart(t *testing.T) {
 	dir := folder(t, files{
 		"index.html": `<!doctype html><style>@font-face { font-family: Own; src: url(/own.ttf) }</style><script type="module" src="/js/main.js"></script>`,
 		"own.ttf":    string(font), "data.txt": "own data", "sw.js": "",
+		"icons.html": `<p id="box"></p><svg><use href="/icons.svg#box"/></svg>`,
+		"icons.svg":  `<svg xmlns="http://www.w3.org/2000/svg"><rect id="box" width="17" height="3"/></svg>`,
 		"js/main.js": `import { prefix } from "./lib.js"; document.title = prefix`, "js/lib.js": `export const prefix = "module: "`,
 		"js/classic.js": `importScripts("prefix.js"); ` + answer, "js/prefix.js": `var prefix = "classic: "`,
 		"js/module.js": `import { prefix } from "./lib.js"; ` + answer,
@@ -67,6 +69,9 @@ func TestSitesAreKeptApart(t *testing.T) {
 	b.wantQuiet()
 	b.want(ask(`new Worker("js/classic.js")`, elsewhere.URL), "TypeError")
 	b.want(ask(`new Worker("js/module.js", {type: "module"})`, elsewhere.URL), "TypeError")
+
+	b.open(first + "/icons.html")
+	b.until(`document.querySelector("use").getBBox().width === 17`)
 
 	b.open(second)
 	b.want(`JSON.stringify([localStorage, sessionStorage, document.cookie])`, `[{},{},""]`)

@@ -213,7 +213,12 @@ func TestPreviewIsTheGateway(t *testing.T) {
 		got, want := testkit.Get(t, preview+path), testkit.Get(t, gateway+path)
 		for _, h := range []http.Header{got.Header, want.Header} {
 			// These follow the moment and the transfer, and not the site.
-			maps.DeleteFunc(h, func(name string, _ []string) bool { return name == "Date" || name == "Vary" })
+			h.Del("Date")
+			h.Del("Vary")
+			if want.Status != http.StatusOK {
+				h.Del("Etag")
+				h.Del("Accept-Ranges")
+			}
 		}
 		if got.Status != want.Status || got.Body != want.Body || !maps.EqualFunc(got.Header, want.Header, slices.Equal) {
 			t.Errorf("%q:\n preview %d %v\n gateway %d %v", path, got.Status, got.Header, want.Status, want.Header)

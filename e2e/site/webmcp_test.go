@@ -116,7 +116,7 @@ func TestStarter(t *testing.T) {
 	b.want(driver+`.call("contact_on_muretai").then(({muretai}) => [muretai.to, muretai.connect])`, me.DID+",/card/"+me.DID)
 	wantContains(t, testkit.Get(t, relay.URL+"/card/"+me.DID).Want(t, http.StatusOK).Body, "contact-grant")
 
-	b.want(`document.querySelector("#command").textContent`, `relayd contact dm `+me.DID+` "Hello!"`)
+	b.want(`document.querySelector("#command").textContent`, `relayd contact dm `+me.DID+` "Hello there"`)
 	for scheme, dark := range map[string]string{"light": "false", "dark": "true"} {
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},

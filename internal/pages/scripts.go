@@ -14,7 +14,7 @@ import (
 // The paths of the scripts that a gateway offers to every site.
 const (
 	ScriptPrefix = "/_relayd/"
-	// PolyfillPath is ours: storage, workers, search forms and the WebMCP tool registry.
+	// PolyfillPath is ours: the WebMCP tool registry, and what themes miss in the sandbox.
 	PolyfillPath = ScriptPrefix + "webmcp.js"
 	// ShimPath is @mcp-b/global, which offers a page's tools over postMessage.
 	ShimPath        = ScriptPrefix + "mcp-b.js"
@@ -32,6 +32,8 @@ var (
 	workersJS string
 	//go:embed polyfill/forms.js
 	formsJS string
+	//go:embed polyfill/sprites.js
+	spritesJS string
 	//go:embed polyfill/tools.js
 	toolsJS string
 	//go:embed shim
@@ -40,7 +42,7 @@ var (
 
 // Polyfill is the script at [PolyfillPath]. It may be run ahead of a page that
 // also loads it.
-func Polyfill() string { return storageJS + workersJS + formsJS + toolsJS }
+func Polyfill() string { return storageJS + workersJS + formsJS + spritesJS + toolsJS }
 
 // HasShim reports whether the script at [ShimPath] was built in.
 func HasShim() bool {

@@ -1,6 +1,7 @@
 package adapt
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -21,9 +22,9 @@ func (p *page) element(t token) {
 			p.report(t.start, Blocked, "<"+t.name+"> of "+source+" will be blocked", "make it an ordinary link")
 		}
 	case "use":
-		if link := t.get("href") + t.get("xlink:href"); link != "" && link[0] != '#' {
-			p.report(t.start, Blocked, "<use> of the file "+shown(link)+" will be blocked", "put the <symbol> in the page, or use <img>")
-		}
+		// Only the polyfill can load a file of icons in the sandbox.
+		_, local := p.locate(cmp.Or(t.get("href"), t.get("xlink:href")), p.dir)
+		p.scripted = p.scripted || local
 	case "link":
 		if t.hasRel("manifest") {
 			p.report(t.start, Blocked, "the web app manifest will be blocked", "remove the link; a site cannot be installed as an app")
@@ -88,7 +89,7 @@ var (
 
 func hrefUse(t token) use {
 	switch {
-	case t.name == "image" || t.name == "feimage":
+	case t.name == "image" || t.name == "feimage" || t.name == "use":
 		return image
 	case t.name != "link":
 		return navigation

@@ -16,7 +16,7 @@ type page struct {
 	edits []edit
 	// head and foot are where to add to the page, or -1 until that is known.
 	head, foot int
-	// scripted says that the page runs a script.
+	// scripted says that the page runs a script, or otherwise needs the polyfill.
 	scripted, usesTools bool
 	// polyfillFirst says that the page's own first script is the polyfill.
 	polyfillFirst, hasShim bool
