@@ -50,7 +50,8 @@ type Mesh struct {
 	damaged  sync.Map
 	refusals rate.Sometimes
 
-	accepted queue
+	// Announcing has a chore to itself, so that no slow holder delays it.
+	chores []*chore
 
 	ctx  context.Context
 	stop context.CancelFunc
@@ -83,13 +84,13 @@ func Start(opts p2p.Options, from *shelf.Shelf) (_ *Mesh, err error) {
 		rejected:  otter.Must(&otter.Options[offering, rejection]{MaximumSize: 1024}),
 	}
 	m.lookups.latest = otter.Must(&otter.Options[subject, *lookup]{MaximumSize: rememberedLookups})
-	m.accepted.ready = make(chan struct{}, 1)
+	m.chores = []*chore{newChore(m.announce), newChore(m.reconcile)}
 	opts.Handler, opts.SiteBytes = m.withTS(opts.Handler), from.Limits().Bytes
 	if m.Node, err = p2p.Start(opts); err != nil {
 		return nil, err
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
-	m.startAnnouncing(cmp.Or(opts.RecordLife, p2p.DefaultRecordLife) / renewalsPerLife)
+	m.startChores(cmp.Or(opts.RecordLife, p2p.DefaultRecordLife) / renewalsPerLife)
 	return m, nil
 }
 

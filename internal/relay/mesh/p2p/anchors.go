@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/peerstore"
 	ma "github.com/multiformats/go-multiaddr"
 	"golang.org/x/time/rate"
 )
@@ -145,7 +145,13 @@ func (n *Node) keepAnchors(routers []peer.ID) {
 
 // redial dials an anchor in the background, if it is due. The caller holds the lock.
 func (n *Node) redial(a *anchor, longest time.Duration, seed bool) {
-	if n.connected(a.info.ID) {
+	// Only a direct connection can carry circuits, so that is what is kept.
+	ctx, connected := n.ctx, n.connected(a.info.ID)
+	if slices.ContainsFunc(a.info.Addrs, transportable) {
+		ctx = network.WithForceDirectDial(ctx, "anchor")
+		connected = n.host.Network().Connectedness(a.info.ID) == network.Connected
+	}
+	if connected {
 		a.pause, a.warned = 0, false
 		if longest == redialEnough {
 			// It may be trimmed as surplus, and must not be dialled straight back.
@@ -159,9 +165,7 @@ func (n *Node) redial(a *anchor, longest time.Duration, seed bool) {
 	a.dialing = true
 	info := a.info
 	n.loops.Go(func() {
-		// An identified peer's own list would replace a name that it does not advertise.
-		n.host.Peerstore().AddAddrs(info.ID, info.Addrs, peerstore.AddressTTL)
-		err := n.dial(n.ctx, info)
+		err := n.dial(ctx, info)
 		n.anchors.mu.Lock()
 		defer n.anchors.mu.Unlock()
 		a.dialing, a.last = false, time.Now()

@@ -47,7 +47,8 @@ func (n *Node) Peers() []Peer {
 }
 
 // Observed lists the IP addresses from which connected peers say that they see
-// this node, public ones first. It is their word, and proves nothing.
+// this node, public ones first. It is their word, and dates from when each
+// connection was made: one over QUIC can outlive a change of address.
 func (n *Node) Observed() []string {
 	var seen []ma.Multiaddr
 	for _, id := range n.host.Network().Peers() {

@@ -1,0 +1,115 @@
+package mesh
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"relayd/internal/wire/did"
+)
+
+const (
+	// A sweep takes this many DIDs a second after a first burst, so 10,000 take
+	// 17 minutes. What authors publish goes ahead of it, at its own pace.
+	sweepRate, sweepBurst, sweepWorkers    = 10, 100, 8
+	urgentRate, urgentBurst, urgentWorkers = 50, 200, 32
+	// settleTime is how long after joining the routing table may still be filling.
+	settleTime = 3 * time.Second
+)
+
+// A chore is done for each kept DID: when it changes, on a schedule, and when
+// this node has been away or has a new address.
+type chore struct {
+	do     func(did.DID)
+	urgent queue
+	moved  chan struct{}
+}
+
+func newChore(do func(did.DID)) *chore {
+	return &chore{do: do, urgent: queue{ready: make(chan struct{}, 1)}, moved: make(chan struct{}, 1)}
+}
+
+func (m *Mesh) runUrgent(c *chore) {
+	pace := rate.NewLimiter(urgentRate, urgentBurst)
+	var workers errgroup.Group
+	workers.SetLimit(urgentWorkers)
+	for m.ctx.Err() == nil {
+		if id, ok := c.urgent.pop(); ok && pace.Wait(m.ctx) == nil {
+			workers.Go(func() error { c.do(id); return nil })
+			continue
+		}
+		select {
+		case <-c.urgent.ready:
+		case <-m.ctx.Done():
+		}
+	}
+	_ = workers.Wait() // No worker fails.
+}
+
+func (m *Mesh) runSweeps(c *chore, every time.Duration) {
+	pace := rate.NewLimiter(sweepRate, sweepBurst)
+	due := time.NewTimer(every)
+	defer due.Stop()
+	for {
+		next := every
+		select {
+		case <-due.C:
+		case <-c.moved:
+			// A short sweep may end before the other holders are in reach.
+			next = min(every, settleTime)
+		case <-m.ctx.Done():
+			return
+		}
+		var workers errgroup.Group
+		workers.SetLimit(sweepWorkers)
+		count := m.eachKept(pace, func(id did.DID) {
+			workers.Go(func() error { c.do(id); return nil })
+		})
+		_ = workers.Wait() // No worker fails.
+		if count > sweepBurst {
+			next = every
+		}
+		due.Reset(next)
+	}
+}
+
+// A queue holds DIDs in order, each once, so the store's contents bound it.
+type queue struct {
+	mu      sync.Mutex
+	order   []did.DID
+	waiting map[did.DID]bool
+	ready   chan struct{}
+}
+
+func (q *queue) push(id did.DID) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.waiting == nil {
+		q.waiting = map[did.DID]bool{}
+	}
+	if !q.waiting[id] {
+		q.order, q.waiting[id] = append(q.order, id), true
+	}
+	signal(q.ready)
+}
+
+func (q *queue) pop() (id did.DID, ok bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.order) == 0 {
+		q.order, q.waiting = nil, nil
+		return did.DID{}, false
+	}
+	id, q.order = q.order[0], q.order[1:]
+	delete(q.waiting, id)
+	return id, true
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
