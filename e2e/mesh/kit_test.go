@@ -3,6 +3,7 @@ package mesh_test
 
 import (
 	"crypto/rand"
+	"flag"
 	"net"
 	"net/http"
 	"slices"
@@ -19,6 +20,13 @@ import (
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
 )
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait for timers, so more can run than there are cores.
+	// A -parallel on the command line is parsed later, and wins.
+	_ = flag.Set("test.parallel", "5")
+	m.Run()
+}
 
 // listening starts a relay whose mesh port is the same at every restart.
 func listening(t testing.TB, flags ...string) *testkit.Relay {
