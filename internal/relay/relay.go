@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"relayd/board"
 	"relayd/internal/pages"
 	"relayd/internal/relay/admin"
 	"relayd/internal/relay/autotls"
@@ -60,12 +61,17 @@ type Relay struct {
 
 // Start opens everything that can fail at the start. The caller must then call
 // [Relay.Run], which closes it all.
-func Start(c config.Config, log *slog.Logger) (_ *Relay, err error) {
+func Start(c config.Config, log *slog.Logger) (*Relay, error) {
+	return StartWithClock(c, log, health.ClockOf(board.Board{Sys: c.Board.Sysfs}, c.Board.TrustClock))
+}
+
+// StartWithClock is [Start] with another judge of the time of day than the machine's.
+func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *Relay, err error) {
 	if err := c.Complete(); err != nil {
 		return nil, err
 	}
 	r := &Relay{config: c, log: log, conns: &web.ConnLimit{Max: c.Limits.Connections}, adminRoutes: http.NewServeMux()}
-	r.started, r.clock = time.Now(), health.ClockOf(r.board(), c.Board.TrustClock)
+	r.started, r.clock = time.Now(), clock
 	r.lights = r.startLights()
 	defer func() {
 		if err != nil {

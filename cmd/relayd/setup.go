@@ -1,0 +1,163 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"relayd/internal/plain"
+	"relayd/internal/relay/autotls"
+	"relayd/internal/relay/mesh/invite"
+	"relayd/internal/relay/setup"
+	"relayd/internal/wire/did"
+)
+
+// setupCommand asks its questions only when it is given none of its flags.
+type setupCommand struct {
+	Domain  string `help:"The name or public IP address to serve HTTPS under." placeholder:"NAME"`
+	Owner   string `help:"Your DID, which may then publish here." placeholder:"DID"`
+	Invite  string `help:"An invite to a mesh." placeholder:"LINE"`
+	Name    string `help:"What the front page calls this relay." placeholder:"TEXT"`
+	OwnSite bool   `help:"Serve the owner's site at / of the domain, and no one else's there."`
+}
+
+func (c *setupCommand) Run(ctx context.Context, term *console, command *kong.Context) error {
+	path := cmp.Or(command.Model.Target.Addr().Interface().(*commandLine).Config, systemConfig)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		text, err = setup.UserTemplate(), nil
+		if path == systemConfig && setup.HasService() {
+			text = setup.Template
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := setup.CheckWritable(path); err != nil {
+		return err
+	}
+	var answers setup.Answers
+	if *c == (setupCommand{}) {
+		answers, err = askSetup(ctx, term)
+	} else {
+		answers, err = c.answers()
+	}
+	if err != nil {
+		return err
+	}
+	if text, err = setup.Apply(text, answers); err != nil {
+		return fmt.Errorf("%s is unchanged: %w", path, err)
+	}
+	if err := setup.Write(path, text); err != nil {
+		return err
+	}
+	term.say("Wrote %s.", plain.Line(path))
+	if path == systemConfig && setup.HasService() {
+		if err := setup.RestartService(ctx); err != nil {
+			return err
+		}
+		term.say("The relay is running, and starts with the machine.")
+	} else {
+		term.say("Start the relay with: relayd serve --config %s", plain.Line(path))
+	}
+	current, err := setup.Read(text)
+	if err != nil {
+		return err
+	}
+	printSetupSteps(term, current)
+	return nil
+}
+
+func (c *setupCommand) answers() (a setup.Answers, err error) {
+	a.Name, a.OwnSite = strings.TrimSpace(c.Name), c.OwnSite
+	for i, typed := range []string{c.Domain, c.Owner, c.Invite} {
+		if typed = strings.TrimSpace(typed); typed != "" {
+			err = errors.Join(err, setupQuestions[i].take(&a, typed))
+		}
+	}
+	return a, err
+}
+
+// setupQuestions are in the order of the flags.
+var setupQuestions = []struct {
+	prompt string
+	take   func(a *setup.Answers, typed string) error
+}{
+	{"Domain, such as relay.example.org. Giving one accepts Let's Encrypt's terms.", func(a *setup.Answers, typed string) (err error) {
+		a.Domain, err = autotls.ParseName(typed)
+		return err
+	}},
+	{"Your DID, which `relayd whoami` prints on your own computer. With none yet, skip this.", func(a *setup.Answers, typed string) (err error) {
+		a.Owner, err = did.ParseTyped(typed)
+		return err
+	}},
+	{"An invite to a mesh, from a member's `relayd mesh invite`.", func(a *setup.Answers, typed string) error {
+		parsed, err := invite.Parse(typed)
+		if err == nil {
+			a.Invite = parsed.String()
+		}
+		return err
+	}},
+}
+
+func askSetup(ctx context.Context, term *console) (a setup.Answers, err error) {
+	lines := bufio.NewScanner(term.In)
+	ask := func(prompt string) (string, error) {
+		fmt.Fprintf(term.Err, "\n%s\n> ", prompt)
+		// Reading cannot be cancelled, and Ctrl-C must end the command.
+		read := make(chan bool, 1)
+		go func() { read <- lines.Scan() }()
+		select {
+		case ok := <-read:
+			if ok {
+				return strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\uFEFF")), nil
+			}
+		case <-ctx.Done():
+		}
+		return "", errors.New("no answer came, so nothing was changed; in a script, use --domain, --owner or --invite")
+	}
+	term.note("Three questions. Enter skips one, and leaves that setting as it is.")
+	for _, question := range setupQuestions {
+		for {
+			typed, err := ask(question.prompt)
+			if err != nil {
+				return a, err
+			}
+			if typed != "" {
+				err = question.take(&a, typed)
+			}
+			if err == nil {
+				break
+			}
+			term.note("%v", err)
+		}
+	}
+	term.note("")
+	return a, nil
+}
+
+func printSetupSteps(term *console, current setup.Current) {
+	if current.Domain != "" {
+		term.say("\nPoint %s at your public address, and forward TCP port 443 (and 80, for the redirect) to this machine.", current.Domain)
+		term.say("The certificate then comes by itself; `sudo relayd doctor` checks each step.")
+	} else if current.PublicURL == "" && current.Mesh.Invite == "" {
+		term.say("\nWith no domain and no mesh, sites are served to this network alone.")
+	} else if current.PublicURL == "" {
+		term.say("\nThe world reaches your sites through the mesh's gateway; `relayd publish` prints the address.")
+	}
+	term.say("\nNext, on your own computer:")
+	if len(current.Allow) == 0 {
+		term.say("  relayd init --relay %s", current.URL())
+		term.say("It prints your DID. Allow that here with `sudo relayd admin allow DID`, and then, there:\n  relayd publish FOLDER")
+		return
+	}
+	term.say("  relayd publish FOLDER --relay %s", current.URL())
+	term.say("To keep your mailbox here too: relayd move %s", current.URL())
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"relayd/internal/plain"
+	"relayd/internal/relay"
+	"relayd/internal/relay/admin"
+	"relayd/internal/relay/config"
+	"relayd/internal/relay/doctor"
+	"relayd/internal/relay/health"
+)
+
+type statusCommand struct {
+	config.DataFlag
+	jsonFlag
+}
+
+func (c *statusCommand) Run(ctx context.Context, term *console) error {
+	s, err := relay.StatusCall.Call(ctx, c.Data, admin.None{})
+	if errors.Is(err, admin.ErrNotRunning) {
+		return fmt.Errorf("%w; `relayd doctor` looks for the cause", err)
+	}
+	if err != nil {
+		return err
+	}
+	err = c.report(term, s, func() {
+		term.say("%s: %s\n", plain.Line(cmp.Or(s.Name, "relayd")), s.State.Words())
+		term.table([][]string{
+			{"Address", cmp.Or(s.PublicURL, s.URL)},
+			{"Publishing", s.Publish},
+			{"Peer ID", s.PeerID},
+			{"Version", fmt.Sprintf("%s, up %s", s.Version, time.Duration(s.UptimeSeconds)*time.Second)},
+			{"Requests", fmt.Sprint(s.Requests)},
+			{"Waiting mail", fmt.Sprint(s.Store.Messages)},
+		})
+		term.say("")
+		printHealthChecks(term, s.Checks)
+	})
+	if err == nil && s.State == health.Failed {
+		return errors.New("the relay has failed; follow the remedy above")
+	}
+	return err
+}
+
+type doctorCommand struct {
+	Resolver string `help:"Ask this name server, and not the system's." placeholder:"HOST[:PORT]"`
+	jsonFlag
+	Settings config.Config `embed:""`
+}
+
+func (c *doctorCommand) Run(ctx context.Context, term *console) error {
+	report, err := doctor.Examine(ctx, c.Settings, doctor.Resolver(c.Resolver))
+	if err != nil {
+		return err
+	}
+	if err := c.report(term, report, func() { printHealthChecks(term, report.Checks) }); err != nil {
+		return err
+	}
+	if report.State != health.Healthy {
+		return errors.New("not all is well; follow the remedies above")
+	}
+	return nil
+}
+
+func printHealthChecks(term *console, checks []health.Check) {
+	for _, check := range checks {
+		term.say("%-8s %-12s %s", check.Level, check.Name, plain.Line(check.Detail))
+		if check.Remedy != "" {
+			term.say("%21s -> %s", "", plain.Line(check.Remedy))
+		}
+	}
+}

@@ -1,0 +1,1 @@
+complete -c relayd -a '(env COMP_LINE=(commandline -cp) relayd complete)'

@@ -1,0 +1,37 @@
+# scripts/release sets the variables.
+name: relayd
+arch: ${DEB_ARCH}
+version: ${VERSION}
+section: net
+priority: optional
+maintainer: The relayd project <relayd@relayd.invalid>
+license: MIT
+description: |
+  relay and gateway for signed sites and sealed mail
+  Serves websites signed by did:key identities, keeps their sealed mail, and
+  shares both with a mesh of other relays. Made for a Raspberry Pi at home.
+depends:
+  - systemd | systemd-standalone-sysusers
+  - init-system-helpers
+recommends:
+  - ca-certificates
+deb:
+  compression: gzip
+umask: 0o022
+contents:
+  - {src: "${BINARY}", dst: /usr/bin/relayd, expand: true}
+  - {src: systemd/relayd.service, dst: /lib/systemd/system/relayd.service}
+  - {src: systemd/relayd.sysusers, dst: /usr/lib/sysusers.d/relayd.conf}
+  - {src: systemd/60-relayd-gpio.rules, dst: /lib/udev/rules.d/60-relayd-gpio.rules}
+  # Not a conffile: `relayd setup` edits the copy in /etc, and an upgrade must never ask about it.
+  - {src: internal/relay/setup/relayd.toml, dst: /usr/share/relayd/relayd.toml}
+  - {src: packaging/completions/relayd.bash, dst: /usr/share/bash-completion/completions/relayd}
+  - {src: packaging/completions/relayd.zsh, dst: /usr/share/zsh/vendor-completions/_relayd}
+  - {src: packaging/completions/relayd.fish, dst: /usr/share/fish/vendor_completions.d/relayd.fish}
+  - {src: docs/*.md, dst: /usr/share/doc/relayd/}
+  - {src: LICENSE, dst: /usr/share/doc/relayd/copyright}
+  - {src: "${NOTICES}", dst: /usr/share/doc/relayd/THIRD-PARTY.txt, expand: true}
+scripts:
+  postinstall: packaging/postinst
+  preremove: packaging/prerm
+  postremove: packaging/postrm
