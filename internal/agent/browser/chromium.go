@@ -52,10 +52,12 @@ var flags = []string{
 	// these no name resolves, an IP address included, and WebRTC has no UDP.
 	"host-resolver-rules=MAP * ~NOTFOUND",
 	"webrtc-ip-handling-policy=disable_non_proxied_udp",
-	"disable-features=WebRtcHideLocalIpsWithMdns,MediaRouter,HttpsUpgrades,BackForwardCache,Translate,OptimizationHints",
 	"no-proxy-server", "disable-quic",
+	"disable-features=WebRtcHideLocalIpsWithMdns,MediaRouter,HttpsUpgrades,BackForwardCache,Translate,OptimizationHints," +
+		// Each of these costs a window another renderer process.
+		"WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
 
-	"headless", "disable-gpu", "mute-audio", "no-first-run", "no-default-browser-check", "deny-permission-prompts",
+	"headless", "disable-gpu", "mute-audio", "no-first-run", "no-startup-window", "no-default-browser-check", "deny-permission-prompts",
 	"disable-background-networking", "disable-component-update", "disable-sync", "disable-breakpad",
 	"disable-extensions", "disable-component-extensions-with-background-pages", "disable-default-apps",
 	"password-store=basic", "use-mock-keychain",
