@@ -3,7 +3,6 @@ package visit
 import (
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
@@ -55,9 +54,7 @@ func TestMarkdownGrowsNoFasterThanItsPage(t *testing.T) {
 		"items":   "<ol>" + strings.Repeat("<li>line</li>\n", n),
 		"spanrun": strings.Repeat("<span>line *</span>", n),
 	} {
-		began := time.Now()
 		_, got := convert(t, page)
-		t.Log(name, len(page), len(got), time.Since(began))
 		if len(got) > 10*len(page) || !strings.Contains(got, "line") {
 			t.Errorf("%s: %d bytes became %d", name, len(page), len(got))
 		}
@@ -76,6 +73,20 @@ func TestPagesAreWholeAndJoinToTheText(t *testing.T) {
 		}
 		if strings.Join(pages, "") != text {
 			t.Fatal("text was lost")
+		}
+	})
+}
+
+func FuzzPageText(f *testing.F) {
+	f.Add("text/html", []byte(`<title>t</title><table><tr><td colspan=9><ul><li><a href="../x">a</a><pre>b</table>`))
+	f.Add("text/html; charset=shift_jis", []byte("<meta http-equiv=refresh content='0;url=/x'>\x82\xa0"))
+	f.Add("", []byte("\xff\xfea\x00\r\x00\n\x00"))
+	a, err := parseAddress(someDID.String(), "https://gateway.test")
+	testkit.Must(f, err)
+	f.Fuzz(func(t *testing.T, contentType string, body []byte) {
+		title, text, err := download{address: a, contentType: contentType, body: body}.text(t.Context())
+		if err == nil && (!utf8.ValidString(title) || !utf8.ValidString(text) || strings.Join(paginate(text), "") != text) {
+			t.Fatalf("got %q and %q", title, text)
 		}
 	})
 }
