@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/visit"
+	"relayd/internal/plain"
 	"relayd/internal/relay/config"
 )
 
@@ -23,7 +25,8 @@ type visitCommands struct {
 		Tools visitToolsCommand `cmd:"" help:"List the tools that a site's page offers." example:"relayd visit tools did:key:z6Mk…"`
 		Call  visitCallCommand  `cmd:"" help:"Run one of a page's tools, and check its handoff." example:"relayd visit call did:key:z6Mk… search '{\"query\": \"rye\"}'"`
 	} `cmd:"" help:"Read a site, and call its tools."`
-	MCP mcpCommand `cmd:"" name:"mcp" help:"Serve sites and mail to an MCP client, on stdin and stdout." example:"relayd mcp --as work"`
+	MCP  mcpCommand  `cmd:"" name:"mcp" help:"Serve sites and mail to an MCP client, on stdin and stdout." example:"relayd mcp --as work"`
+	Demo demoCommand `cmd:"" help:"Try it all, on three throwaway relays on this machine." example:"relayd demo"`
 }
 
 // lookupFlag is shared by the commands that visit.
@@ -148,8 +151,26 @@ func (c *visitCallCommand) Run(ctx context.Context, term *console, agent *agentF
 		return c.report(term, outcome, func() {
 			term.say("%s", outcome.Describe(indented))
 			if h := outcome.Handoff; h != nil && !h.To.IsZero() {
-				term.note("To write: relayd contact dm %s TEXT", h.To)
+				term.note("To write: %s", commandToFollow(h))
 			}
 		})
 	})
+}
+
+func commandToFollow(h *visit.Handoff) string {
+	command := fmt.Sprintf("relayd contact dm %s TEXT", h.To)
+	if connect := visit.ConnectText(h.Connect); connect != "" {
+		command += " --connect " + quotedForShell(plain.Line(connect))
+	}
+	return command
+}
+
+var shellSafe = regexp.MustCompile(`^[\w/:.,@+-]+$`)
+
+// quotedForShell makes text one word of a POSIX shell's command.
+func quotedForShell(text string) string {
+	if shellSafe.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

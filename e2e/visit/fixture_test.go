@@ -36,12 +36,16 @@ func newUser(t testing.TB, relay *testkit.Relay) user {
 	return user{cli, made.DID}
 }
 
-// publishTools publishes a page whose script can call tool(name, execute).
+// toolsPage is a page whose script can call tool(name, execute).
+func toolsPage(script string) string {
+	return `<!doctype html><title>Tools</title><body><script>
+		const tool = (name, execute) => navigator.modelContext.registerTool({name, description: "About " + name, execute});
+		` + script + `</script>`
+}
+
 func (u user) publishTools(t testing.TB, script string) {
 	t.Helper()
-	u.Run(t, "publish", testkit.WriteFiles(t, t.TempDir(), map[string]string{"index.html": `<!doctype html><title>Tools</title><body><script>
-		const tool = (name, execute) => navigator.modelContext.registerTool({name, description: "About " + name, execute});
-		` + script + `</script>`}))
+	u.Run(t, "publish", testkit.WriteFiles(t, t.TempDir(), map[string]string{"index.html": toolsPage(script)}))
 }
 
 // An answer is a tool's result as any client sees it.

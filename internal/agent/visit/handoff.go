@@ -46,6 +46,16 @@ type Handoff struct {
 	Org              *Org           `json:"org,omitzero"`
 }
 
+// ConnectText is a handoff's Connect as `contact dm --connect` takes it: a URL,
+// a grant's JSON, or "".
+func ConnectText(connect jsontext.Value) string {
+	var text string
+	if len(connect) > 0 && json.Unmarshal(connect, &text) != nil {
+		return string(connect)
+	}
+	return text
+}
+
 func (h *Handoff) warn(sentence string) { h.Warning = strings.TrimSpace(h.Warning + " " + sentence) }
 
 // An Org is the membership in a card. Unless it is verified, it has only the

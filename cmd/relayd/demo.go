@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"relayd/internal/demo"
+	"relayd/internal/pages"
+)
+
+type demoCommand struct {
+	Exit    bool `help:"Stop at the end of the tour, and do not wait for Ctrl-C."`
+	Verbose bool `help:"Show the relays' logs."`
+	browserFlags
+}
+
+func (c *demoCommand) Run(ctx context.Context, term *console) error {
+	browser, err := c.options()
+	if err != nil {
+		return err
+	}
+	options := demo.Options{Say: term.say, Log: slog.New(slog.DiscardHandler), Browser: browser}
+	if c.Verbose {
+		options.Log = term.logger()
+	}
+	ctx, stop := untilClearedUp(ctx)
+	defer stop()
+	d, err := demo.Start(ctx, options)
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	err = unlessStopped(ctx, c.tour(ctx, term, d))
+	return errors.Join(err, d.Close())
+}
+
+func (c *demoCommand) tour(ctx context.Context, term *console, d *demo.Demo) error {
+	if err := d.Walk(ctx); err != nil || c.Exit {
+		return err
+	}
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	term.say("\nOpen %s in a browser. In another terminal:", d.URL)
+	term.say("  export RELAYD_HOME=%s PATH=%s:\"$PATH\"", quotedForShell(d.Home), quotedForShell(filepath.Dir(program)))
+	as := func(name string) string { return "  " + quotedForShell(filepath.Base(program)) + " --as " + name }
+	term.say("%s visit read %s", as(demo.Visitor), d.DID)
+	term.say("%s publish %s   # after you edit that folder", as(demo.Shop), quotedForShell(d.Folder))
+	if !pages.HasShim() {
+		term.say("\nSkipped: %s.", pages.NoShim)
+	}
+	term.say("\nPress Ctrl-C to stop. Everything is then removed.")
+	<-ctx.Done()
+	return nil
+}
