@@ -117,7 +117,7 @@ func (f *formatter) value() error {
 		return err
 	}
 	switch {
-	case kind == '"':
+	case kind == '"' && bytes.IndexByte(literal, '\\') >= 0: // Any other string is canonical already.
 		f.out, err = jsontext.AppendFormat(f.out, literal)
 		return err
 	case kind == '0' && f.signing:

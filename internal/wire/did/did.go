@@ -74,9 +74,10 @@ func ParseZKey(zKey string) (DID, error) {
 }
 
 // ParseTyped reads a DID or a bare zKey as a person types or pastes it, with
-// stray spaces or a capitalised prefix. The key itself is case-sensitive.
+// stray spaces, a byte order mark or a capitalised prefix.
+// The key itself is case-sensitive.
 func ParseTyped(text string) (DID, error) {
-	text = strings.TrimSpace(text)
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF"))
 	if len(text) >= len(Prefix) && strings.EqualFold(text[:len(Prefix)], Prefix) {
 		text = text[len(Prefix):]
 	}
