@@ -2,12 +2,11 @@ package mailbox
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"relayd/internal/relay/store"
 	"relayd/internal/relay/web"
@@ -41,7 +40,7 @@ func (m *Mailbox) listen(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return m.writeMail(w, waiting)
+	return m.writeMail(w, id, waiting)
 }
 
 // await returns a DID's mail as soon as there is any, or none after wait.
@@ -69,7 +68,7 @@ func (m *Mailbox) await(ctx context.Context, id did.DID, wait time.Duration) ([]
 }
 
 // writeMail sends the oldest items that fit a response, holding one at a time.
-func (m *Mailbox) writeMail(w http.ResponseWriter, waiting []store.Waiting) error {
+func (m *Mailbox) writeMail(w http.ResponseWriter, id did.DID, waiting []store.Waiting) error {
 	const open, end = `{"messages":[`, `]}`
 	total, largest := int64(len(open)+len(end)), int64(0)
 	for i, item := range waiting {
@@ -93,7 +92,12 @@ func (m *Mailbox) writeMail(w http.ResponseWriter, waiting []store.Waiting) erro
 		// An item that was acknowledged meanwhile, or is damaged, must not
 		// spoil the response for those behind it.
 		raw, err := m.store.AppendMail(buf, item)
-		if err == nil && jsontext.Value(raw).IsValid() {
+		if errors.Is(err, store.ErrDamagedItem) {
+			// Nobody could acknowledge it, so it would end every poll at once.
+			m.Log.Error("dropping a damaged message; its sender sends it again for want of a receipt", "to", id)
+			err = m.store.Discard(id, item)
+		}
+		if err == nil && len(raw) > 0 {
 			_, _ = io.WriteString(w, separator)
 			_, _ = w.Write(raw)
 			separator = ","
@@ -115,6 +119,9 @@ func (m *Mailbox) ack(w http.ResponseWriter, r *http.Request) error {
 	var ack api.Ack
 	if err := canon.Unmarshal(raw, &ack); err != nil {
 		return err
+	}
+	if ack.DID.IsZero() {
+		return api.Errorf(api.Malformed, `Refused: member "did" is missing.`)
 	}
 	if len(ack.Messages) > api.MaxAckItems {
 		return api.Errorf(api.TooLarge, "Acknowledge at most %d messages at a time.", api.MaxAckItems)

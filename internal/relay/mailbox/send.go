@@ -129,10 +129,12 @@ func (m *Mailbox) learnMove(ctx context.Context, to did.DID, answer error) bool 
 func (m *Mailbox) enqueue(verified mail.VerifiedItem) error {
 	to := verified.Item().To
 	err := m.store.Enqueue(verified, m.Limits)
-	if errors.Is(err, store.ErrMailboxFull) || errors.Is(err, store.ErrSenderShare) {
+	switch {
+	case errors.Is(err, store.ErrMailboxFull), errors.Is(err, store.ErrSenderShare):
 		return api.Errorf(api.MailboxFull, "Not stored: %v. Try again after %s has fetched its mail.", err, to).Retry(fullRetry)
-	}
-	if err == nil {
+	case errors.Is(err, store.ErrItemTooLarge):
+		return api.Errorf(api.TooLarge, "Not stored: %v. Send a shorter one.", err)
+	case err == nil:
 		m.bell.ring(to)
 	}
 	return err

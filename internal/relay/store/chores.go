@@ -10,44 +10,20 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-const (
-	// maxFaults bounds what [Store.Check] lists.
-	maxFaults = 20
-	// compactBatchBytes bounds the memory of one transaction of compaction.
-	compactBatchBytes = 4 << 20
-)
+// compactBatchBytes bounds the memory of one transaction of compaction.
+const compactBatchBytes = 4 << 20
 
-// Snapshot passes f a consistent image of the file, while reads and writes go on.
+// Snapshot passes f a consistent image of the file, while reads and writes go
+// on. It refuses a file with damaged pages, whose image could not be restored.
 func (s *Store) Snapshot(f func(size int64, image io.WriterTo) error) error {
 	s.chore.Lock()
 	defer s.chore.Unlock()
-	return s.view(func(tx *bolt.Tx) error { return f(tx.Size(), tx) })
-}
-
-// Check walks every page, and lists the faults in the file's structure. Writes
-// wait for it, since bbolt's check reads the live list of free pages.
-func (s *Store) Check() (faults []string) {
-	s.chore.Lock()
-	defer s.chore.Unlock()
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
-	err := s.view(func(tx *bolt.Tx) error {
-		// bbolt checks on a goroutine of its own, where a memory fault would
-		// end the process. Walk the tree here first, under the guard.
-		if err := tx.ForEach(func(_ []byte, b *bolt.Bucket) error { b.Stats(); return nil }); err != nil {
+	return s.view(func(tx *bolt.Tx) error {
+		if err := walk(tx); err != nil {
 			return err
 		}
-		for fault := range tx.Check() {
-			if len(faults) < maxFaults {
-				faults = append(faults, fault.Error())
-			}
-		}
-		return nil
+		return f(tx.Size(), tx)
 	})
-	if err != nil {
-		faults = append(faults, err.Error())
-	}
-	return faults
 }
 
 // Compact rewrites the file without its free pages, and returns its size before
@@ -58,6 +34,9 @@ func (s *Store) Compact() (before, after int64, err error) {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 
+	if err := s.jammed(); err != nil {
+		return 0, 0, err
+	}
 	fresh := s.path + ".compact"
 	_ = os.Remove(fresh) // A leftover, if there is one.
 	defer os.Remove(fresh)
@@ -90,16 +69,6 @@ func (s *Store) copyTo(path string) error {
 	}
 	db.AllocSize = growthStep
 	return errors.Join(guard(func() error { return bolt.Compact(db, s.db, compactBatchBytes) }), db.Sync(), db.Close())
-}
-
-// CheckFile is [Store.Check] for the database in dir, which is not open.
-func CheckFile(dir string) (faults []string) {
-	s := &Store{path: filepath.Join(dir, FileName)}
-	if err := s.open(); err != nil {
-		return []string{err.Error()}
-	}
-	defer s.db.Close()
-	return s.Check()
 }
 
 // InUse reports whether another process has the database in dir open.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -76,7 +77,12 @@ func (s *Store) PutCard(v *card.Verified, from Source) (newer bool, err error) {
 }
 
 func (s *Store) put(d document, h Head, from Source, writeContent func(*txn) (bool, error)) (newer bool, err error) {
-	w := &write{grows: !h.Withdrawn}
+	w := &write{growth: h.Size}
+	if h.Withdrawn { // Taking a site down makes room, so a full disk must not stop it.
+		if old, err := s.Head(d.kind, d.id); err == nil && old.Size >= h.Size {
+			w.growth = 0
+		}
+	}
 	w.apply = func(t *txn) error {
 		old := readHead(t.Tx, d)
 		if err := CheckNewer(h.Version, old, from); err != nil {
@@ -110,7 +116,8 @@ func CheckNewer(v signed.Version, old Head, from Source) error {
 	if seen.IsZero() || v == seen || v.TS > seen.TS || (from == FromPeer && v.Compare(seen) > 0) {
 		return nil
 	}
-	return fmt.Errorf("ts %.f is %w, which has ts %.f", v.TS, ErrRollback, seen.TS)
+	text := func(ts float64) string { return strconv.FormatFloat(ts, 'f', -1, 64) }
+	return fmt.Errorf("ts %s is %w, which has ts %s", text(v.TS), ErrRollback, text(seen.TS))
 }
 
 func (t *txn) admitHead(d document, old, h Head) error {

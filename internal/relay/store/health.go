@@ -1,6 +1,10 @@
 package store
 
-import bolt "go.etcd.io/bbolt"
+import (
+	"cmp"
+
+	bolt "go.etcd.io/bbolt"
+)
 
 // Health is the state of the store.
 type Health struct {
@@ -20,12 +24,10 @@ type Health struct {
 	Damage string `json:"damage,omitempty"`
 }
 
-// Health reads the store's state. An error means that it cannot be read at all.
+// Health reads the store's state. An error means that it cannot be read, or
+// cannot be written, until it is opened again.
 func (s *Store) Health() (Health, error) {
-	if s.diskFull.Load() && s.writeMu.TryLock() {
-		s.diskFull.Store(!s.takeReserve())
-		s.writeMu.Unlock()
-	}
+	s.recheckDisk()
 	h := Health{Quota: s.quota, DiskFull: s.diskFull.Load()}
 	err := s.view(func(tx *bolt.Tx) error {
 		t := readTotals(tx)
@@ -39,5 +41,5 @@ func (s *Store) Health() (Health, error) {
 	if damage := s.damage.Load(); damage != nil {
 		h.Damage = (*damage).Error()
 	}
-	return h, err
+	return h, cmp.Or(err, s.jammed())
 }

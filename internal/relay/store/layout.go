@@ -24,7 +24,7 @@ import (
 //	cards     KEY → the envelope
 //	copies    SEQ → KIND KEY, for each stored copy, oldest first
 //	marks     SEQ → KIND KEY, for each head whose content is gone, oldest first
-//	mail      SEQ → the item as JSON
+//	mail      SEQ → record of an item
 //	mailboxes to-KEY from-KEY id → SEQ, size and arrival (see mailEntry)
 const format = 1
 
@@ -97,14 +97,26 @@ func putRecord(b *bolt.Bucket, key []byte, v any) error {
 	if err != nil {
 		return err
 	}
-	return b.Put(key, append(binary.BigEndian.AppendUint32(nil, crc32.Checksum(raw, castagnoli)), raw...))
+	return b.Put(key, newRecord(raw))
+}
+
+func newRecord(body []byte) []byte {
+	record := binary.BigEndian.AppendUint32(make([]byte, 0, crc32.Size+len(body)), crc32.Checksum(body, castagnoli))
+	return append(record, body...)
+}
+
+// recordBody returns nil for a record that is absent or damaged.
+func recordBody(stored []byte) []byte {
+	if len(stored) <= crc32.Size || binary.BigEndian.Uint32(stored) != crc32.Checksum(stored[crc32.Size:], castagnoli) {
+		return nil
+	}
+	return stored[crc32.Size:]
 }
 
 // parseRecord reports false for a record that is absent or damaged.
 func parseRecord(stored []byte, into any) bool {
-	return len(stored) > crc32.Size &&
-		binary.BigEndian.Uint32(stored) == crc32.Checksum(stored[crc32.Size:], castagnoli) &&
-		json.Unmarshal(stored[crc32.Size:], into) == nil
+	body := recordBody(stored)
+	return body != nil && json.Unmarshal(body, into) == nil
 }
 
 // totals are the running sums, updated in the transaction that changes them.

@@ -19,6 +19,10 @@ import (
 var (
 	// ErrMailboxFull means that a mailbox is at its limit.
 	ErrMailboxFull = errors.New("the mailbox is full")
+	// ErrDamagedItem means that a waiting item is not what was written.
+	ErrDamagedItem = errors.New("a waiting message is damaged")
+	// ErrItemTooLarge means that an item would not fit even an empty mailbox.
+	ErrItemTooLarge = errors.New("the message is larger than a mailbox here takes from one sender")
 	// ErrSenderShare means that one sender has used its share of a mailbox.
 	ErrSenderShare = errors.New("the mailbox holds as much from this sender as it takes")
 )
@@ -74,8 +78,11 @@ func (s *Store) Enqueue(verified mail.VerifiedItem, limits MailLimits) error {
 	if err != nil {
 		return err
 	}
-	key, size := mailKey(item.To, item.From, item.ID), int64(len(raw))
-	return s.grow(func(t *txn) error {
+	key, size, record := mailKey(item.To, item.From, item.ID), int64(len(raw)), newRecord(raw)
+	if size > min(limits.Bytes, limits.SenderBytes) {
+		return ErrItemTooLarge
+	}
+	return s.grow(size+entryOverhead, func(t *txn) error {
 		index, bodies := t.Bucket(mailboxesBucket), t.Bucket(mailBucket)
 		if err := admitMail(index, key, size, limits); err != nil {
 			return err
@@ -91,7 +98,7 @@ func (s *Store) Enqueue(verified mail.VerifiedItem, limits MailLimits) error {
 		t.MailBytes += size + entryOverhead
 		t.Messages++
 		entry := mailEntry{seq: seq, size: size, arrived: t.uptime()}
-		if err := errors.Join(bodies.Put(seqKey(seq), raw), index.Put(key, entry.value())); err != nil {
+		if err := errors.Join(bodies.Put(seqKey(seq), record), index.Put(key, entry.value())); err != nil {
 			return err
 		}
 		return t.trim()
@@ -142,13 +149,30 @@ func (s *Store) Waiting(to did.DID) (list []Waiting, err error) {
 	return list, err
 }
 
-// AppendMail appends an item's JSON to buf, or nothing if it has left the mailbox.
+// AppendMail appends an item's JSON to buf, or nothing if it has left the
+// mailbox. For one that fails its checksum it returns [ErrDamagedItem].
 func (s *Store) AppendMail(buf []byte, w Waiting) ([]byte, error) {
 	err := s.view(func(tx *bolt.Tx) error {
-		buf = append(buf, tx.Bucket(mailBucket).Get(seqKey(w.seq))...)
+		stored := tx.Bucket(mailBucket).Get(seqKey(w.seq))
+		body := recordBody(stored)
+		if stored != nil && body == nil {
+			return ErrDamagedItem
+		}
+		buf = append(buf, body...)
 		return nil
 	})
 	return buf, err
+}
+
+// Discard deletes one item of a DID's mailbox, unread.
+func (s *Store) Discard(to did.DID, w Waiting) error {
+	return s.update(func(t *txn) error {
+		entries := slices.DeleteFunc(mailboxOf(t.Tx, to), func(e mailEntry) bool { return e.seq != w.seq })
+		if len(entries) == 0 {
+			return errUnchanged
+		}
+		return t.deleteMail(entries)
+	})
 }
 
 // Ack deletes items from a mailbox, and returns how many were there.

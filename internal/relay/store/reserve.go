@@ -1,23 +1,81 @@
 package store
 
-import "os"
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
 
-// reserveBytes of the disk are held in a file beside the database, and given
-// up when the disk fills, so that acknowledgements and removals still commit.
-const reserveBytes = 4 << 20
+	bolterrors "go.etcd.io/bbolt/errors"
+)
 
-func (s *Store) reservePath() string { return s.path + ".reserve" }
+// Even a delete needs fresh pages. So reserveBytes of the disk are held in a
+// file beside the database, and lent to the acknowledgements and removals that
+// find the disk full. What they use comes back as free pages inside the
+// database, and those then count as the reserve. Without that, a disk that the
+// database itself had filled would stay full however much was deleted.
+const (
+	reserveBytes = 4 << 20
+	reserveStep  = 256 << 10
+)
 
-// takeReserve reports false if the disk has no room for the reserve.
-func (s *Store) takeReserve() bool {
-	if info, err := os.Stat(s.reservePath()); err == nil && info.Size() == reserveBytes {
-		return true
-	}
-	err := allocate(s.reservePath(), reserveBytes)
-	if err != nil {
-		s.freeReserve()
-	}
-	return !outOfSpace(err)
+var errDiskFull = fmt.Errorf("%w: the disk has no space left", ErrFull)
+
+func outOfSpace(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, bolterrors.ErrMaxSizeReached)
 }
 
-func (s *Store) freeReserve() { _ = os.Remove(s.reservePath()) } // There may be none.
+// A reserve is that file. The store's writeMu guards it.
+type reserve struct {
+	path string
+	// missing is how much of it the disk had no room for.
+	missing int64
+}
+
+func openReserve(path string) reserve {
+	r := reserve{path: path}
+	if info, err := os.Stat(path); err != nil || info.Size() != reserveBytes {
+		r.lend()
+		r.refill()
+	}
+	return r
+}
+
+// lend gives the whole reserve to the disk.
+func (r *reserve) lend() {
+	_ = os.Remove(r.path) // There may be none.
+	r.missing = reserveBytes
+}
+
+// refill takes back as much as there is room for, before another program does.
+// A file system that cannot allocate ahead simply has no reserve.
+func (r *reserve) refill() {
+	for r.missing > 0 && !outOfSpace(allocate(r.path, reserveBytes-r.missing+reserveStep)) {
+		r.missing -= reserveStep
+	}
+}
+
+// diskHas reports whether the disk has size bytes beyond a whole reserve.
+func (r *reserve) diskHas(size int64) bool {
+	probe := r.path + ".probe"
+	defer os.Remove(probe)
+	return r.missing == 0 && !outOfSpace(allocate(probe, size))
+}
+
+// spareInFile is the free space inside the database that is not standing in for
+// the reserve.
+func (s *Store) spareInFile() int64 {
+	stats := s.db.Stats()
+	return int64(stats.FreePageN+stats.PendingPageN)*int64(os.Getpagesize()) - s.reserve.missing
+}
+
+// recheckDisk ends the report of a full disk once there is room again, though
+// nobody has tried to write.
+func (s *Store) recheckDisk() {
+	if !s.diskFull.Load() || !s.writeMu.TryLock() {
+		return
+	}
+	defer s.writeMu.Unlock()
+	s.reserve.refill()
+	s.diskFull.Store(s.spareInFile() < growthStep && !s.reserve.diskHas(growthStep))
+}

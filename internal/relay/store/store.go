@@ -60,6 +60,7 @@ type Store struct {
 	db   *bolt.DB
 	// writeMu is held across each commit, and by compaction to pause them.
 	writeMu sync.Mutex
+	reserve reserve
 	// chore is held by the long readers: backup, check and compaction.
 	chore sync.Mutex
 
@@ -73,6 +74,8 @@ type Store struct {
 	diskFull  atomic.Bool
 	overQuota atomic.Int64 // The size of the last write that the quota refused.
 	damage    atomic.Pointer[error]
+
+	reads, writes fuse
 
 	opened       time.Time
 	uptimeAtOpen time.Duration
@@ -100,7 +103,8 @@ func Open(dir string, quota int64) (*Store, error) {
 	case err != nil:
 		return nil, fmt.Errorf("opening %s: %w", s.path, err)
 	}
-	s.diskFull.Store(!s.takeReserve())
+	s.reserve = openReserve(s.path + ".reserve")
+	s.diskFull.Store(s.reserve.missing > 0)
 	go s.commitLoop()
 	return s, nil
 }
@@ -109,7 +113,7 @@ func (s *Store) open() (err error) {
 	if s.db, err = openFile(s.path, s.quota); err != nil {
 		return err
 	}
-	if err = s.view(s.load); err != nil {
+	if err = s.view(s.load); err != nil && s.jammed() == nil {
 		_ = s.db.Close() // The first error is the one to report.
 	}
 	return err
@@ -147,7 +151,7 @@ func openFile(path string, quota int64) (db *bolt.DB, err error) {
 	}
 	var file *os.File
 	options := &bolt.Options{
-		Timeout: lockWait, NoStatistics: true, FreelistType: bolt.FreelistMapType,
+		Timeout: lockWait, FreelistType: bolt.FreelistMapType,
 		OpenFile: func(name string, flag int, mode os.FileMode) (f *os.File, err error) {
 			file, err = os.OpenFile(name, flag, mode)
 			return file, err
@@ -200,7 +204,12 @@ func (s *Store) load(tx *bolt.Tx) error {
 // Close waits for the commit in progress, refuses later writes and closes the file.
 func (s *Store) Close() error {
 	close(s.closing)
+	if err := s.jammed(); err != nil {
+		return fmt.Errorf("%s: %w", s.path, err)
+	}
 	<-s.closed
+	s.chore.Lock()
+	defer s.chore.Unlock()
 	s.dbMu.Lock()
 	defer s.dbMu.Unlock()
 	return s.db.Close()

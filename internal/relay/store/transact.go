@@ -2,13 +2,10 @@ package store
 
 import (
 	"errors"
-	"fmt"
-	"runtime/debug"
-	"syscall"
+	"math"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"relayd/internal/wire/did"
 )
@@ -18,39 +15,14 @@ const maxBatch = 256
 
 var errClosed = errors.New("the store is closed")
 
-// guard turns the panic or the memory fault that a damaged file causes in
-// bbolt into an error.
-func guard(f func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w (%v)", ErrDamaged, cause)
-		}
-	}()
-	return f()
-}
-
-// noteDamage remembers damage for [Store.Health], and returns err.
-func (s *Store) noteDamage(err error) error {
-	if errors.Is(err, ErrDamaged) {
-		damage := err
-		s.damage.Store(&damage)
-	}
-	return err
-}
-
-func (s *Store) view(f func(*bolt.Tx) error) error {
-	s.dbMu.RLock()
-	defer s.dbMu.RUnlock()
-	return s.noteDamage(guard(func() error { return s.db.View(f) }))
-}
-
 // A txn is a write transaction with the running totals.
 type txn struct {
 	*bolt.Tx
 	totals
 	store   *Store
 	changed []document
+	// grew says that a write with growth was applied.
+	grew bool
 }
 
 type document struct {
@@ -69,18 +41,19 @@ var errUnchanged = refusal{}
 type write struct {
 	// apply may run more than once, each time in a fresh transaction.
 	apply func(*txn) error
-	// grows marks a write that must not use the disk's reserve.
-	grows bool
-	err   error
-	done  chan struct{}
+	// growth is about how many bytes it adds. Only a write with none may use
+	// the disk's reserve.
+	growth int64
+	err    error
+	done   chan struct{}
 }
 
 // update runs apply, and returns once its commit is durable.
 func (s *Store) update(apply func(*txn) error) error { return s.submit(&write{apply: apply}) }
 
-// grow is update for a write that adds data.
-func (s *Store) grow(apply func(*txn) error) error {
-	return s.submit(&write{apply: apply, grows: true})
+// grow is update for a write that adds size bytes.
+func (s *Store) grow(size int64, apply func(*txn) error) error {
+	return s.submit(&write{apply: apply, growth: size})
 }
 
 func (s *Store) submit(w *write) error {
@@ -123,33 +96,30 @@ func (s *Store) commitLoop() {
 
 // commit gives every write of batch its result.
 func (s *Store) commit(batch []*write) {
-	if s.diskFull.Load() && s.takeReserve() {
-		s.diskFull.Store(false)
-	}
+	s.reserve.refill()
 	err := s.tryCommit(batch)
-	if outOfSpace(err) && !s.diskFull.Swap(true) {
-		// Even a delete needs fresh pages. Freeing the reserve lets the
-		// writes that make room through, while those that grow are refused.
-		s.freeReserve()
-		err = s.tryCommit(batch)
+	if err == nil {
+		return
 	}
-	switch {
-	case err == nil:
-	case len(batch) > 1: // One write's failure must not be its neighbours'.
+	if len(batch) > 1 { // One write's failure must not be its neighbours'.
 		for i := range batch {
 			s.commit(batch[i : i+1])
 		}
-	case outOfSpace(err):
-		batch[0].err = errDiskFull
-	default:
+		return
+	}
+	if outOfSpace(err) && batch[0].growth == 0 {
+		s.diskFull.Store(true)
+		s.reserve.lend()
+		err = s.tryCommit(batch)
+		s.reserve.refill()
+	}
+	if outOfSpace(err) {
+		s.diskFull.Store(true)
+		err = errDiskFull
+	}
+	if err != nil {
 		batch[0].err = s.noteDamage(err)
 	}
-}
-
-var errDiskFull = fmt.Errorf("%w: the disk has no space left", ErrFull)
-
-func outOfSpace(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, bolterrors.ErrMaxSizeReached)
 }
 
 // tryCommit applies batch in one transaction. bbolt syncs the data pages, then
@@ -157,13 +127,17 @@ func outOfSpace(err error) bool {
 // longer undo the batch, and before that it leaves the previous state whole.
 func (s *Store) tryCommit(batch []*write) error {
 	t := &txn{store: s}
-	err := guard(func() error {
-		return s.db.Update(func(tx *bolt.Tx) error {
-			t.Tx, t.totals = tx, readTotals(tx)
-			t.UptimeSeconds = int64(s.uptime() / time.Second)
-			return t.applyAll(batch)
-		})
+	if err := s.jammed(); err != nil {
+		return err
+	}
+	err := s.writes.run(s.db.Update, func(tx *bolt.Tx) error {
+		t.Tx, t.totals = tx, readTotals(tx)
+		t.UptimeSeconds = int64(s.uptime() / time.Second)
+		return t.applyAll(batch)
 	})
+	if err == nil && t.grew {
+		s.diskFull.Store(false)
+	}
 	if errors.Is(err, errUnchanged) {
 		return nil
 	}
@@ -178,9 +152,13 @@ func (s *Store) tryCommit(batch []*write) error {
 }
 
 func (t *txn) applyAll(batch []*write) error {
-	wrote := false
+	wrote, room := false, int64(math.MaxInt64)
+	if t.store.reserve.missing > 0 {
+		room = max(t.store.spareInFile(), 0)
+	}
 	for _, w := range batch {
-		if w.grows && t.store.diskFull.Load() {
+		if w.growth > room {
+			t.store.diskFull.Store(true)
 			w.err = errDiskFull
 			continue
 		}
@@ -189,7 +167,9 @@ func (t *txn) applyAll(batch []*write) error {
 		if err != nil && !isRefusal {
 			return err
 		}
-		w.err, wrote = refused.error, wrote || err == nil
+		if w.err = refused.error; err == nil {
+			wrote, room, t.grew = true, room-w.growth, t.grew || w.growth > 0
+		}
 	}
 	if !wrote {
 		return errUnchanged

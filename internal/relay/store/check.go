@@ -1,0 +1,93 @@
+package store
+
+import (
+	"fmt"
+	"path/filepath"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// maxFaults bounds what [Store.Check] lists.
+const maxFaults = 20
+
+type faultList []string
+
+func (l *faultList) add(format string, args ...any) {
+	if len(*l) < maxFaults {
+		*l = append(*l, fmt.Sprintf(format, args...))
+	}
+}
+
+// Check lists the faults in the file's structure, and in all that a checksum
+// covers: heads, rules and waiting mail.
+func (s *Store) Check() []string {
+	faults := s.checkPages()
+	if err := s.view(faults.addRecords); err != nil && len(faults) == 0 {
+		faults.add("%v", err)
+	}
+	return faults
+}
+
+// CheckFile lists the faults in the structure of the database in dir, which is
+// not open.
+func CheckFile(dir string) []string {
+	s := &Store{path: filepath.Join(dir, FileName)}
+	if err := s.open(); err != nil {
+		return []string{err.Error()}
+	}
+	defer s.db.Close()
+	return s.checkPages()
+}
+
+// checkPages makes writes wait, since bbolt's check reads the live list of free pages.
+func (s *Store) checkPages() (faults faultList) {
+	s.chore.Lock()
+	defer s.chore.Unlock()
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	err := s.view(func(tx *bolt.Tx) error {
+		// bbolt checks on a goroutine of its own, where a memory fault would
+		// end the process. Walk the tree here first, under the guard.
+		if err := walk(tx); err != nil {
+			return err
+		}
+		for fault := range tx.Check() {
+			faults.add("%v", fault)
+		}
+		return nil
+	})
+	if err != nil {
+		faults.add("%v", err)
+	}
+	return faults
+}
+
+// walk visits every page of the tree, and panics at one that is not a page.
+func walk(tx *bolt.Tx) error {
+	return tx.ForEach(func(_ []byte, b *bolt.Bucket) error {
+		b.Stats()
+		return nil
+	})
+}
+
+func (l *faultList) addRecords(tx *bolt.Tx) error {
+	for _, records := range []struct {
+		bucket []byte
+		name   func(key []byte) string
+	}{
+		{headsBucket, func(key []byte) string {
+			d := documentAt(key)
+			return fmt.Sprintf("the record of the %s of %s", d.kind, d.id)
+		}},
+		{rulesBucket, func(key []byte) string { return "the rule for " + didAt(key).String() }},
+		{mailBucket, func([]byte) string { return "a waiting message" }},
+	} {
+		c := tx.Bucket(records.bucket).Cursor()
+		for key, stored := c.First(); key != nil; key, stored = c.Next() {
+			if recordBody(stored) == nil {
+				l.add("%s fails its checksum", records.name(key))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync/atomic"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// guard turns the panic or the memory fault that a damaged file causes in
+// bbolt into an error.
+func guard(f func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w (%v)", ErrDamaged, cause)
+		}
+	}()
+	return f()
+}
+
+// A fuse stops transactions for good once bbolt has panicked in beginning or
+// ending one. It then still holds its locks, and the next would wait for ever.
+type fuse struct{ blown atomic.Pointer[error] }
+
+func (u *fuse) err() error {
+	if err := u.blown.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// run calls f in a transaction of transact, which is DB.View or DB.Update.
+func (u *fuse) run(transact func(func(*bolt.Tx) error) error, f func(*bolt.Tx) error) (err error) {
+	if err := u.err(); err != nil {
+		return err
+	}
+	if fault := guard(func() error {
+		err = transact(func(tx *bolt.Tx) error { return guard(func() error { return f(tx) }) })
+		return nil
+	}); fault != nil {
+		u.blown.Store(new(fault))
+		return fault
+	}
+	return err
+}
+
+// noteDamage remembers damage for [Store.Health], and returns err.
+func (s *Store) noteDamage(err error) error {
+	if errors.Is(err, ErrDamaged) {
+		s.damage.Store(new(err))
+	}
+	return err
+}
+
+func (s *Store) view(f func(*bolt.Tx) error) error {
+	s.dbMu.RLock()
+	defer s.dbMu.RUnlock()
+	return s.noteDamage(s.reads.run(s.db.View, f))
+}
+
+// jammed is the damage, if any, after which bbolt cannot even be closed.
+func (s *Store) jammed() error {
+	if err := s.reads.err(); err != nil {
+		return err
+	}
+	return s.writes.err()
+}
