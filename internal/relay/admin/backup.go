@@ -11,9 +11,24 @@ import (
 )
 
 func (o Operations) serveBackup(w http.ResponseWriter, _ *http.Request) {
-	if backup.Write(w, o.Shelf.Store()) != nil {
+	body := &startedWriter{Writer: w}
+	err := backup.Write(body, o.Shelf.Store())
+	if err != nil && body.started {
 		panic(http.ErrAbortHandler) // The reader must not take the part for the whole.
 	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusUnprocessableEntity)
+	}
+}
+
+type startedWriter struct {
+	io.Writer
+	started bool
+}
+
+func (w *startedWriter) Write(p []byte) (int, error) {
+	w.started = true
+	return w.Writer.Write(p)
 }
 
 // SaveBackup backs up the relay in dir, running or stopped, and returns the

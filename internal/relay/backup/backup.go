@@ -29,47 +29,54 @@ const (
 	marker     = "1\n"
 )
 
-// Write writes a consistent backup of db, which may be in use.
+// Write writes a consistent backup of db, which may be in use. If db is damaged
+// it fails before it has written anything.
 func Write(w io.Writer, db *store.Store) error {
 	key, err := os.ReadFile(filepath.Join(db.Dir(), peerkey.FileName))
 	if err != nil {
 		return err
 	}
+	return db.Snapshot(func(size int64, image io.WriterTo) error {
+		return writeArchive(w, []member{
+			{markerName, int64(len(marker)), strings.NewReader(marker)},
+			{peerkey.FileName, int64(len(key)), bytes.NewReader(key)},
+			{store.FileName, size, image},
+		})
+	})
+}
+
+type member struct {
+	name    string
+	size    int64
+	content io.WriterTo
+}
+
+func writeArchive(w io.Writer, members []member) error {
 	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
 	if err != nil {
 		return err
 	}
 	archive := tar.NewWriter(zipped)
-	add := func(name string, size int64, content io.WriterTo) error {
-		if err := archive.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o600, ModTime: time.Now()}); err != nil {
+	for _, m := range members {
+		if err := archive.WriteHeader(&tar.Header{Name: m.name, Size: m.size, Mode: 0o600, ModTime: time.Now()}); err != nil {
 			return err
 		}
-		_, err := content.WriteTo(archive)
-		return err
-	}
-	err = errors.Join(
-		add(markerName, int64(len(marker)), strings.NewReader(marker)),
-		add(peerkey.FileName, int64(len(key)), bytes.NewReader(key)),
-		db.Snapshot(func(size int64, image io.WriterTo) error { return add(store.FileName, size, image) }),
-	)
-	if err != nil {
-		return err
+		if _, err := m.content.WriteTo(archive); err != nil {
+			return err
+		}
 	}
 	return errors.Join(archive.Close(), zipped.Close())
 }
 
 // Save makes path hold all that write writes, or leaves it as it was. It
-// replaces only an earlier backup.
+// replaces only an earlier backup or an empty file.
 func Save(path string, write func(io.Writer) error) (size int64, err error) {
-	if existing, err := os.Open(path); err == nil {
-		_, err := openArchive(existing)
-		if err := errors.Join(err, existing.Close()); err != nil {
-			return 0, fmt.Errorf("%s exists and is not a backup; choose another name", path)
-		}
+	if !replaceable(path) {
+		return 0, fmt.Errorf("%s exists and is not a backup; choose another name", path)
 	}
 	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("cannot write in %s: %w; choose another folder", filepath.Dir(path), errors.Unwrap(err))
 	}
 	defer os.Remove(partial.Name())
 	err = write(partial)
@@ -78,4 +85,21 @@ func Save(path string, write func(io.Writer) error) (size int64, err error) {
 		return 0, err
 	}
 	return size, os.Rename(partial.Name(), path)
+}
+
+func replaceable(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil {
+		return true // There is none, or writing beside it will say what is wrong.
+	}
+	if !info.Mode().IsRegular() {
+		return false
+	}
+	existing, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer existing.Close()
+	_, err = openArchive(existing)
+	return err == nil || info.Size() == 0
 }

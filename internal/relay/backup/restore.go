@@ -97,7 +97,11 @@ func extract(r io.Reader, dir string) error {
 	if err != nil {
 		return err
 	}
-	if version, err := io.ReadAll(io.LimitReader(archive, 16)); err != nil || string(version) != marker {
+	version, err := io.ReadAll(io.LimitReader(archive, 16))
+	if err != nil {
+		return fmt.Errorf("it is cut short or damaged: %w", err)
+	}
+	if string(version) != marker {
 		return errors.New("it is from a newer relayd, so upgrade this one")
 	}
 	for _, name := range []string{peerkey.FileName, store.FileName} {
@@ -105,11 +109,16 @@ func extract(r io.Reader, dir string) error {
 			return fmt.Errorf("it is cut short or damaged: %s is missing", name)
 		}
 		if err := extractFile(archive, filepath.Join(dir, name)); err != nil {
-			return fmt.Errorf("unpacking %s: %w", name, err)
+			if _, ofDisk := errors.AsType[*fs.PathError](err); ofDisk {
+				return fmt.Errorf("unpacking %s: %w", name, err)
+			}
+			return fmt.Errorf("it is cut short or damaged: %s: %w", name, err)
 		}
 	}
-	_, err = io.Copy(io.Discard, archive.zipped) // The checksum is at the very end.
-	return err
+	if _, err := io.Copy(io.Discard, archive.zipped); err != nil { // The checksum is at the very end.
+		return fmt.Errorf("it is cut short or damaged: %w", err)
+	}
+	return nil
 }
 
 func extractFile(r io.Reader, path string) error {

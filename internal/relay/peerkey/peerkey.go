@@ -50,6 +50,14 @@ func Parse(raw []byte) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
+	// The file has no checksum, but it holds both halves, and they must agree.
+	sig, err := private.Sign(nil)
+	if err != nil {
+		return Key{}, err
+	}
+	if agree, _ := private.GetPublic().Verify(nil, sig); !agree {
+		return Key{}, errors.New("its two halves do not match")
+	}
 	id, err := peer.IDFromPrivateKey(private)
 	return Key{private, id}, err
 }
