@@ -17,7 +17,7 @@ type Response struct {
 // Client shows responses as they are: it neither follows redirects nor
 // decompresses.
 var Client = &http.Client{
-	Transport:     &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 128},
+	Transport:     &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 128, ExpectContinueTimeout: patience},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	Timeout:       patience,
 }

@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,6 +9,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
 // A Process is a program that runs until it is stopped or the test ends.
@@ -78,9 +82,19 @@ func (p *Process) Kill() {
 func (p *Process) Stop(t testing.TB) {
 	t.Helper()
 	Must(t, p.Cmd.Process.Signal(syscall.SIGTERM))
-	Eventually(t, "the process exits", p.Exited)
+	p.Wait(t)
+}
+
+// Wait requires the process to end, with success.
+func (p *Process) Wait(t testing.TB) {
+	t.Helper()
+	select {
+	case <-p.exited:
+	case <-time.After(patience):
+		t.Fatal("gave up waiting until the process exits")
+	}
 	if !p.Cmd.ProcessState.Success() {
-		t.Fatalf("after SIGTERM: %s", p.Cmd.ProcessState)
+		t.Fatalf("the process ended with %s", p.Cmd.ProcessState)
 	}
 }
 
@@ -117,6 +131,19 @@ func (r *Relay) Start(t testing.TB) {
 func (r *Relay) Run(t testing.TB, args ...string) string {
 	t.Helper()
 	return r.CLI.Run(t, slices.Concat(args, []string{"--data", r.Data})...)
+}
+
+// Info is the part of a relay's /info that tests need to join or write to it.
+type Info struct {
+	PeerID string   `json:"peer_id"`
+	Addrs  []string `json:"addrs"`
+}
+
+// Info asks the relay for its /info.
+func (r *Relay) Info(t testing.TB) (info Info) {
+	t.Helper()
+	Must(t, json.Unmarshal([]byte(Get(t, r.URL+"/info").Want(t, http.StatusOK).Body), &info))
+	return info
 }
 
 // ShortDir is a temporary folder whose path leaves room for a Unix socket's name.

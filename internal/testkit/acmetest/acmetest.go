@@ -3,6 +3,7 @@
 package acmetest
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -84,15 +85,15 @@ func Start(t testing.TB, httpAddr, httpsAddr string, lifetime time.Duration) *CA
 }
 
 // Client trusts only this CA's certificates, follows no redirect, and makes a
-// new connection to addr for each request, whatever the URL's host.
+// new connection for each request: to addr if given, whatever the URL's host.
 func (c *CA) Client(addr string) *http.Client {
 	return &http.Client{
 		CheckRedirect: testkit.Client.CheckRedirect,
 		Timeout:       testkit.Client.Timeout,
 		Transport: &http.Transport{
 			TLSClientConfig: &tls.Config{RootCAs: c.issuedBy}, ForceAttemptHTTP2: true, DisableKeepAlives: true,
-			DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
-				return new(net.Dialer).DialContext(ctx, network, addr)
+			DialContext: func(ctx context.Context, network, asked string) (net.Conn, error) {
+				return new(net.Dialer).DialContext(ctx, network, cmp.Or(addr, asked))
 			},
 		},
 	}

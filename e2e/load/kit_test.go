@@ -1,0 +1,170 @@
+//go:build linux
+
+// Package load_test puts the real binary under load. Its benchmarks, which
+// scripts/bench runs, compare it with other servers. Its tests are the drills,
+// which scripts/drill runs at full size.
+package load_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"relayd/internal/testkit"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+	// fullSite is text whose envelope just fits the default limit.
+	fullSite = 8*mib - 32*kib
+)
+
+var words = func() (list []string) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 2000 {
+		word := make([]byte, 2+random.IntN(8))
+		for i := range word {
+			word[i] = "eeettaaooiinnsshhrdlcumwfgypb"[random.IntN(29)]
+		}
+		list = append(list, string(word))
+	}
+	return list
+}()
+
+// prose is made-up text that compresses to about a third, as pages do.
+func prose(seed, size int) []byte {
+	choose := rand.NewZipf(rand.New(rand.NewPCG(2, uint64(seed))), 1.1, 2, uint64(len(words)-1))
+	text := fmt.Appendf(make([]byte, 0, size+16), "<!doctype html><title>%d</title><p>", seed)
+	for len(text) < size {
+		text = append(append(text, words[choose.Uint64()]...), ' ')
+	}
+	return text[:size]
+}
+
+// noise does not compress, as photos do not.
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // It never fails.
+	return data
+}
+
+type files = map[string][]byte
+
+// withFiller adds pages of 64 KiB until content holds about size bytes.
+func withFiller(content files, size int) files {
+	for _, body := range content {
+		size -= len(body)
+	}
+	for i := 0; size > 0; i, size = i+1, size-64*kib {
+		content[fmt.Sprintf("more/%d.html", i)] = prose(-1-i, min(size, 64*kib))
+	}
+	return content
+}
+
+func envelope(t testing.TB, key did.Key, ts int64, content files) []byte {
+	t.Helper()
+	raw, err := site.Sign(key, ts, site.Content{Files: content})
+	testkit.Must(t, err)
+	return raw
+}
+
+// post sends a body until the relay is no longer too busy for it.
+func post(url string, body []byte, headers ...string) error {
+	for deadline := time.Now().Add(10 * time.Minute); ; time.Sleep(time.Second) {
+		r, err := testkit.TryHTTP(http.MethodPost, url, body, headers...)
+		// A refusal can close the connection before the client has read it.
+		if busy := err != nil || r.Status == http.StatusTooManyRequests; busy && time.Now().Before(deadline) {
+			continue
+		}
+		if err == nil && r.Status != http.StatusOK {
+			err = fmt.Errorf("POST %s: %d %s", url, r.Status, r.Body)
+		}
+		return err
+	}
+}
+
+// publish returns the path of a new site's front page.
+func publish(t testing.TB, r *testkit.Relay, content files) string {
+	t.Helper()
+	key := did.NewKey()
+	testkit.Must(t, post(r.URL+"/site", envelope(t, key, 1, content)))
+	return front(key)
+}
+
+func front(key did.Key) string { return "/" + key.DID().ZKey() + "/" }
+
+// inParallel calls f for 0 to n-1, from so many clients.
+func inParallel(t testing.TB, n, clients int, f func(i int) error) {
+	t.Helper()
+	var group errgroup.Group
+	group.SetLimit(clients)
+	for i := range n {
+		group.Go(func() error { return f(i) })
+	}
+	testkit.Must(t, group.Wait())
+}
+
+// publishMany publishes n sites, and returns the paths of their front pages.
+func publishMany(t testing.TB, r *testkit.Relay, n int, content func(i int) files) []string {
+	t.Helper()
+	paths := make([]string, n)
+	inParallel(t, n, 16, func(i int) error {
+		key := did.NewKey()
+		raw, err := site.Sign(key, 1, site.Content{Files: content(i)})
+		if err != nil {
+			return err
+		}
+		paths[i] = front(key)
+		return post(r.URL+"/site", raw)
+	})
+	return paths
+}
+
+// shows is an error unless url gives exactly page.
+func shows(url string, page []byte) error {
+	r, err := testkit.TryHTTP(http.MethodGet, url, nil)
+	if err == nil && (r.Status != http.StatusOK || r.Body != string(page)) {
+		err = fmt.Errorf("GET %s: %d %.200s", url, r.Status, r.Body)
+	}
+	return err
+}
+
+func hostOf(r *testkit.Relay) string { return strings.TrimPrefix(r.URL, "http://") }
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
+}
+
+// peakMemory samples a process's anonymous memory until its result is asked for.
+func peakMemory(p *testkit.Process) (result func() uint64) {
+	stop, peak := make(chan struct{}), make(chan uint64, 1)
+	go func() {
+		for most := uint64(0); ; {
+			u, _ := p.TryUsage() // A process that has ended holds nothing.
+			most = max(most, u.Anonymous)
+			select {
+			case <-time.After(2 * time.Millisecond):
+				if !p.Exited() {
+					continue
+				}
+			case <-stop:
+			}
+			peak <- most
+			return
+		}
+	}()
+	return func() uint64 {
+		close(stop)
+		return <-peak
+	}
+}

@@ -1,0 +1,165 @@
+//go:build linux
+
+package load_test
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"relayd/internal/pages"
+	"relayd/internal/testkit"
+)
+
+// A folder is what a peer serves: one file, and its gzip form beside it.
+type folder struct {
+	dir, file string
+	// cert and key are empty for plain HTTP.
+	cert, key string
+}
+
+func newFolder(b *testing.B, file string, body []byte) folder {
+	content := map[string]string{file: string(body)}
+	if packed := pages.Gzip(body); packed != nil {
+		content[file+".gz"] = string(packed)
+	}
+	dir := testkit.WriteFiles(b, testkit.ShortDir(b), content)
+	testkit.Must(b, os.Chmod(dir, 0o755)) // Started by root, nginx reads as nobody.
+	return folder{dir: dir, file: file}
+}
+
+func (f folder) url(addr string) string {
+	if f.cert != "" {
+		return "https://" + addr + "/" + f.file
+	}
+	return "http://" + addr + "/" + f.file
+}
+
+// siteHeaders are on each of our responses, so nginx and Caddy must send them too.
+func siteHeaders() http.Header {
+	h := http.Header{}
+	pages.SharedOrigin.SetHeaders(h)
+	return h
+}
+
+// A peer is another server. start returns the URL of the folder's file.
+type peer struct {
+	name, program string
+	sameHeaders   bool
+	start         func(b *testing.B, program, addr string, f folder) string
+}
+
+var (
+	nginx = peer{"nginx", "nginx", true, startNginx}
+	caddy = peer{"caddy", "caddy", true, startCaddy}
+	kubo  = peer{"kubo", "ipfs", false, startKubo}
+)
+
+// against returns a contender like ours for each peer that is installed.
+func against(b *testing.B, ours contender, f folder, peers ...peer) (all []contender) {
+	for _, p := range peers {
+		program, err := exec.LookPath(p.program)
+		if err != nil {
+			b.Logf("%s is MISSING: there is no %q on PATH", p.name, p.program)
+			continue
+		}
+		c := ours
+		c.name, c.url = p.name, p.start(b, program, testkit.FreeAddr(b), f)
+		if !p.sameHeaders {
+			c.headers = nil
+		}
+		testkit.Eventually(b, p.name+" serves the file", func() bool {
+			_, err := c.check()
+			return err == nil
+		})
+		all = append(all, c)
+	}
+	return all
+}
+
+func startPinned(b *testing.B, env []string, program string, args ...string) {
+	argv := slices.Concat(onCore(b, serverCore, program), args)
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Env = append(os.Environ(), env...)
+	testkit.Start(b, cmd)
+}
+
+func startNginx(b *testing.B, program, addr string, f folder) string {
+	var server strings.Builder
+	if f.cert == "" {
+		fmt.Fprintf(&server, "listen %s;\n", addr)
+	} else {
+		// This is the cipher that Go's servers choose on a processor with AES instructions.
+		fmt.Fprintf(&server, "listen %s ssl; ssl_certificate %s; ssl_certificate_key %s;\n", addr, f.cert, f.key)
+		server.WriteString("ssl_protocols TLSv1.3; ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;\n")
+	}
+	for name, values := range siteHeaders() {
+		fmt.Fprintf(&server, "add_header %s %q;\n", name, values[0])
+	}
+	prefix := testkit.WriteFiles(b, b.TempDir(), map[string]string{"nginx.conf": fmt.Sprintf(`
+		daemon off; master_process off; pid nginx.pid;
+		events { worker_connections 1024; }
+		http {
+			access_log off; sendfile on; tcp_nopush on; keepalive_requests 100000000;
+			open_file_cache max=1000; gzip_static on; gzip_vary on;
+			client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+			types { text/html html; image/jpeg jpg; } charset utf-8;
+			server { root %s; %s }
+		}`, f.dir, &server)})
+	startPinned(b, nil, program, "-p", prefix, "-c", "nginx.conf", "-e", "stderr")
+	return f.url(addr)
+}
+
+func startCaddy(b *testing.B, program, addr string, f folder) string {
+	var site strings.Builder
+	if f.cert != "" {
+		fmt.Fprintf(&site, "tls %s %s\n", f.cert, f.key)
+	}
+	for name, values := range siteHeaders() {
+		fmt.Fprintf(&site, "header %s %q\n", name, values[0])
+	}
+	home := testkit.WriteFiles(b, b.TempDir(), map[string]string{"Caddyfile": fmt.Sprintf(`{
+			admin off
+			auto_https off
+			ocsp_stapling off
+			default_bind 127.0.0.1
+			servers {
+				protocols h1 h2
+			}
+		}
+		%s {
+			root * %s
+			file_server {
+				precompressed gzip
+			}
+			%s
+		}`, strings.TrimSuffix(f.url(addr), "/"+f.file), f.dir, &site)})
+	startPinned(b, []string{"XDG_CONFIG_HOME=" + home, "XDG_DATA_HOME=" + home}, program, "run", "--config", filepath.Join(home, "Caddyfile"))
+	return f.url(addr)
+}
+
+func startKubo(b *testing.B, program, addr string, f folder) string {
+	env := []string{"IPFS_PATH=" + b.TempDir(), "IPFS_TELEMETRY=off"}
+	ipfs := func(args ...string) string {
+		cmd := exec.Command(program, append([]string{"--offline"}, args...)...)
+		cmd.Env = append(os.Environ(), env...)
+		out, err := cmd.Output()
+		if err != nil {
+			b.Fatalf("ipfs %s: %v", args, err)
+		}
+		return strings.TrimSpace(string(out))
+	}
+	_, port, _ := net.SplitHostPort(addr)
+	ipfs("init", "--profile=test") // No bootstrap nodes, no multicast.
+	ipfs("config", "--bool", "AutoConf.Enabled", "false")
+	ipfs("config", "Addresses.Gateway", "/ip4/127.0.0.1/tcp/"+port)
+	name := ipfs("name", "publish", "--allow-offline", "--quieter", ipfs("add", "--recursive", "--quieter", f.dir))
+	startPinned(b, env, program, "daemon", "--offline")
+	return "http://" + addr + "/ipns/" + name + "/" + f.file
+}
