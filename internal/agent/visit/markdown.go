@@ -36,13 +36,16 @@ func toMarkdown(ctx context.Context, a address, page io.Reader) (title, markdown
 	}
 	p := &tidier{address: a}
 	p.tidy(doc, 0)
-	text, err := converter.NewConverter(converter.WithPlugins(
+	conv := converter.NewConverter(converter.WithPlugins(
 		base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), strikethrough.NewStrikethroughPlugin(),
 		table.NewTablePlugin(
 			table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal),
 			table.WithNewlineBehavior(table.NewlineBehaviorPreserve),
 			table.WithHeaderPromotion(true)),
-	)).ConvertNode(doc, converter.WithContext(ctx))
+	))
+	conv.Register.PreRenderer(dropUnseen, converter.PriorityEarly-1)
+	conv.Register.UnEscaper(everyBracket, converter.PriorityEarly)
+	text, err := conv.ConvertNode(doc, converter.WithContext(ctx))
 	if err != nil {
 		return "", "", fmt.Errorf("converting the page to Markdown: %w", err)
 	}
@@ -50,6 +53,15 @@ func toMarkdown(ctx context.Context, a address, page io.Reader) (title, markdown
 		return p.title, "This page has moved to <" + p.refresh + ">.", nil
 	}
 	return p.title, string(text), nil
+}
+
+// everyBracket has each "[" of the text escaped. The converter's own rule looks
+// through the rest of the line for a "]", which takes quadratic time.
+func everyBracket(text []byte, i int) (width int) {
+	if text[i] == '[' {
+		return 1
+	}
+	return -1
 }
 
 // A tidier prepares a document for conversion, and notes what its head says.
@@ -85,14 +97,39 @@ func (p *tidier) tidy(n *html.Node, depth int) {
 			}
 		}
 	}
-	for child := n.FirstChild; child != nil; {
-		next := child.NextSibling
-		if child.DataAtom == atom.Template || child.DataAtom == atom.Svg {
-			n.RemoveChild(child)
-		} else {
+	for child := range n.ChildNodes() {
+		if !isUnseen(child) {
 			p.tidy(child, depth)
 		}
-		child = next
+	}
+}
+
+func isUnseen(n *html.Node) bool {
+	return n.Type == html.CommentNode || n.DataAtom == atom.Template || n.DataAtom == atom.Svg
+}
+
+// dropUnseen removes what a reader would not see, and joins the text around it.
+// The converter would join it piece by piece, which takes quadratic time.
+func dropUnseen(ctx converter.Context, n *html.Node) {
+	var first *html.Node // of a run of text
+	var run strings.Builder
+	for _, child := range slices.Collect(n.ChildNodes()) {
+		kind, _ := ctx.GetTagType(child.Data)
+		switch {
+		case isUnseen(child), child.Type == html.ElementNode && kind == converter.TagTypeRemove:
+			n.RemoveChild(child)
+		case child.Type != html.TextNode:
+			first = nil
+			dropUnseen(ctx, child)
+		case first == nil:
+			first = child
+			run.Reset()
+			run.WriteString(child.Data)
+		default:
+			run.WriteString(child.Data)
+			first.Data = run.String()
+			n.RemoveChild(child)
+		}
 	}
 }
 

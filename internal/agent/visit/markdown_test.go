@@ -1,6 +1,7 @@
 package visit
 
 import (
+	"runtime"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -58,6 +59,25 @@ func TestMarkdownGrowsNoFasterThanItsPage(t *testing.T) {
 		if len(got) > 10*len(page) || !strings.Contains(got, "line") {
 			t.Errorf("%s: %d bytes became %d", name, len(page), len(got))
 		}
+	}
+}
+
+func TestUnclosedBracketsNeedNoLookAhead(t *testing.T) {
+	const n = 100_000
+	if _, got := convert(t, strings.Repeat("[", n)); got != strings.Repeat(`\[`, n) {
+		t.Fatalf("got %.20q, %d bytes", got, len(got))
+	}
+}
+
+func TestTextAroundHiddenPartsIsJoinedInLinearSpace(t *testing.T) {
+	const n = 20_000
+	page := strings.Repeat("script<!--a-->, <script>b</script>", n)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, got := convert(t, page)
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; got+" " != strings.Repeat("script, ", n) || used > 200*uint64(len(page)) {
+		t.Fatalf("got %.20q, in %d bytes of memory", got, used)
 	}
 }
 
