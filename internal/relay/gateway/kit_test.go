@@ -1,0 +1,91 @@
+package gateway_test
+
+import (
+	"bytes"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"relayd/internal/relay/gateway"
+	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/store"
+	"relayd/internal/relay/web"
+	"relayd/internal/testkit"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+// A rig is a gateway on a real store and a real port, with no mesh.
+type rig struct {
+	t        *testing.T
+	url, dir string
+	db       *store.Store
+}
+
+func newRig(t *testing.T) rig {
+	log, dir := slog.New(slog.DiscardHandler), t.TempDir()
+	db, err := store.Open(dir, 64<<20)
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, db.Close()) })
+	return rig{t: t, dir: dir, db: db}.restarted(log)
+}
+
+// restarted is another gateway on the same store, which has verified nothing yet.
+func (r rig) restarted(log *slog.Logger) rig {
+	g := &gateway.Gateway{
+		Shelf: shelf.New(r.db, site.DefaultLimits, log), Responder: web.NewResponder(log), OpenPublishing: true,
+		Mesh: func() gateway.Mesh { return nil }, PublicURL: func() string { return "" },
+	}
+	mux := http.NewServeMux()
+	g.Register(mux)
+	mux.HandleFunc("/", g.ServePage)
+	port, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Must(r.t, err)
+	server := web.NewServer(mux, log)
+	go func() { _ = server.Serve(web.Listener{Listener: port, Limit: &web.ConnLimit{Max: 100}}) }()
+	r.t.Cleanup(func() { _ = server.Close() })
+	r.url = "http://" + port.Addr().String()
+	return r
+}
+
+type files = map[string][]byte
+
+// publish returns the site's URL, with its slash, and its envelope.
+func (r rig) publish(key did.Key, ts int64, content files) (url string, envelope []byte) {
+	r.t.Helper()
+	envelope, err := site.Sign(key, ts, site.Content{Files: content})
+	testkit.Must(r.t, err)
+	testkit.HTTP(r.t, http.MethodPost, r.url+"/site", envelope).Want(r.t, http.StatusOK)
+	return r.url + "/" + key.DID().ZKey() + "/", envelope
+}
+
+// alter flips a bit in relay.db, in the middle of each copy of stored.
+func (r rig) alter(stored []byte) {
+	r.t.Helper()
+	file, err := os.OpenFile(filepath.Join(r.dir, "relay.db"), os.O_RDWR, 0)
+	testkit.Must(r.t, err)
+	defer file.Close()
+	data, err := os.ReadFile(file.Name())
+	testkit.Must(r.t, err)
+	if !bytes.Contains(data, stored) {
+		r.t.Fatal("those bytes are not in the database")
+	}
+	for at := bytes.LastIndex(data, stored); at >= 0; at = bytes.LastIndex(data[:at], stored) {
+		middle := at + len(stored)/2
+		_, err := file.WriteAt([]byte{data[middle] ^ 1}, int64(middle))
+		testkit.Must(r.t, err)
+	}
+}
+
+// text compresses, and differs at every offset.
+func text(seed uint64, size int) []byte {
+	random, data := rand.New(rand.NewPCG(seed, 0)), make([]byte, size)
+	for i := range data {
+		data[i] = "abcd\n\"\\<"[random.IntN(8)]
+	}
+	return data
+}
