@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -29,6 +30,32 @@ func (a *Account) SyncCard(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// KeepCard is [Account.SyncCard] for every fetch: it makes no request unless a
+// relay is known to lack the current card.
+func (a *Account) KeepCard(ctx context.Context) error {
+	s, _, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
+		s.Former = slices.DeleteFunc(s.Former, func(f home.FormerRelay) bool { return a.Now().Sub(f.Left) > DrainFor })
+		return nil
+	})
+	if err == nil && !s.CardSent {
+		err = a.SyncCard(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = a.tellFormer(ctx)
+	return err
+}
+
+// SetDoor changes the door in the card, and sends nothing.
+func (a *Account) SetDoor(url string) error {
+	_, _, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
+		s.DoorURL = url
+		return nil
+	})
+	return err
 }
 
 // PublishCard is [Account.SyncCard] at the owner's word, and so also replaces a

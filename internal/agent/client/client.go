@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"time"
@@ -111,6 +112,18 @@ func (c *Client) Get(ctx context.Context, url string, limit int64) ([]byte, erro
 		return nil, err
 	}
 	return exchange(c.HTTP(), req, limit)
+}
+
+// WithPatience returns a context that ends after d, unless by then a request made
+// with it has had the start of a response.
+func WithPatience(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(d, func() { cancel(context.DeadlineExceeded) })
+	trace := &httptrace.ClientTrace{GotFirstResponseByte: func() { timer.Stop() }}
+	return httptrace.WithClientTrace(ctx, trace), func() {
+		timer.Stop()
+		cancel(nil)
+	}
 }
 
 // exchange makes a request and reads a 200's body.

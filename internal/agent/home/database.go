@@ -8,6 +8,7 @@ import (
 	"iter"
 	"path/filepath"
 	"runtime/debug"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -177,6 +178,12 @@ func (t Table[T]) Last(tx *Tx) uint64 {
 
 // SeqKey is a key that sorts as n does.
 func SeqKey(n uint64) string { return fmt.Sprintf("%016x", n) }
+
+// KeySeq undoes [SeqKey].
+func KeySeq(key string) uint64 {
+	n, _ := strconv.ParseUint(key, 16, 64) // Any other key counts as zero.
+	return n
+}
 
 // Scan yields the records whose keys start with prefix. The loop may change
 // the table.

@@ -4,6 +4,7 @@
 //
 //	HOME/NAME/identity.key   the secret key
 //	HOME/NAME/agent.db       settings, grants, contacts and mail
+//	HOME/NAME/agent.lock     held by the running agent
 //	HOME/NAME/site.json      the envelope last published
 package home
 

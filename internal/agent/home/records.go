@@ -2,6 +2,7 @@ package home
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -59,6 +60,11 @@ func (s Settings) RelayURLs() []string {
 	return slices.DeleteFunc(urls, func(url string) bool { return url == "" })
 }
 
+// Left reports whether url is one of the former relays.
+func (s Settings) Left(url string) bool {
+	return slices.ContainsFunc(s.Former, func(f FormerRelay) bool { return f.URL == url })
+}
+
 // Settings reads the identity's settings.
 func (id *Identity) Settings() (Settings, error) { return Read(id, Self.Get) }
 
@@ -110,10 +116,19 @@ type Peer struct {
 	GID string `json:"gid,omitempty"`
 	// Recent is when a stranger's latest messages were accepted.
 	Recent []time.Time `json:"recent,omitempty"`
-	// Welcomed is when the peer last showed that it takes our mail, and Refusal
-	// is why it last refused a grant of its own.
+	// Welcomed is when the peer last showed that it takes our mail.
 	Welcomed time.Time `json:"welcomed,omitzero"`
-	Refusal  string    `json:"refusal,omitempty"`
+}
+
+// Label names the peer for its owner. A name never appears without the DID.
+func (p Peer) Label() string {
+	switch {
+	case p.Nickname != "":
+		return fmt.Sprintf("%s (%s)", p.Nickname, p.DID)
+	case p.Name != "":
+		return fmt.Sprintf("%s, who says it is %q", p.DID, p.Name)
+	}
+	return p.DID.String()
 }
 
 // A Route says how to reach a peer. It comes only from what the peer signed.

@@ -1,0 +1,144 @@
+package account
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/site"
+)
+
+const (
+	// DrainFor is how long mail is still fetched from a relay that was left.
+	DrainFor = 14 * 24 * time.Hour
+	// formerPatience is how long such a relay, which may be gone, has to answer.
+	formerPatience = 3 * time.Second
+)
+
+// A Move is what [Account.Move] did.
+type Move struct {
+	// Site is the envelope that was taken along, or nil if there is none.
+	Site *site.Verified
+	// Untold are the former relays that could not be given the new card.
+	Untold []string
+}
+
+// Move takes the site to the relay at siteURL, and the mailbox to mailURL or else
+// there too. The old relays need not be up. Until the new ones have accepted the
+// identity nothing changes, and a move that stopped halfway can be run again.
+func (a *Account) Move(ctx context.Context, siteURL, mailURL string, progress client.Progress) (move Move, err error) {
+	s, err := a.MailSettings()
+	if err != nil {
+		return move, err
+	}
+	var next home.Settings
+	if next.Relay, next.MailRelay, err = parseRelays(siteURL, mailURL); err != nil {
+		return move, err
+	}
+	for _, relay := range []*home.Relay{&next.Relay, &next.MailRelay} {
+		if relay.URL != "" {
+			if *relay, err = a.probe(ctx, relay.URL); err != nil {
+				return move, fmt.Errorf("nothing has moved: %w", err)
+			}
+		}
+	}
+	// A mailbox that cannot be read would swallow mail.
+	mailbox := a.Base.Trusting(next.Mailbox().URL).Relay(next.Mailbox().URL)
+	if _, err := mailbox.Listen(ctx, a.Key, 0); err != nil && client.Code(err) != api.NoMailbox {
+		return move, fmt.Errorf("nothing has moved: %w", err)
+	}
+	if move.Site, err = a.moveSite(ctx, s.Relay.URL, next.Relay.URL, progress); err != nil {
+		return move, fmt.Errorf("nothing has moved: %w", err)
+	}
+	err = a.Edit(ctx, func(_ *home.Tx, s *home.Settings) error {
+		for _, old := range []home.Relay{s.Mailbox(), s.Relay} {
+			// A relay that is only given another name has not been left.
+			if !s.Left(old.URL) && old.PeerID != next.Mailbox().PeerID {
+				s.Former = append(s.Former, home.FormerRelay{URL: old.URL, Left: a.Now().UTC()})
+			}
+		}
+		s.Former = slices.DeleteFunc(s.Former, func(f home.FormerRelay) bool { return f.URL == next.Mailbox().URL })
+		for i := range s.Former {
+			s.Former[i].Told = false
+		}
+		s.Relay, s.MailRelay = next.Relay, next.MailRelay
+		return nil
+	})
+	if err != nil {
+		return move, err
+	}
+	move.Untold, err = a.tellFormer(ctx)
+	return move, err
+}
+
+// probe learns whether a relay takes the identity, by giving it the card that
+// still names the old mailbox.
+func (a *Account) probe(ctx context.Context, url string) (home.Relay, error) {
+	relay, err := a.describe(ctx, url)
+	if err != nil {
+		return relay, err
+	}
+	current, err := a.Card()
+	if err != nil {
+		return relay, err
+	}
+	if _, err = a.Base.Trusting(url).Relay(url).PostCard(ctx, current.Bytes()); client.Code(err) == api.Rollback {
+		err = nil
+	}
+	return relay, err
+}
+
+// moveSite gives the new relay the newest envelope that this home or either relay
+// has: another machine may have published since.
+func (a *Account) moveSite(ctx context.Context, from, to string, progress client.Progress) (*site.Verified, error) {
+	newest, localErr := a.LastSite()
+	web := a.Base.Trusting(from, to)
+	for _, url := range slices.Compact([]string{from, to}) {
+		asking, cancel := client.WithPatience(ctx, 2*formerPatience)
+		if relay := web.Relay(url); newest == nil || !relay.HasSite(asking, newest) {
+			if held, err := relay.Site(asking, a.DID()); err == nil && (newest == nil || held.Version().Compare(newest.Version()) > 0) {
+				newest = held
+			}
+		}
+		cancel()
+	}
+	if newest == nil {
+		return nil, localErr
+	}
+	if _, err := web.Relay(to).PostSite(ctx, newest.Bytes(), progress); err != nil {
+		return nil, err
+	}
+	return newest, a.SaveSite(newest.Bytes())
+}
+
+// tellFormer gives the current card to the former relays that lack it, so that
+// they turn mail away or pass it on. It returns those that did not take it.
+func (a *Account) tellFormer(ctx context.Context) (untold []string, err error) {
+	s, err := a.Settings()
+	for _, former := range s.Former {
+		if former.Told {
+			continue
+		}
+		asking, cancel := client.WithPatience(ctx, formerPatience)
+		_, postErr := a.Client(s).Relay(former.URL).PostCard(asking, s.Card)
+		cancel()
+		if postErr != nil && client.Code(postErr) != api.Rollback {
+			untold = append(untold, former.URL)
+			continue
+		}
+		err = errors.Join(err, a.Update(func(tx *home.Tx) error {
+			now := home.Self.Get(tx)
+			if i := slices.Index(now.Former, former); i >= 0 && now.Mailbox() == s.Mailbox() {
+				now.Former[i].Told = true
+				home.Self.Put(tx, now)
+			}
+			return nil
+		}))
+	}
+	return untold, err
+}

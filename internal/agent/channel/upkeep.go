@@ -1,0 +1,69 @@
+package channel
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/mail"
+)
+
+const sweepInterval = 24 * time.Hour
+
+// upkeep removes what has run out, and sends the card where it is owed. Call it
+// only after the mailbox has taken a listen token: that vouches for the clock.
+func (c *Channel) upkeep(ctx context.Context) error {
+	if err := c.Update(c.expire); err != nil {
+		return err
+	}
+	if err := c.KeepCard(ctx); err != nil {
+		return fmt.Errorf("the card is not published: %w", err)
+	}
+	return nil
+}
+
+func (c *Channel) expire(tx *home.Tx) error {
+	now := c.Now()
+	for _, attempt := range home.Schedule.Scan(tx, "") {
+		if now.After(attempt.Expires) {
+			out, _ := home.Outbox.Get(tx, home.SeqKey(attempt.Seq))
+			out.Status = home.Expired
+			c.putOutgoing(tx, out)
+		}
+	}
+	progress := home.Upkeep.Get(tx)
+	if now.Sub(progress.Swept).Abs() < sweepInterval {
+		return nil
+	}
+	progress.Swept = now.UTC()
+	for key, answer := range home.Answers.Scan(tx, "") {
+		if now.After(answer.Expires) {
+			home.Answers.Delete(tx, key)
+		}
+	}
+	for _, standing := range []consent.Standing{consent.Unknown, consent.Pending, consent.Connected} {
+		for _, id := range home.Standings.Scan(tx, home.StandingKey(standing)) {
+			peer := home.GetPeer(tx, id)
+			if now.Sub(peer.Since) <= consent.StrangerLife {
+				continue
+			}
+			if standing == consent.Pending {
+				returnUse(tx, &peer)
+				dropHeld(tx, id)
+			}
+			home.DeletePeer(tx, id)
+		}
+	}
+	for key, seen := range home.Seen.Scan(tx, "") {
+		if now.Sub(seen.Signed) > mail.MaxAge {
+			home.Seen.Delete(tx, key)
+			if seen.Signed.After(progress.Forgotten) {
+				progress.Forgotten = seen.Signed
+			}
+		}
+	}
+	home.Upkeep.Put(tx, progress)
+	return nil
+}
