@@ -95,7 +95,7 @@ func (m *Mailbox) writeMail(w http.ResponseWriter, id did.DID, waiting []store.W
 		if errors.Is(err, store.ErrDamagedItem) {
 			// Nobody could acknowledge it, so it would end every poll at once.
 			m.Log.Error("dropping a damaged message; its sender sends it again for want of a receipt", "to", id)
-			err = m.store.Discard(id, item)
+			err = m.store.Discard(item)
 		}
 		if err == nil && len(raw) > 0 {
 			_, _ = io.WriteString(w, separator)

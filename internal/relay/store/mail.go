@@ -135,6 +135,7 @@ func admitMail(index *bolt.Bucket, key []byte, size int64, limits MailLimits) er
 // A Waiting is one item in a mailbox.
 type Waiting struct {
 	Size int64
+	key  []byte
 	seq  uint64
 }
 
@@ -142,21 +143,33 @@ type Waiting struct {
 func (s *Store) Waiting(to did.DID) (list []Waiting, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
 		for _, e := range mailboxOf(tx, to) {
-			list = append(list, Waiting{Size: e.size, seq: e.seq})
+			// No checksum covers the index, and readers allocate by this size.
+			list = append(list, Waiting{Size: min(max(e.size, 0), mail.MaxItemBytes), key: bytes.Clone(e.key), seq: e.seq})
 		}
 		return nil
 	})
 	return list, err
 }
 
+// entry finds the item in the index, unless it has left the mailbox.
+func (w Waiting) entry(tx *bolt.Tx) (e mailEntry, waits bool) {
+	value := tx.Bucket(mailboxesBucket).Get(w.key)
+	if value == nil {
+		return mailEntry{}, false
+	}
+	e = parseMailEntry(w.key, value)
+	return e, e.seq == w.seq
+}
+
 // AppendMail appends an item's JSON to buf, or nothing if it has left the
-// mailbox. For one that fails its checksum it returns [ErrDamagedItem].
+// mailbox. For one that is lost or fails its checksum it returns [ErrDamagedItem].
 func (s *Store) AppendMail(buf []byte, w Waiting) ([]byte, error) {
 	err := s.view(func(tx *bolt.Tx) error {
-		stored := tx.Bucket(mailBucket).Get(seqKey(w.seq))
-		body := recordBody(stored)
-		if stored != nil && body == nil {
-			return ErrDamagedItem
+		body := recordBody(tx.Bucket(mailBucket).Get(seqKey(w.seq)))
+		if body == nil {
+			if _, waits := w.entry(tx); waits {
+				return ErrDamagedItem
+			}
 		}
 		buf = append(buf, body...)
 		return nil
@@ -164,14 +177,14 @@ func (s *Store) AppendMail(buf []byte, w Waiting) ([]byte, error) {
 	return buf, err
 }
 
-// Discard deletes one item of a DID's mailbox, unread.
-func (s *Store) Discard(to did.DID, w Waiting) error {
+// Discard deletes one item, unread.
+func (s *Store) Discard(w Waiting) error {
 	return s.update(func(t *txn) error {
-		entries := slices.DeleteFunc(mailboxOf(t.Tx, to), func(e mailEntry) bool { return e.seq != w.seq })
-		if len(entries) == 0 {
+		e, waits := w.entry(t.Tx)
+		if !waits {
 			return errUnchanged
 		}
-		return t.deleteMail(entries)
+		return t.deleteMail([]mailEntry{e})
 	})
 }
 

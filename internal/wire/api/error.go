@@ -62,7 +62,8 @@ type Error struct {
 	// Time (Unix seconds) and Origin are the relay's, on [Unauthorized].
 	Time   int64  `json:"time,omitzero"`
 	Origin string `json:"origin,omitzero"`
-	// Card is the newer card envelope, on [Moved]. The reader verifies it.
+	// Card is the recipient's card envelope, on [Moved] and perhaps on
+	// [Unreachable]. The reader verifies it.
 	Card jsontext.Value `json:"card,omitzero"`
 
 	// Status and RetryAfter travel in the response's head.

@@ -1,0 +1,154 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"relayd/internal/testkit"
+	"relayd/internal/testkit/wiretest"
+	"relayd/internal/wire/site"
+)
+
+func TestADiskThatMailFilledRecoversThroughAcks(t *testing.T) {
+	s := open(t, testkit.SmallDisk(t, "12m"), NoQuota)
+	for round := range 3 {
+		var ids []string
+		var err error
+		for err == nil {
+			ids = append(ids, strconv.Itoa(len(ids)))
+			err = enqueue(s, sender, ids[len(ids)-1], 60_000, roomy)
+		}
+		if wantErr(t, err, ErrFull); len(ids) < 50 || !health(t, s).DiskFull {
+			t.Fatalf("round %d: full after %d messages: %+v", round, len(ids), health(t, s))
+		}
+		for _, id := range ids {
+			ack(t, s, id)
+		}
+		if h := health(t, s); h.DiskFull || h.Messages != 0 {
+			t.Fatalf("round %d, after the acks: %+v", round, h)
+		}
+	}
+}
+
+func TestWhatMakesRoomWorksOnAFullDisk(t *testing.T) {
+	dir := testkit.SmallDisk(t, "12m")
+	s, page := open(t, dir, NoQuota), wiretest.Noise("page", 500_000)
+	testkit.Must(t, errors.Join(putPage(t, s, author, 1, page, FromClient), putPage(t, s, sender, 1, page, FromClient), s.Close()))
+	free := testkit.FillDisk(t, dir)
+
+	s = open(t, dir, NoQuota)
+	wantErr(t, putPage(t, s, author, 2, page+page+page, FromClient), ErrFull)
+	_, _, err := s.Compact()
+	testkit.Refused(t, err, "the database is unchanged")
+	if part(t, s, author.DID(), FilePart(site.Index)) != page {
+		t.Fatal("a refused write changed the site")
+	}
+	_, err = s.PutSite(wiretest.Site(t, author, 2), nil, FromClient)
+	testkit.Must(t, errors.Join(err, s.EditRule(sender.DID(), func(r *Rule) { r.Blocked = true }), s.Remove(sender.DID())))
+
+	free()
+	if h := health(t, s); h.DiskFull || len(s.Check()) > 0 {
+		t.Fatalf("with room again: %+v, faults %q", h, s.Check())
+	}
+	testkit.Must(t, putPage(t, s, author, 3, page+page+page, FromClient))
+}
+
+func TestAnyZeroedPageIsAnErrorAndNeverAPanic(t *testing.T) {
+	s := open(t, t.TempDir(), NoQuota)
+	for i := range 8 {
+		name := strconv.Itoa(i)
+		testkit.Must(t, errors.Join(putPage(t, s, wiretest.Key(name), 1, strings.Repeat(name, 1500), FromClient), enqueue(s, sender, name, 900, roomy)))
+	}
+	var image bytes.Buffer
+	testkit.Must(t, s.Snapshot(func(_ int64, from io.WriterTo) error {
+		_, err := from.WriteTo(&image)
+		return err
+	}))
+	atOpen, later, pageSize := 0, 0, os.Getpagesize()
+	for at := 0; at < image.Len(); at += pageSize {
+		dir := testkit.WriteFiles(t, t.TempDir(), map[string]string{FileName: image.String()})
+		testkit.Overwrite(t, filepath.Join(dir, FileName), at, make([]byte, pageSize))
+		s, err := Open(dir, NoQuota)
+		if err != nil {
+			wantErr(t, err, ErrDamaged)
+			atOpen++
+			continue
+		}
+		faults := s.Check()
+		_, _, compactErr := s.Compact()
+		_, expireErr := s.ExpireMail(time.Hour)
+		for _, err := range []error{
+			compactErr, expireErr, enqueue(s, sender, "new", 900, roomy), putPage(t, s, wiretest.Key("0"), 2, "new", FromClient),
+			s.Remove(wiretest.Key("1").DID()), s.Each(func(Holding) error { return nil }), s.Close(),
+		} {
+			if err != nil && (!errors.Is(err, ErrDamaged) || len(faults) == 0) {
+				t.Errorf("page %d: %v, and the check found %q", at/pageSize, err, faults)
+			}
+		}
+		if len(faults) > 0 {
+			later++
+		}
+	}
+	if atOpen == 0 || later == 0 {
+		t.Fatalf("%d were found at opening and %d later", atOpen, later)
+	}
+}
+
+func TestAFileCutShortWhileOpen(t *testing.T) {
+	s := open(t, t.TempDir(), NoQuota)
+	testkit.Must(t, errors.Join(putPage(t, s, author, 1, "page", FromClient), os.Truncate(s.path, 0)))
+	for range 2 { // The first leaves bbolt's locks held.
+		_, err := s.Health()
+		wantErr(t, err, ErrDamaged)
+		wantErr(t, putPage(t, s, author, 2, "page", FromClient), ErrDamaged)
+	}
+	wantErr(t, s.Close(), ErrDamaged)
+}
+
+func TestDamagedRecordsFailSafe(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir, NoQuota)
+	testkit.Must(t, errors.Join(
+		putPage(t, s, author, 1_888_888_888, "page", FromClient), s.EditRule(sender.DID(), func(r *Rule) { r.Label = "a label" }), s.Close(),
+	))
+	testkit.Corrupt(t, s.path, `{"ts":1888888888`)
+	testkit.Corrupt(t, s.path, "a label")
+
+	s = open(t, dir, NoQuota)
+	if faults := s.Check(); len(faults) != 2 || !s.Rule(sender.DID()).Blocked || health(t, s).Damage == "" {
+		t.Fatalf("faults %q, rule %+v", faults, s.Rule(sender.DID()))
+	}
+	testkit.Must(t, errors.Join(putPage(t, s, author, 1_888_888_888, "page", FromClient), s.EditRule(sender.DID(), func(r *Rule) { *r = Rule{} })))
+	if faults := s.Check(); len(faults) != 0 {
+		t.Fatalf("after writing both again: %q", faults)
+	}
+}
+
+func TestADamagedIndexEntryDoesNotHideTheMailBehindIt(t *testing.T) {
+	for _, e := range []mailEntry{{seq: 1, size: -1}, {seq: 1, size: 1 << 40}, {seq: 0, size: 10}} {
+		s := open(t, t.TempDir(), NoQuota)
+		testkit.Must(t, errors.Join(enqueue(s, sender, "1", 10, roomy), enqueue(s, sender, "2", 10, roomy)))
+		testkit.Must(t, s.db.Update(func(tx *bolt.Tx) error {
+			return tx.Bucket(mailboxesBucket).Put(mailKey(author.DID(), sender.DID(), "1"), e.value())
+		}))
+		waiting, err := s.Waiting(author.DID())
+		if err != nil || len(waiting) != 2 || waiting[0].Size < 0 || waiting[0].Size > 2<<20 {
+			t.Fatalf("with %+v: %+v, %v", e, waiting, err)
+		}
+		if raw, err := s.AppendMail(nil, waiting[0]); len(raw) == 0 && !errors.Is(err, ErrDamagedItem) {
+			t.Fatalf("with %+v the item is neither sent nor reported: %v", e, err)
+		}
+		if testkit.Must(t, s.Discard(waiting[0])); ack(t, s, "1", "2") != 1 {
+			t.Fatalf("with %+v the item was not discarded", e)
+		}
+	}
+}

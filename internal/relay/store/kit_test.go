@@ -1,0 +1,99 @@
+package store
+
+import (
+	"errors"
+	"testing"
+
+	bolt "go.etcd.io/bbolt"
+
+	"relayd/internal/testkit"
+	"relayd/internal/testkit/wiretest"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+var (
+	author, sender = wiretest.Key("author"), wiretest.Key("sender")
+	roomy          = MailLimits{Messages: 10_000, SenderMessages: 10_000, Bytes: 1 << 30, SenderBytes: 1 << 30}
+)
+
+// open returns a store that is closed at the end of the test, if not before.
+func open(t testing.TB, dir string, quota int64) *Store {
+	t.Helper()
+	s, err := Open(dir, quota)
+	testkit.Must(t, err)
+	t.Cleanup(func() {
+		select {
+		case <-s.closing:
+		default:
+			_ = s.Close() // A damaged one fails.
+		}
+	})
+	return s
+}
+
+func putPage(t testing.TB, s *Store, key did.Key, ts int64, page string, from Source) error {
+	_, err := s.PutSite(wiretest.Site(t, key, ts, site.Index, page), nil, from)
+	return err
+}
+
+func part(t testing.TB, s *Store, id did.DID, part Part) (value string) {
+	t.Helper()
+	testkit.Must(t, s.ViewSite(id, func(v SiteView) error {
+		value = string(v.Get(part))
+		return nil
+	}))
+	return value
+}
+
+func head(t testing.TB, s *Store, id did.DID) Head {
+	t.Helper()
+	h, err := s.Head(Site, id)
+	testkit.Must(t, err)
+	return h
+}
+
+// enqueue sends to the author.
+func enqueue(s *Store, from did.Key, id string, size int, limits MailLimits) error {
+	item, err := wiretest.Item(from, author.DID(), id, size).Verify()
+	if err != nil {
+		return err
+	}
+	return s.Enqueue(item, limits)
+}
+
+func ack(t testing.TB, s *Store, ids ...string) int {
+	t.Helper()
+	var refs []api.ItemRef
+	for _, id := range ids {
+		refs = append(refs, api.ItemRef{From: sender.DID(), ID: id})
+	}
+	acked, err := s.Ack(author.DID(), refs)
+	testkit.Must(t, err)
+	return acked
+}
+
+func health(t testing.TB, s *Store) Health {
+	t.Helper()
+	h, err := s.Health()
+	testkit.Must(t, err)
+	return h
+}
+
+// commits counts the transactions that have been written to the file.
+func commits(t testing.TB, s *Store) (n int) {
+	t.Helper()
+	testkit.Must(t, s.view(func(tx *bolt.Tx) error {
+		n = tx.ID()
+		return nil
+	}))
+	return n
+}
+
+func wantErr(t testing.TB, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Fatalf("got %v, want %v", err, want)
+	}
+}
