@@ -73,7 +73,15 @@ func unpack(r io.Reader, dir string) (peerkey.Key, error) {
 	if faults := store.CheckFile(dir); len(faults) > 0 {
 		return peerkey.Key{}, fmt.Errorf("its database: %s", faults[0])
 	}
-	return peerkey.Load(dir)
+	raw, err := os.ReadFile(filepath.Join(dir, peerkey.FileName))
+	if err != nil {
+		return peerkey.Key{}, err
+	}
+	key, err := peerkey.Parse(raw)
+	if err != nil {
+		return peerkey.Key{}, fmt.Errorf("its peer key is damaged: %w", err)
+	}
+	return key, nil
 }
 
 // An archive is a backup that is open at its first member.

@@ -1,0 +1,114 @@
+package backup
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"relayd/internal/relay/peerkey"
+	"relayd/internal/relay/store"
+	"relayd/internal/testkit"
+	"relayd/internal/testkit/wiretest"
+)
+
+// stoppedRelay returns a data folder with one site, and a backup of it.
+func stoppedRelay(t *testing.T) (dir string, backup []byte) {
+	dir = t.TempDir()
+	db, err := store.Open(dir, store.NoQuota)
+	testkit.Must(t, err)
+	_, keyErr := peerkey.Load(dir)
+	_, err = db.PutSite(wiretest.Site(t, wiretest.Key("author"), 1, "photo", wiretest.Noise("photo", 50_000)), nil, store.FromClient)
+	var out bytes.Buffer
+	testkit.Must(t, errors.Join(keyErr, err, Write(&out, db), db.Close()))
+	return dir, out.Bytes()
+}
+
+// archiveOf packs pairs of name and content.
+func archiveOf(t *testing.T, files ...string) []byte {
+	var members []member
+	for i := 0; i < len(files); i += 2 {
+		members = append(members, member{files[i], int64(len(files[i+1])), strings.NewReader(files[i+1])})
+	}
+	var out bytes.Buffer
+	testkit.Must(t, writeArchive(&out, members))
+	return out.Bytes()
+}
+
+func contents(t *testing.T, dir string) (key, db string) {
+	return string(testkit.ReadFile(t, dir, peerkey.FileName)), string(testkit.ReadFile(t, dir, store.FileName))
+}
+
+func countFiles(t *testing.T, dir string) int {
+	entries, err := os.ReadDir(dir)
+	testkit.Must(t, err)
+	return len(entries)
+}
+
+func TestABadBackupChangesNothing(t *testing.T) {
+	dir, whole := stoppedRelay(t)
+	key, db := contents(t, dir)
+	files, flipped := countFiles(t, dir), bytes.Clone(whole)
+	flipped[len(whole)/2] ^= 1
+	for _, c := range []struct {
+		backup []byte
+		want   string
+	}{
+		{nil, "not written by"},
+		{[]byte(db), "not written by"},
+		{archiveOf(t, "notes.txt", "text"), "not written by"},
+		{whole[:len(whole)/2], "cut short"},
+		{whole[:len(whole)-1], "cut short"},
+		{flipped, "damaged"},
+		{archiveOf(t, markerName, "2\n"), "newer relayd"},
+		{archiveOf(t, markerName, marker, "../peer.key", key), "peer.key is missing"},
+		{archiveOf(t, markerName, marker, peerkey.FileName, "junk", store.FileName, db), "its peer key"},
+		{archiveOf(t, markerName, marker, peerkey.FileName, key, store.FileName, db[:20_000]), "its database"},
+	} {
+		_, err := Restore(bytes.NewReader(c.backup), dir)
+		testkit.Refused(t, err, c.want)
+		if keyNow, dbNow := contents(t, dir); keyNow != key || dbNow != db || countFiles(t, dir) != files {
+			t.Fatalf("the folder was changed by: %v", err)
+		}
+	}
+}
+
+func TestRestoreKeepsWhatWasThere(t *testing.T) {
+	source, backup := stoppedRelay(t)
+	dir, _ := stoppedRelay(t)
+	oldKey, oldDB := contents(t, dir)
+	done, err := Restore(bytes.NewReader(backup), dir)
+	testkit.Must(t, err)
+	wantKey, _ := contents(t, source)
+	key, _ := contents(t, dir)
+	if keptKey, keptDB := contents(t, done.KeptIn); key != wantKey || keptKey != oldKey || keptDB != oldDB {
+		t.Fatalf("the files are not where %+v says", done)
+	}
+}
+
+func TestSaveReplacesOnlyABackupAndOnlyWithAWholeOne(t *testing.T) {
+	_, backup := stoppedRelay(t)
+	dir := testkit.WriteFiles(t, t.TempDir(), map[string]string{"notes": "mine", "old": string(backup), "empty": "", "folder/file": ""})
+	save := func(name string, outcome error) error {
+		_, err := Save(filepath.Join(dir, name), func(w io.Writer) error {
+			_, err := io.WriteString(w, "new")
+			return errors.Join(err, outcome)
+		})
+		return err
+	}
+	testkit.Refused(t, save("notes", nil), "is not a backup")
+	testkit.Refused(t, save("folder", nil), "is not a backup")
+	testkit.Refused(t, save("missing/file", nil), "choose another folder")
+	testkit.Refused(t, save("old", errors.New("broke off")), "broke off")
+	if string(testkit.ReadFile(t, dir, "notes")) != "mine" || !bytes.Equal(testkit.ReadFile(t, dir, "old"), backup) || countFiles(t, dir) != 4 {
+		t.Fatal("a refusal changed the folder")
+	}
+	for _, name := range []string{"old", "empty", "fresh"} {
+		if err := save(name, nil); err != nil || string(testkit.ReadFile(t, dir, name)) != "new" {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
