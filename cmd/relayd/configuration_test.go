@@ -1,0 +1,56 @@
+package main
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/alecthomas/kong"
+
+	"relayd/internal/relay/setup"
+	"relayd/internal/testkit"
+)
+
+func knownSettings(t *testing.T) map[string][]*kong.Flag {
+	parser, err := newParser(&commandLine{}, &console{Out: io.Discard, Err: io.Discard})
+	testkit.Must(t, err)
+	return settingFlags(parser.Model)
+}
+
+func TestManualListsEverySetting(t *testing.T) {
+	manual, err := os.ReadFile(filepath.Join(testkit.Root(t), "docs/configuration.md"))
+	testkit.Must(t, err)
+	rows := map[string][]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z_.]+)` \\| (`--.*?) \\| (.*?) ?\\|").FindAllStringSubmatch(string(manual), -1) {
+		rows[row[1]] = row[2:]
+	}
+	for key, flags := range knownSettings(t) {
+		row, listed := rows[key]
+		if delete(rows, key); !listed {
+			t.Errorf("docs/configuration.md has no row for %s", key)
+			continue
+		}
+		for _, flag := range flags {
+			if !strings.Contains(row[0], "`--"+flag.Name+"`") || (flag.Default != "" && row[1] != "`"+flag.Default+"`") {
+				t.Errorf("%s is --%s with the default %q, and docs/configuration.md says %q", key, flag.Name, flag.Default, row)
+			}
+		}
+	}
+	for key := range rows {
+		t.Errorf("docs/configuration.md lists %s, which is no setting", key)
+	}
+}
+
+func TestPackagedExamplesAreSettings(t *testing.T) {
+	for _, template := range [][]byte{setup.Template, setup.UserTemplate()} {
+		switchedOn := regexp.MustCompile(`(?m)^#(\w)`).ReplaceAll(template, []byte("$1"))
+		settings, err := parseSettings(switchedOn, knownSettings(t))
+		testkit.Must(t, err)
+		if settings["leds.status"] != "GPIO17" {
+			t.Errorf("the examples were not read: %v", settings)
+		}
+	}
+}

@@ -1,0 +1,152 @@
+//go:build linux
+
+package appliance_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"relayd/internal/testkit"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/did"
+)
+
+const (
+	markup = `</title><script>document.title="run"</script><b>`
+	// escapes would clear a terminal, retitle it, and turn the line around.
+	escapes = "\x1b[2J\x1b]0;x\a\u009b\u202e"
+	hostile = markup + escapes
+)
+
+var rawControls = []string{"\x1b", "\a", "\u009b", "\u202e"}
+
+// host gives a new DID a site, and a card with a profile and a membership.
+func host(t *testing.T, relayURL string, profile card.Profile) did.DID {
+	t.Helper()
+	key, org := did.NewKey(), did.NewKey()
+	membership, err := card.SignMembership(org, card.Membership{OrgDID: org.DID(), AgentDID: key.DID(), Role: profile.Role, Name: profile.Affiliation})
+	testkit.Must(t, err)
+	postCard(t, relayURL, key, card.Card{Name: profile.DisplayName, Description: profile.Bio, URL: relayURL + "/door", Profile: profile, Org: membership})
+	postSite(t, relayURL, key, "<h1>A page</h1>").Want(t, http.StatusOK)
+	return key.DID()
+}
+
+var hostileProfile = card.Profile{DisplayName: hostile, Bio: hostile, Tags: []string{hostile}, Affiliation: hostile, Role: hostile}
+
+func openBrowser(t *testing.T) context.Context {
+	program := testkit.Need(t, "chromium", "chromium-browser", "google-chrome")
+	ctx, stop := chromedp.NewExecAllocator(t.Context(),
+		chromedp.ExecPath(program), chromedp.UserDataDir(testkit.ShortDir(t)), chromedp.StartTimeout(2*time.Minute),
+		chromedp.Flag("headless", true), chromedp.Flag("disable-gpu", true), chromedp.Flag("hide-scrollbars", true),
+		chromedp.Flag("no-first-run", true), chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-background-networking", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	t.Cleanup(stop)
+	ctx, _ = chromedp.NewContext(ctx)
+	return ctx
+}
+
+// `go test -artifacts -outputdir DIR` keeps the screenshots.
+func TestPagesFitAndKeepTextAsText(t *testing.T) {
+	t.Parallel()
+	browser := openBrowser(t)
+	shed := noBoard(t).StartRelay(t, "--name", "Garden shed", "--public-url", "https://relay.example.org", "--publish", "open")
+	odd := noBoard(t).StartRelay(t, "--name", hostile, "--publish", "allowlist")
+	shop := host(t, shed.URL, card.Profile{
+		DisplayName: "Corner Bakery", Bio: "Sourdough, rye and cardamom buns.\nOrder by six for the next morning.",
+		Tags: []string{"bread", "coffee", "catering"}, Affiliation: "High Street Traders", Role: "Member",
+	})
+	shots := t.ArtifactDir()
+	for _, page := range []struct{ name, url, heading string }{
+		{"front", shed.URL, "Garden shed"},
+		{"profile", shed.URL + "/a/" + shop.ZKey(), "Corner Bakery"},
+		{"error", shed.URL + "/" + did.NewKey().DID().ZKey() + "/", "Not Found"},
+		{"hostile-front", odd.URL, markup},
+		{"hostile-profile", shed.URL + "/a/" + host(t, shed.URL, hostileProfile).ZKey(), markup},
+		{"hostile-error", shed.URL + "/a/%3Cb%3E%3Cscript%3E%1b%e2%80%ae", "Not Found"},
+	} {
+		testkit.Must(t, chromedp.Do(browser, chromedp.Navigate(page.url)))
+		for _, screen := range []struct{ width, height int64 }{{360, 740}, {1100, 760}} {
+			testkit.Must(t, chromedp.Do(browser, chromedp.EmulateViewport(screen.width, screen.height)))
+			seen, err := chromedp.Run(browser, chromedp.Evaluate[struct {
+				Heading string `json:"heading"`
+				Text    string `json:"text"`
+				Planted int    `json:"planted"`
+				Broken  int    `json:"broken"`
+				Width   int64  `json:"width"`
+			}](`({
+				heading: document.querySelector("h1").textContent, text: document.title + document.body.textContent,
+				planted: document.querySelectorAll("script, b").length,
+				broken: [...document.images].filter(image => !image.naturalWidth).length,
+				width: document.documentElement.scrollWidth,
+			})`))
+			testkit.Must(t, err)
+			wantIn(t, seen.Heading, page.heading)
+			wantNotIn(t, seen.Text, rawControls...)
+			if seen.Planted > 0 || seen.Broken > 0 || seen.Width > screen.width {
+				t.Errorf("%s at %d px: %+v", page.name, screen.width, seen)
+			}
+			png, err := chromedp.Run(browser, chromedp.FullScreenshot(100))
+			testkit.Must(t, err)
+			testkit.Must(t, os.WriteFile(filepath.Join(shots, fmt.Sprintf("%s-%d.png", page.name, screen.width)), png, 0o644))
+		}
+	}
+}
+
+func TestPagesShowNothingPrivate(t *testing.T) {
+	t.Parallel()
+	pi := testkit.WriteFiles(t, fakePi(t, "ACT"), map[string]string{"class/thermal/thermal_zone0/temp": "84000\n"})
+	r := testkit.StartRelay(t, "--sysfs", pi, "--trust-clock")
+	shop := host(t, r.URL, card.Profile{DisplayName: "shop", Role: "Member"})
+	r.Run(t, "admin", "allow", shop.String(), "--label", "a private note")
+
+	front := testkit.Get(t, r.URL).Want(t, http.StatusOK).Body
+	wantIn(t, front, "needs attention", "relayd init --relay "+r.URL)
+	wantNotIn(t, front, shop.ZKey(), "a private note", r.Data, "°C")
+	profile := testkit.Get(t, r.URL+"/a/"+shop.ZKey()).Want(t, http.StatusOK).Body
+	wantIn(t, profile, "28 May 2026", "relayd fetch "+r.URL+"/"+shop.ZKey(), "relayd contact dm "+shop.String())
+	wantNotIn(t, profile, "a private note")
+}
+
+func TestCommandsKeepTextAsText(t *testing.T) {
+	t.Parallel()
+	r := noBoard(t).StartRelay(t, "--name", hostile)
+	stranger := host(t, r.URL, hostileProfile)
+	r.Run(t, "admin", "allow", stranger.String(), "--label", hostile)
+	shop, visitor := testkit.NewUser(t), testkit.NewUser(t)
+	var me struct {
+		DID string `json:"did"`
+	}
+	shop.JSON(t, &me, "init", "--relay", r.URL)
+	visitor.Run(t, "init", "--relay", r.URL, "--name", hostile)
+
+	for _, c := range []struct {
+		who  testkit.CLI
+		args []string
+	}{
+		{r.CLI, []string{"status", "--data", r.Data}},
+		{r.CLI, []string{"admin", "sites", "--data", r.Data}},
+		{visitor, []string{"whoami"}},
+	} {
+		for _, args := range [][]string{c.args, append(c.args, "--json")} {
+			stdout, stderr, err := c.who.Try(t, args...)
+			testkit.Must(t, err)
+			wantIn(t, stdout, "<script>", "[2J")
+			wantNotIn(t, stdout+stderr, rawControls...)
+		}
+	}
+	// An error repeats what was typed.
+	for _, args := range [][]string{{"setup", "--domain", hostile}, {"serve", "--listen", hostile}, {"doctor", "--domain", hostile}, {hostile}} {
+		settings := filepath.Join(testkit.WriteFiles(t, t.TempDir(), map[string]string{"relayd.toml": ""}), "relayd.toml")
+		stdout, stderr, _ := testkit.CLI{Env: []string{"RELAYD_CONFIG=" + settings, "RELAYD_DATA=" + t.TempDir()}}.Try(t, args...)
+		wantIn(t, stderr, "<script>")
+		wantNotIn(t, stdout+stderr, rawControls...)
+	}
+	wantNotIn(t, r.Log(), rawControls...)
+}
