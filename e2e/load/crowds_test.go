@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -82,6 +83,37 @@ func TestDrillSlowClients(t *testing.T) {
 				}
 				publish(t, d.Relay, files{site.Index: prose(1, kib)})
 			})
+		})
+	}
+}
+
+// Over TLS and HTTP/2, clients open requests and then read nothing: 2,000 on a
+// connection each, and then 10,000 on a hundred.
+func TestDrillStalledStreams(t *testing.T) {
+	d := newDrill(t)
+	photo := publish(t, d.Relay, files{"a.jpg": noise(mib)}) + "a.jpg"
+	url, trusting := secure(t, d.Relay)
+	for _, c := range []struct{ conns, streams int }{{scale(50, 2000), 1}, {scale(30, 100), 100}} {
+		t.Run(fmt.Sprint(c.streams, " on each"), func(t *testing.T) {
+			var answered atomic.Int64
+			d.during(t, func() {
+				inParallel(t, c.conns, 8, func(conn int) error {
+					transport := trusting.Transport.(*http.Transport).Clone()
+					transport.DisableKeepAlives, transport.HTTP2 = false, &http.HTTP2Config{MaxReceiveBufferPerStream: 1}
+					t.Cleanup(transport.CloseIdleConnections)
+					for i := range c.streams {
+						req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, url+[]string{d.path, photo}[(conn+i)%2], nil)
+						if resp, err := transport.RoundTrip(req); err == nil && resp.ProtoMajor == 2 { //nolint:bodyclose // It stalls until the test ends.
+							answered.Add(1)
+						}
+					}
+					return nil
+				})
+				time.Sleep(scale(0, 10*time.Second))
+			})
+			if asked := c.conns * c.streams; answered.Load() < int64(asked/2) {
+				t.Errorf("only %d of %d requests got as far as stalling", answered.Load(), asked)
+			}
 		})
 	}
 }

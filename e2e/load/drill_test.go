@@ -27,14 +27,14 @@ func scale[T any](short, full T) T {
 // A drill is a relay with one hosted page, which a bystander reads throughout.
 type drill struct {
 	*testkit.Relay
-	page string
+	path string
 }
 
 var bystanderPage = prose(0, 16*kib)
 
 func newDrill(t *testing.T, flags ...string) drill {
 	r := testkit.StartRelay(t, flags...)
-	return drill{r, r.URL + publish(t, r, files{site.Index: bystanderPage})}
+	return drill{r, publish(t, r, files{site.Index: bystanderPage})}
 }
 
 // during runs load, and fails if the relay takes too much memory meanwhile, or
@@ -48,7 +48,7 @@ func (d drill) during(t *testing.T, load func()) {
 		var most time.Duration
 		for {
 			began := time.Now()
-			if err := shows(d.page, bystanderPage); err != nil {
+			if err := shows(d.URL+d.path, bystanderPage); err != nil {
 				t.Errorf("the hosted page: %v", err)
 			}
 			most = max(most, time.Since(began))

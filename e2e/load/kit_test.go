@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"relayd/internal/testkit"
+	"relayd/internal/testkit/acmetest"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
 )
@@ -139,6 +140,22 @@ func shows(url string, page []byte) error {
 }
 
 func hostOf(r *testkit.Relay) string { return strings.TrimPrefix(r.URL, "http://") }
+
+// secure restarts a relay with HTTPS for 127.0.0.1, and returns its URL and a
+// client that trusts it. Plain HTTP goes on under the name localhost.
+func secure(t testing.TB, r *testkit.Relay) (url string, client *http.Client) {
+	addr := testkit.FreeAddr(t)
+	ca := acmetest.Start(t, hostOf(r), addr, 0)
+	r.Stop(t)
+	r.Args = append(r.Args, "--domain", "127.0.0.1", "--publish", "open", "--tls-listen", addr, "--tls-ca", ca.Directory, "--tls-ca-roots", ca.RootsFile)
+	r.Start(t)
+	r.URL, url, client = strings.Replace(r.URL, "127.0.0.1", "localhost", 1), "https://"+addr, ca.Client("")
+	testkit.Eventually(t, "the relay has its certificate", func() bool {
+		resp, err := client.Get(url + "/health")
+		return err == nil && resp.Body.Close() == nil
+	})
+	return url, client
+}
 
 func median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))

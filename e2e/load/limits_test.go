@@ -109,7 +109,7 @@ func TestDrillLimits(t *testing.T) {
 			send("nothing but brackets", path, []byte(strings.Repeat("[", size)), http.StatusBadRequest)
 			t.Logf("%s refused them in %s", path, time.Since(began).Round(time.Millisecond))
 		}
-		testkit.Get(t, d.page, "Cookie", strings.Repeat("a", 15*kib)).Want(t, http.StatusOK)
-		testkit.Get(t, d.page, "Cookie", strings.Repeat("a", 24*kib)).Want(t, http.StatusRequestHeaderFieldsTooLarge)
+		testkit.Get(t, d.URL+d.path, "Cookie", strings.Repeat("a", 15*kib)).Want(t, http.StatusOK)
+		testkit.Get(t, d.URL+d.path, "Cookie", strings.Repeat("a", 24*kib)).Want(t, http.StatusRequestHeaderFieldsTooLarge)
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"relayd/internal/testkit"
-	"relayd/internal/testkit/acmetest"
 	"relayd/internal/wire/site"
 )
 
@@ -47,18 +46,11 @@ func BenchmarkPage(b *testing.B) {
 // BenchmarkSecurePage serves that page over TLS 1.3, with gzip accepted. All
 // servers use the certificate that the relay got from Pebble.
 func BenchmarkSecurePage(b *testing.B) {
-	page, r, secure := prose(0, 16*kib), pinnedRelay(b), testkit.FreeAddr(b)
+	page, r := prose(0, 16*kib), pinnedRelay(b)
 	path := publish(b, r, files{"page.html": page}) + "page.html"
-	ca := acmetest.Start(b, hostOf(r), secure, 0)
-	r.Stop(b)
-	r.Args = append(r.Args, "--domain", "127.0.0.1", "--tls-listen", secure, "--tls-ca", ca.Directory, "--tls-ca-roots", ca.RootsFile)
-	r.Start(b)
-	c := ours("https://"+secure+path, page)
-	c.gzip, c.client = true, ca.Client("")
-	testkit.Eventually(b, "the relay has its certificate", func() bool {
-		_, err := c.check()
-		return err == nil
-	})
+	url, client := secure(b, r)
+	c := ours(url+path, page)
+	c.gzip, c.client = true, client
 	f := newFolder(b, "page.html", page)
 	certs, _ := filepath.Glob(filepath.Join(r.Data, "tls", "certificates", "*", "*", "*.crt"))
 	f.cert, f.key = certs[0], strings.TrimSuffix(certs[0], ".crt")+".key"

@@ -58,7 +58,7 @@ type Limits struct {
 	Site        Size `name:"max-site" key:"limits.site" default:"8MiB" placeholder:"SIZE" help:"One site's envelope."`
 	SiteFiles   int  `name:"max-site-files" key:"limits.site_files" default:"5000" placeholder:"N" help:"Files in one site."`
 	PathBytes   int  `name:"max-path-bytes" key:"limits.path_bytes" default:"1024" placeholder:"N" help:"Bytes in one file's path."`
-	Connections int  `name:"max-connections" key:"limits.connections" default:"2500" placeholder:"N" help:"Open connections; past it the oldest is closed."`
+	Connections int  `name:"max-connections" key:"limits.connections" default:"2500" placeholder:"N" help:"Open connections; an upload, a streamed answer or an HTTP/2 request counts as one more. Past it the oldest is closed."`
 
 	Mailbox         Size     `name:"max-mailbox" key:"limits.mailbox" default:"16MiB" placeholder:"SIZE" help:"One mailbox."`
 	MailboxMessages int      `name:"max-mailbox-messages" key:"limits.mailbox_messages" default:"1000" placeholder:"N" help:"Messages in one mailbox."`

@@ -49,6 +49,7 @@ func (route envelopeRoute) getSite(w http.ResponseWriter, r *http.Request, id di
 		}
 	}
 	if startEnvelope(w, r, v.Head) {
+		defer web.Weigh(r)()
 		web.AllowWriting(w, 2*v.Head.Size)
 		abortOn(v.WriteEnvelope(w))
 	}
@@ -81,6 +82,7 @@ func (route envelopeRoute) post(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
+	defer web.Weigh(r)()
 	e, newer, err := route.Shelf.Receive(r.Context(), shelf.Delivery{
 		Kind: route.kind, From: route.from, Body: web.PacedBody(w, r), Length: r.ContentLength, Admit: admit,
 	})

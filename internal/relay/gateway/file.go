@@ -42,6 +42,7 @@ func serveFile(w http.ResponseWriter, r *http.Request, f *shelf.File, status int
 	if err := blob.Check(); err != nil {
 		return err
 	}
+	defer web.Weigh(r)()
 	setFileHeaders(w, f, blob)
 	if ranged || conditional {
 		serveConditional(w, r, blob)

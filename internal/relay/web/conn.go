@@ -20,8 +20,9 @@ var heldBuffers = sync.Pool{New: func() any { return new([heldBytes]byte) }}
 // call and a second packet.
 type conn struct {
 	net.Conn
-	limit *ConnLimit
-	place *list.Element
+	limit   *ConnLimit
+	place   *list.Element
+	closing sync.Once
 
 	mu      sync.Mutex // TLS can write an alert from another goroutine.
 	holding bool
@@ -68,7 +69,10 @@ func (c *conn) hold(on bool) {
 }
 
 func (c *conn) Close() error {
-	c.limit.remove(c)
+	c.closing.Do(func() {
+		c.limit.open.Add(-1)
+		c.limit.leave(c.place)
+	})
 	return c.Conn.Close()
 }
 

@@ -17,6 +17,7 @@ import (
 const (
 	headerTimeout  = 10 * time.Second
 	maxHeaderBytes = 16 << 10
+	maxStreams     = 100
 	idleTimeout    = 75 * time.Second
 	// A body has bodyGrace, and one more second for each minBodyRate bytes.
 	bodyGrace   = 15 * time.Second
@@ -31,13 +32,15 @@ const (
 // [Listener].
 func NewServer(h http.Handler, log *slog.Logger) *http.Server {
 	return &http.Server{
-		Handler:           h,
+		Handler:           weighStreams(h),
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       headerTimeout + bodyGrace,
 		WriteTimeout:      writeGrace,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ConnContext:       withConn,
+		// By default each connection may buffer a frame and a body of 1 MiB.
+		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: 64 << 10},
 		// net/http's own lines name clients, so they show only when debugging.
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
