@@ -1,0 +1,126 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"relayd/internal/agent/channel"
+	"relayd/internal/plain"
+)
+
+const (
+	defaultMessages, maxMessages = 20, 100
+	// maxInboxBytes of text make one result. It is as much as one message can have.
+	maxInboxBytes = 64 << 10
+	// maxDispatches is how many sent messages have their status shown.
+	maxDispatches = 10
+	// Many clients give up on a call after a minute.
+	maxWaitSeconds = 50
+	syncTimeout    = 25 * time.Second
+	pollInterval   = time.Second
+)
+
+type inboxArguments struct {
+	Since       uint64 `json:"since,omitempty" jsonschema:"The cursor of an earlier result, to get only later messages. By default, from the first."`
+	Limit       int    `json:"limit,omitempty" jsonschema:"The most messages to return: 20 by default, and up to 100."`
+	WaitSeconds int    `json:"wait_seconds,omitempty" jsonschema:"If there is no message after since, wait this long for one: up to 50."`
+}
+
+type inbox struct {
+	untrusted
+	channel.Inbox
+	Sent []dispatch `json:"sent"`
+	// Warning is why the messages may not be the newest.
+	Warning string `json:"warning,omitempty"`
+}
+
+func readInbox(ctx context.Context, c *channel.Channel, in inboxArguments) (inbox, string, error) {
+	if in.Limit < 0 || in.Limit > maxMessages {
+		return inbox{}, "", fmt.Errorf("limit is %d; ask for up to %d messages, and go on from the cursor", in.Limit, maxMessages)
+	}
+	if in.WaitSeconds < 0 || in.WaitSeconds > maxWaitSeconds {
+		return inbox{}, "", fmt.Errorf("wait_seconds is %d; wait up to %d, and call again for longer", in.WaitSeconds, maxWaitSeconds)
+	}
+	if _, err := c.MailSettings(); err != nil {
+		return inbox{}, "", err
+	}
+	box, err := awaitMail(ctx, c, in)
+	if err != nil {
+		return inbox{}, "", err
+	}
+	box.fit()
+	outbox, err := c.Outbox()
+	for _, sent := range outbox[max(0, len(outbox)-maxDispatches):] {
+		box.Sent = append(box.Sent, dispatchOf(sent))
+	}
+	return box, box.describe(), err
+}
+
+// awaitMail fetches until there is a message after the cursor, or the wait is over.
+func awaitMail(ctx context.Context, c *channel.Channel, in inboxArguments) (box inbox, err error) {
+	wait := time.Duration(in.WaitSeconds) * time.Second
+	deadline := time.Now().Add(wait)
+	syncing, cancel := context.WithTimeout(ctx, max(syncTimeout, wait+5*time.Second))
+	defer cancel()
+	for {
+		box = inbox{untrusted: marked}
+		if err := c.Sync(syncing); err != nil {
+			box.Warning = fmt.Sprintf("New mail may be missing: %v", err)
+		}
+		box.Inbox, err = c.Inbox(in.Since, cmp.Or(in.Limit, defaultMessages))
+		if err != nil || len(box.Messages) > 0 || !time.Now().Before(deadline) {
+			return box, err
+		}
+		in.Since = box.Cursor // A cursor from beyond the end would hide what comes next.
+		select {
+		case <-time.After(min(pollInterval, time.Until(deadline))):
+		case <-ctx.Done():
+			return box, ctx.Err()
+		}
+	}
+}
+
+// fit leaves for the next call the messages that are past maxInboxBytes.
+func (b *inbox) fit() {
+	size := 0
+	for i, m := range b.Messages {
+		if size += len(m.Text); size > maxInboxBytes && i > 0 {
+			b.Messages, b.Cursor, b.More = b.Messages[:i], b.Messages[i-1].Seq, true
+			return
+		}
+	}
+}
+
+func (b *inbox) describe() string {
+	lines := []string{fmt.Sprintf("Messages: %d. For later ones, give since: %d.", len(b.Messages), b.Cursor)}
+	if b.More {
+		lines = append(lines, "There are more now.")
+	}
+	if b.Pending > 0 {
+		who := fmt.Sprintf("%d strangers await", b.Pending)
+		if b.Pending == 1 {
+			who = "1 stranger awaits"
+		}
+		lines = append(lines, who+" approval, which only your user can give: `relayd contact pending` in a terminal, then `relayd contact approve DID`.")
+	}
+	for _, remark := range []string{b.Warning, b.Note} {
+		if remark != "" {
+			lines = append(lines, plain.Line(remark))
+		}
+	}
+	for _, sent := range b.Sent {
+		lines = append(lines, plain.Line(sent.String()))
+	}
+	// Each has a fence of its own, so that no text passes for another sender's.
+	for _, m := range b.Messages {
+		heading := fmt.Sprintf("From %s (signature checked), at %s", m.From, m.Time.Format(time.RFC3339))
+		if m.Nickname != "" {
+			heading += fmt.Sprintf(", whom your user calls %q", m.Nickname)
+		}
+		lines = append(lines, "\n"+heading+":", fence(m.Text))
+	}
+	return strings.Join(lines, "\n")
+}
