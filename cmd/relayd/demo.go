@@ -48,11 +48,11 @@ func (c *demoCommand) tour(ctx context.Context, term *console, d *demo.Demo) err
 	term.say("  export RELAYD_HOME=%s PATH=%s:\"$PATH\"", quotedForShell(d.Home), quotedForShell(filepath.Dir(program)))
 	as := func(name string) string { return "  " + quotedForShell(filepath.Base(program)) + " --as " + name }
 	term.say("%s visit read %s", as(demo.Visitor), d.DID)
+	term.say("%s contact dm %s 'Hello again' --wait 30s", as(demo.Visitor), d.DID)
 	term.say("%s publish %s   # after you edit that folder", as(demo.Shop), quotedForShell(d.Folder))
 	if !pages.HasShim() {
 		term.say("\nSkipped: %s.", pages.NoShim)
 	}
 	term.say("\nPress Ctrl-C to stop. Everything is then removed.")
-	<-ctx.Done()
-	return nil
+	return d.Answer(ctx)
 }

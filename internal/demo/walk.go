@@ -9,17 +9,28 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"relayd/internal/agent/browser"
+	"relayd/internal/agent/channel"
 	"relayd/internal/agent/visit"
 )
 
 const (
 	contactTool = "contact_on_muretai"
 	question    = "Do you have rye today?"
+	answer      = "Yes, until noon."
 )
 
-// Walk takes the visitor from the shop's page to its handoff.
+// Walk takes the visitor from the shop's page to a conversation with its owner.
 // With no Chromium it leaves out the page's tools, and says so.
-func (d *Demo) Walk(ctx context.Context) (err error) {
+func (d *Demo) Walk(ctx context.Context) error {
+	draft, err := d.visit(ctx)
+	if err != nil {
+		return err
+	}
+	return d.converse(ctx, draft)
+}
+
+// visit returns the message that the page leads to.
+func (d *Demo) visit(ctx context.Context) (_ channel.Draft, err error) {
 	say, site := d.options.Say, d.DID.String()
 	v := visit.New(visit.Options{
 		Client: d.client, Browser: d.options.Browser,
@@ -32,7 +43,7 @@ func (d *Demo) Walk(ctx context.Context) (err error) {
 		reading, err = v.Read(ctx, site, "", 1)
 		return reading.Agent != nil, err
 	}); err != nil {
-		return err
+		return channel.Draft{}, err
 	}
 	say("\nThe visitor's agent, through its own relay:")
 	say("  reads     %q, %d files, signed by %s", reading.Title, reading.FileCount, reading.DID)
@@ -40,10 +51,10 @@ func (d *Demo) Walk(ctx context.Context) (err error) {
 	listing, err := v.Tools(ctx, site)
 	if errors.Is(err, browser.ErrNoChromium) {
 		say("  skipped   listing the page's tools, calling one and checking its handoff:\n            %v", err)
-		return nil
+		return channel.Draft{To: site, Text: question}, nil
 	}
 	if err != nil {
-		return err
+		return channel.Draft{}, err
 	}
 	var names []string
 	for _, tool := range listing.Tools {
@@ -53,12 +64,86 @@ func (d *Demo) Walk(ctx context.Context) (err error) {
 
 	outcome, err := v.Call(ctx, site, contactTool, jsontext.Value(`{"message":"`+question+`"}`))
 	if err != nil {
-		return err
+		return channel.Draft{}, err
 	}
 	h := outcome.Handoff
 	if h == nil || h.Status != visit.Verified {
-		return fmt.Errorf("%s gave no verified handoff:\n%s", contactTool, outcome.Describe(strings.TrimSpace))
+		return channel.Draft{}, fmt.Errorf("%s gave no verified handoff:\n%s", contactTool, outcome.Describe(strings.TrimSpace))
 	}
 	say("  calls     %s, whose handoff is %s: it is to the DID that signed the page", contactTool, h.Status)
+	return channel.Draft{To: h.To.String(), Text: h.SuggestedMessage, Connect: visit.ConnectText(h.Connect)}, nil
+}
+
+func (d *Demo) converse(ctx context.Context, draft channel.Draft) error {
+	say, visitor, shop := d.options.Say, channel.New(d.visitor), channel.New(d.shop)
+	if err := send(ctx, visitor, draft); err != nil {
+		return err
+	}
+	say("  writes    %q, sealed, with the contact grant from the shop's card", draft.Text)
+
+	var strangers []channel.Stranger
+	if err := until(ctx, "the shop holds the message", func() (bool, error) {
+		err := sync(ctx, visitor, shop)
+		if err == nil {
+			strangers, err = shop.Pending()
+		}
+		return len(strangers) > 0 && len(strangers[0].Messages) > 0, err
+	}); err != nil {
+		return err
+	}
+	say("The shop:\n  holds     the message, since %s is a stranger", strangers[0].DID)
+	if _, err := shop.Approve(strangers[0].DID.String(), ""); err != nil {
+		return err
+	}
+	asked, err := firstMessage(ctx, shop, visitor)
+	if err != nil {
+		return err
+	}
+	say("  approves  the stranger, and reads %q", asked.Text)
+	if err := send(ctx, shop, channel.Draft{To: asked.From.String(), Text: answer, ByOwner: true}); err != nil {
+		return err
+	}
+	say("  answers")
+	answered, err := firstMessage(ctx, visitor, shop)
+	if err != nil {
+		return err
+	}
+	say("The visitor's inbox has %q, signed by the shop.", answered.Text)
 	return nil
+}
+
+func send(ctx context.Context, m *channel.Channel, draft channel.Draft) error {
+	_, err := m.Send(ctx, draft) // What is not sent at once, sync tries again.
+	return err
+}
+
+// sync has each side fetch and send.
+func sync(ctx context.Context, sides ...*channel.Channel) (trouble error) {
+	for _, m := range sides {
+		trouble = errors.Join(trouble, m.Sync(ctx))
+	}
+	return trouble
+}
+
+func firstMessage(ctx context.Context, to, from *channel.Channel) (channel.Received, error) {
+	var box channel.Inbox
+	if err := until(ctx, "the message arrives", func() (_ bool, err error) {
+		trouble := sync(ctx, from, to)
+		box, err = to.Inbox(0, 1)
+		return len(box.Messages) > 0, errors.Join(trouble, err)
+	}); err != nil {
+		return channel.Received{}, err
+	}
+	return box.Messages[0], nil
+}
+
+// Answer keeps the shop's agent running until ctx ends, so that whoever tries
+// the demo gets receipts and replies.
+func (d *Demo) Answer(ctx context.Context) error {
+	return channel.New(d.shop).Run(ctx, channel.Agent{
+		Log: d.options.Log.With("agent", Shop),
+		Program: func(_ context.Context, m channel.Received) (string, error) {
+			return fmt.Sprintf("%s has your message: %.200q", shopName, m.Text), nil
+		},
+	})
 }
