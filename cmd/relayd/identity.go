@@ -11,8 +11,12 @@ import (
 )
 
 type identityCommands struct {
-	Init   initCommand   `cmd:"" help:"Make an identity and publish its card." example:"relayd init --relay http://127.0.0.1:8080 --name 'Corner Bakery'"`
-	Whoami whoamiCommand `cmd:"" help:"Show your DID, address and policies." example:"relayd whoami --json"`
+	Init     initCommand     `cmd:"" help:"Make an identity and publish its card." example:"relayd init --relay http://127.0.0.1:8080 --name 'Corner Bakery'"`
+	Whoami   whoamiCommand   `cmd:"" help:"Show your DID, address and policies." example:"relayd whoami --json"`
+	Profile  profileCommands `cmd:"" help:"Change your profile and policies." example:"relayd profile set --connect-policy open"`
+	Identity keyCommands     `cmd:"" help:"Copy your key to a backup, to CI or to another machine." example:"relayd identity export --out identity.txt"`
+	Org      orgCommands     `cmd:"" help:"Issue or show a signed membership of an organisation." example:"relayd org join member.json"`
+	Move     moveCommand     `cmd:"" help:"Take your card, grant, site and mailbox to another relay." example:"relayd move https://relay.example"`
 }
 
 type initCommand struct {

@@ -1,3 +1,129 @@
 package main
 
-type mailCommands struct{}
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"relayd/internal/agent/account"
+	"relayd/internal/agent/channel"
+	"relayd/internal/plain"
+)
+
+type mailCommands struct {
+	Mail  mailboxCommands `embed:""`
+	Agent agentCommand    `cmd:"" help:"Stay running: receive, send receipts, retry, and let a program answer." example:"relayd agent --exec 'jq -r .text | rev'"`
+	Grant grantCommands   `cmd:"" help:"Decide how many strangers may connect." example:"relayd grant new --uses 20 --ttl 30d"`
+	Op    mailboxCommands `cmd:"" help:"The contact, inbox and outbox commands, as the network's own tools spell them." example:"relayd op --as shop contact dm did:key:z6Mk… 'Hello'"`
+}
+
+type mailboxCommands struct {
+	Contact contactCommands `cmd:"" help:"Write to someone, and decide who may write to you." example:"relayd contact dm did:key:z6Mk… 'Hello'"`
+	Inbox   inboxCommand    `cmd:"" help:"Fetch your mail and show it." example:"relayd inbox --since 12"`
+	Outbox  outboxCommand   `cmd:"" help:"Retry unsent mail, and show how far each message has got." example:"relayd outbox --json"`
+}
+
+func (f *agentFlags) channel() (*channel.Channel, error) {
+	a, err := f.account()
+	if err != nil {
+		return nil, err
+	}
+	return channel.New(a), nil
+}
+
+// offlineFlag is embedded by the commands that fetch before they report.
+type offlineFlag struct {
+	Offline bool `help:"Show what is stored here, and ask no relay."`
+}
+
+// fetchAndShow shows what is stored even when the fetch fails, and then fails too.
+func (f offlineFlag) fetchAndShow(ctx context.Context, ch *channel.Channel, show func() error) error {
+	if _, err := ch.MailSettings(); errors.Is(err, account.ErrPublishOnly) {
+		return err
+	}
+	var syncErr error
+	if !f.Offline {
+		syncErr = ch.Sync(ctx)
+	}
+	if err := show(); err != nil || syncErr == nil {
+		return err
+	}
+	return fmt.Errorf("this may be out of date: %w", syncErr)
+}
+
+type inboxCommand struct {
+	Since uint64 `help:"Show only the messages after this number." placeholder:"N"`
+	offlineFlag
+	jsonFlag
+}
+
+func (c *inboxCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+	ch, err := agent.channel()
+	if err != nil {
+		return err
+	}
+	return c.fetchAndShow(ctx, ch, func() error {
+		box, err := ch.Inbox(c.Since, 0)
+		if err != nil {
+			return err
+		}
+		err = c.report(term, box.Messages, func() {
+			for _, m := range box.Messages {
+				term.say("#%d  %s  %s\n%s\n", m.Seq, localTime(m.Time), plain.Line(m.Label()), quoted(m.Text))
+			}
+			if len(box.Messages) == 0 {
+				term.note("No messages.")
+			}
+		})
+		if box.Pending > 0 {
+			term.note("Strangers waiting for your word: %d. See `relayd contact pending`.", box.Pending)
+		}
+		if box.Note != "" {
+			term.note("%s", box.Note)
+		}
+		return err
+	})
+}
+
+type outboxCommand struct {
+	Resend bool `help:"Send again, now, what has no final receipt."`
+	offlineFlag
+	jsonFlag
+}
+
+func (c *outboxCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+	ch, err := agent.channel()
+	if err == nil && c.Resend {
+		err = ch.Hurry()
+	}
+	if err != nil {
+		return err
+	}
+	return c.fetchAndShow(ctx, ch, func() error {
+		list, err := ch.Outbox()
+		if err != nil {
+			return err
+		}
+		return c.report(term, list, func() {
+			for _, sent := range list {
+				term.say("%s  %s  to %s\n%s", sent.Status, localTime(sent.Time), plain.Line(sent.Label()), quoted(sent.Text))
+				if sent.Reason != "" {
+					term.say("  %s", plain.Line(strings.ReplaceAll(sent.Reason, "\n", "; ")))
+				}
+				term.say("")
+			}
+			if len(list) == 0 {
+				term.note("Nothing has been sent.")
+			}
+		})
+	})
+}
+
+func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
+
+// quoted marks each line of a message, so that none can pass for our own output.
+func quoted(text string) string {
+	return "  | " + strings.ReplaceAll(plain.Text(text), "\n", "\n  | ")
+}

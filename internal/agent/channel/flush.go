@@ -89,22 +89,25 @@ func (c *Channel) flush(ctx context.Context, eager func(did.DID) bool) error {
 			continue
 		}
 		group.Go(func() error {
-			defer c.busy.Delete(peer)
-			select {
-			case c.senders <- struct{}{}:
-				defer func() { <-c.senders }()
-				return c.flushPeer(ctx, peer, "")
-			case <-ctx.Done():
-				return nil
+			c.senders <- struct{}{}
+			var err error
+			if ctx.Err() == nil {
+				err = c.flushPeer(ctx, peer)
 			}
+			<-c.senders
+			// More may have come for this peer while other flushes passed it over.
+			if c.busy.Delete(peer); err == nil {
+				c.changed.ring()
+			}
+			return err
 		})
 	}
 	return group.Wait()
 }
 
 // flushPeer sends one DID its answers, its unsent mail and its due repeats, in
-// order, up to the first failure. typed is a relay that the owner has just named.
-func (c *Channel) flushPeer(ctx context.Context, to did.DID, typed string) error {
+// order, up to the first failure. typed are URLs that the owner has just given.
+func (c *Channel) flushPeer(ctx context.Context, to did.DID, typed ...string) error {
 	t := &trip{Channel: c}
 	var answers []home.Answer
 	var schedule []home.Attempt
@@ -116,7 +119,7 @@ func (c *Channel) flushPeer(ctx context.Context, to did.DID, typed string) error
 	if err != nil {
 		return err
 	}
-	t.web = c.Client(t.settings).Trusting(typed)
+	t.web = c.Client(t.settings).Trusting(typed...)
 	if err := t.sendAnswers(ctx, answers); err != nil {
 		return err
 	}

@@ -107,12 +107,12 @@ func (c *Channel) request(ctx context.Context, method string, d Draft) (Sent, er
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendBudget)
 	defer cancel()
-	var typed string
+	var typed []string
 	if d.ByOwner {
-		typed = to.Gateway
+		typed = []string{to.Gateway, d.Connect}
 	}
 	// From here on the message is safe, and a failure only leaves it unsent.
-	flushErr := c.flushPeer(ctx, to.DID, typed)
+	flushErr := c.flushPeer(ctx, to.DID, typed...)
 	others, stop := context.WithTimeout(ctx, formerPatience)
 	defer stop()
 	flushErr = cmp.Or(flushErr, c.flush(others, func(did.DID) bool { return false }))

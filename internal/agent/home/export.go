@@ -76,15 +76,15 @@ func keyText(key did.Key) []byte {
 	return text
 }
 
-// decodeText undoes a byte order mark, and the UTF-16 of PowerShell's ">".
-func decodeText(data []byte) []byte {
+// DecodeText undoes a byte order mark, and the UTF-16 of PowerShell's ">".
+func DecodeText(data []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // What is not text matches nothing.
 	return text
 }
 
 // ContainsSecret reports whether a key file or an export is anywhere in data.
 func ContainsSecret(data []byte) bool {
-	return secretPattern.Match(data) || secretPattern.Match(decodeText(data))
+	return secretPattern.Match(data) || secretPattern.Match(DecodeText(data))
 }
 
 // ParseExport reads an export or a key file, wrapped over lines or not. Its
@@ -93,7 +93,7 @@ func ParseExport(text []byte) (Export, error) {
 	if len(text) > MaxExportBytes {
 		return Export{}, fmt.Errorf("an exported identity is at most %d MiB; check that this is the right file", MaxExportBytes>>20)
 	}
-	match := secretPattern.FindSubmatch(bytes.Join(bytes.Fields(decodeText(text)), nil))
+	match := secretPattern.FindSubmatch(bytes.Join(bytes.Fields(DecodeText(text)), nil))
 	if match == nil {
 		return Export{}, errors.New("not a relayd identity, which starts with " + secretMarker + "; make one with `relayd identity export`")
 	}

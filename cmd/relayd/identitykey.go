@@ -1,0 +1,71 @@
+package main
+
+import (
+	"relayd/internal/agent/account"
+	"relayd/internal/agent/home"
+)
+
+type keyCommands struct {
+	Export exportCommand `cmd:"" help:"Print your secret key, with your contacts and grants, as one line." example:"relayd identity export --out identity.txt"`
+	Import importCommand `cmd:"" help:"Add an exported identity to this home." example:"relayd identity import identity.txt --take-mail"`
+}
+
+type exportCommand struct {
+	Out     string `help:"Write a new file that only you can read." placeholder:"FILE"`
+	KeyOnly bool   `help:"Leave out all but the key, as for a CI secret."`
+}
+
+func (c *exportCommand) Run(term *console, agent *agentFlags) error {
+	a, err := agent.account()
+	if err != nil {
+		return err
+	}
+	export := home.Export{Key: a.Key}
+	if !c.KeyOnly {
+		if export, err = a.Export(); err != nil {
+			return err
+		}
+	}
+	text, err := export.Text()
+	if err != nil {
+		return err
+	}
+	if c.Out != "" {
+		err = home.WriteSecret(c.Out, text)
+	} else {
+		_, err = term.Out.Write(text)
+	}
+	if err == nil {
+		term.note("Whoever has this can act as %s. Keep it secret.", a.DID())
+	}
+	return err
+}
+
+type importCommand struct {
+	File     string `arg:"" optional:"" default:"-" help:"An export or a key file. By default, standard input."`
+	TakeMail bool   `help:"Read the mail here from now on. Without this, the copy only publishes."`
+	jsonFlag
+}
+
+func (c *importCommand) Run(term *console, agent *agentFlags) error {
+	text, err := readText(term, c.File, home.MaxExportBytes)
+	if err != nil {
+		return err
+	}
+	export, err := home.ParseExport([]byte(text))
+	if err != nil {
+		return err
+	}
+	h, err := home.At(agent.Home)
+	if err != nil {
+		return err
+	}
+	a, err := account.Import(h, agent.As, agent.baseClient(), export, c.TakeMail)
+	if err != nil {
+		return err
+	}
+	if c.TakeMail {
+		term.note("The mail now lives here. Stop reading it in the old home, or each would get a part.")
+	}
+	return reportIdentity(term, c.jsonFlag, a)
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"relayd/internal/agent/channel"
+	"relayd/internal/wire/mail"
+)
+
+type agentCommand struct {
+	Exec        string `help:"Give each delivered message to this shell command, as JSON on its input, and send what it prints as the reply." placeholder:"CMD"`
+	ExecTimeout span   `default:"2m" help:"Stop the command after this long."`
+	Door        string `help:"Also take messages directly, and serve your card, at this address." placeholder:"HOST:PORT"`
+	DoorURL     string `name:"door-url" help:"The door's address for your card, if it is not http://HOST:PORT/." placeholder:"URL"`
+}
+
+func (c *agentCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+	ch, err := agent.channel()
+	if err != nil {
+		return err
+	}
+	options := channel.Agent{Log: term.logger()}
+	if c.Exec != "" {
+		options.Program = channel.Shell(c.Exec, time.Duration(c.ExecTimeout), plainWriter{term})
+	}
+	if c.Door == "" && c.DoorURL != "" {
+		return errors.New("--door-url needs --door, the address to listen on")
+	}
+	if c.Door != "" {
+		if options.Door, err = net.Listen("tcp", c.Door); err != nil {
+			return fmt.Errorf("the door cannot open: %w; give --door a free HOST:PORT", err)
+		}
+		defer options.Door.Close()
+		if options.DoorURL, err = c.doorURL(options.Door.Addr().(*net.TCPAddr)); err != nil {
+			return err
+		}
+		options.Log.Info("door is open", "listen", options.Door.Addr(), "url", options.DoorURL)
+		if options.DoorURL == "" {
+			options.Log.Warn("the door listens on every address, so your card names none; give --door-url")
+		}
+	}
+	return ch.Run(ctx, options)
+}
+
+func (c *agentCommand) doorURL(listening *net.TCPAddr) (string, error) {
+	if url := strings.TrimSpace(c.DoorURL); url != "" {
+		_, err := mail.Origin(url)
+		return url, err
+	}
+	if listening.IP.IsUnspecified() {
+		return "", nil
+	}
+	return "http://" + listening.String() + "/", nil
+}
+
+// A plainWriter passes on a program's complaints, which may quote a message.
+type plainWriter struct{ term *console }
+
+func (w plainWriter) Write(p []byte) (int, error) {
+	w.term.note("%s", strings.TrimSuffix(string(p), "\n"))
+	return len(p), nil
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/agent/home"
+)
+
+type grantCommands struct {
+	New    grantNewCommand    `cmd:"" help:"Issue a grant, put it in your card, and print it." example:"relayd grant new --uses 20 --ttl 30d" example:"relayd grant new --uses 1 --private > grant.json"`
+	List   grantListCommand   `cmd:"" help:"List your grants and their uses." example:"relayd grant list"`
+	Revoke grantRevokeCommand `cmd:"" help:"Stop a grant from being redeemed." example:"relayd grant revoke k3v…"`
+}
+
+type grantNewCommand struct {
+	Uses    int   `default:"100" help:"How many DIDs may redeem it."`
+	TTL     *span `name:"ttl" help:"How long it lasts. By default 90 days, renewed while it is in your card." placeholder:"30d"`
+	Private bool  `help:"Leave your card as it is; hand the grant out yourself."`
+	jsonFlag
+}
+
+// lifetime reads a --ttl, which is zero only when it is absent.
+func lifetime(ttl *span) (time.Duration, error) {
+	if ttl == nil {
+		return 0, nil
+	}
+	if *ttl == 0 {
+		return 0, errors.New("a --ttl of 0 would be over at once; give a longer one, or none")
+	}
+	return time.Duration(*ttl), nil
+}
+
+func (c *grantNewCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+	ttl, err := lifetime(c.TTL)
+	if err != nil {
+		return err
+	}
+	a, err := agent.account()
+	if err != nil {
+		return err
+	}
+	document, err := a.NewGrant(ctx, c.Uses, ttl, c.Private)
+	if document == nil {
+		return err
+	}
+	if !c.Private {
+		term.note("This is now your card's grant. Earlier ones work until they expire, or until `relayd grant revoke`.")
+	}
+	return cmp.Or(term.json(jsontext.Value(document)), err)
+}
+
+type grantListCommand struct{ jsonFlag }
+
+func (c *grantListCommand) Run(term *console, agent *agentFlags) error {
+	a, err := agent.account()
+	if err != nil {
+		return err
+	}
+	list, err := a.Grants()
+	if err != nil {
+		return err
+	}
+	return c.report(term, list, func() {
+		rows := [][]string{{"GRANT", "STATUS", "USED", "EXPIRES", "IN CARD"}}
+		for _, g := range list {
+			inCard := "no"
+			if g.Renews {
+				inCard = "yes, and is renewed"
+			} else if g.InCard {
+				inCard = "yes"
+			}
+			rows = append(rows, []string{g.GID, g.Status, fmt.Sprintf("%d of %d", g.Used, g.Uses), localTime(g.Expires), inCard})
+		}
+		term.table(rows)
+	})
+}
+
+type grantRevokeCommand struct {
+	GID string `arg:"" name:"gid" help:"The grant, as 'grant list' names it."`
+}
+
+func (c *grantRevokeCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+	a, err := agent.account()
+	if err != nil {
+		return err
+	}
+	if err := a.RevokeGrant(ctx, c.GID); err != nil {
+		return err
+	}
+	term.say("Revoked. Those who have used it keep their standing.")
+	note, err := home.Read(a.Identity, a.GrantNote)
+	if note != "" {
+		term.note("%s", note)
+	}
+	return err
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"relayd/internal/agent/home"
+)
+
+// A span is a length of time as people type it: 30s, 12h, 90d.
+type span time.Duration
+
+// maxSpanDays keeps a span well inside a time.Duration.
+const maxSpanDays = 36_500
+
+func (s *span) UnmarshalText(typed []byte) error {
+	text := strings.ToLower(strings.Join(strings.Fields(string(typed)), ""))
+	d, err := time.ParseDuration(text)
+	if number, inDays := strings.CutSuffix(text, "d"); inDays {
+		var days float64
+		if days, err = strconv.ParseFloat(number, 64); days >= 0 && days <= maxSpanDays {
+			d = time.Duration(days * float64(24*time.Hour))
+		} else {
+			d = -1
+		}
+	}
+	if err != nil || d < 0 {
+		return fmt.Errorf("%.40q is not a length of time; give it a unit, as in 30s, 15m, 12h or 90d", typed)
+	}
+	*s = span(d)
+	return nil
+}
+
+// readText reads a file, or standard input for "-", as an editor or a shell saved it.
+func readText(term *console, path string, limit int64) (string, error) {
+	in, name := term.In, "the input"
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		in, name = file, path
+	}
+	raw, err := io.ReadAll(io.LimitReader(in, limit+1))
+	if err == nil && int64(len(raw)) > limit {
+		err = fmt.Errorf("%s is too long, at over %d bytes; check that it is the right one", name, limit)
+	}
+	return string(home.DecodeText(raw)), err
+}
+
+// readDocument takes an argument that is JSON itself, or names where to read it.
+func readDocument(term *console, arg string, limit int64) (string, error) {
+	if text := strings.TrimSpace(arg); strings.HasPrefix(text, "{") {
+		return text, nil
+	}
+	text, err := readText(term, arg, 2*limit)
+	return strings.TrimSpace(text), err
+}
