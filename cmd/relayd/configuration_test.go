@@ -14,7 +14,7 @@ import (
 	"relayd/internal/testkit"
 )
 
-func knownSettings(t *testing.T) map[string][]*kong.Flag {
+func knownSettings(t testing.TB) map[string][]*kong.Flag {
 	parser, err := newParser(&commandLine{}, &console{Out: io.Discard, Err: io.Discard})
 	testkit.Must(t, err)
 	return settingFlags(parser.Model)

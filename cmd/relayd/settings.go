@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/kong"
@@ -59,7 +60,8 @@ func (*commandLine) BeforeResolve(ctx *kong.Context) error {
 	}
 	path := cmp.Or(named, systemConfig)
 	text, err := os.ReadFile(path)
-	if named == "" && errors.Is(err, fs.ErrNotExist) {
+	// setup is what makes the file.
+	if errors.Is(err, fs.ErrNotExist) && (named == "" || ctx.Command() == "setup") {
 		return nil
 	}
 	if err != nil {
@@ -79,15 +81,30 @@ type settingsFile map[string]any
 
 func parseSettings(text []byte, known map[string][]*kong.Flag) (settingsFile, error) {
 	var root map[string]any
-	if err := toml.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &root); err != nil {
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	if err := toml.Unmarshal(text, &root); err != nil {
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := syntax.Position()
-			return nil, fmt.Errorf(`line %d: %w; the file must be UTF-8, with lines like key = "value"`, line, err)
+			return nil, explainSyntax(text, syntax)
 		}
 		return nil, err
 	}
 	settings := settingsFile{}
 	return settings, settings.addTable("", root, known)
+}
+
+// explainSyntax names the faults that an editor does not show, of which the
+// parser reports only the first byte.
+func explainSyntax(text []byte, syntax *toml.DecodeError) error {
+	number, column := syntax.Position()
+	line := bytes.Split(text, []byte("\n"))[number-1]
+	found, _ := utf8.DecodeRune(line[min(column-1, len(line)):])
+	switch {
+	case !utf8.Valid(line):
+		return fmt.Errorf("line %d is not UTF-8; save the file in that encoding", number)
+	case found >= utf8.RuneSelf && found != utf8.RuneError:
+		return fmt.Errorf(`line %d has %#U outside quotes; retype it with plain spaces and quotes, as key = "value"`, number, found)
+	}
+	return fmt.Errorf(`line %d: %w; lines look like key = "value"`, number, syntax)
 }
 
 func (s settingsFile) addTable(prefix string, table map[string]any, known map[string][]*kong.Flag) error {

@@ -222,7 +222,7 @@ func TestFailedOrderLeavesTheRelayRunning(t *testing.T) {
 	t.Parallel()
 	r := newSecureRelay(t, false, false, usualLife, "--domain", domain)
 	r.Start(t)
-	check := awaitCheck(t, r.Data, "certificate", "connection refused")
+	check := awaitCheck(t, r.Data, "certificate", "acme:error:connection")
 	wantIn(t, check.Remedy, "forwards port 443")
 	wantIn(t, r.Log(), "could not get a certificate")
 	// With nothing to redirect to, the name is served as it is.

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"relayd/internal/testkit"
@@ -52,6 +53,11 @@ func openBrowser(t *testing.T) context.Context {
 	return ctx
 }
 
+var screens = []struct {
+	width, height int64
+	scheme        string
+}{{360, 740, "light"}, {360, 740, "dark"}, {1100, 760, "light"}, {1100, 760, "dark"}}
+
 // `go test -artifacts -outputdir DIR` keeps the screenshots.
 func TestPagesFitAndKeepTextAsText(t *testing.T) {
 	t.Parallel()
@@ -72,8 +78,12 @@ func TestPagesFitAndKeepTextAsText(t *testing.T) {
 		{"hostile-error", shed.URL + "/a/%3Cb%3E%3Cscript%3E%1b%e2%80%ae", "Not Found"},
 	} {
 		testkit.Must(t, chromedp.Do(browser, chromedp.Navigate(page.url)))
-		for _, screen := range []struct{ width, height int64 }{{360, 740}, {1100, 760}} {
+		for _, screen := range screens {
 			testkit.Must(t, chromedp.Do(browser, chromedp.EmulateViewport(screen.width, screen.height)))
+			_, err := chromedp.Call(browser, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
+			})
+			testkit.Must(t, err)
 			seen, err := chromedp.Run(browser, chromedp.Evaluate[struct {
 				Heading string `json:"heading"`
 				Text    string `json:"text"`
@@ -94,7 +104,7 @@ func TestPagesFitAndKeepTextAsText(t *testing.T) {
 			}
 			png, err := chromedp.Run(browser, chromedp.FullScreenshot(100))
 			testkit.Must(t, err)
-			testkit.Must(t, os.WriteFile(filepath.Join(shots, fmt.Sprintf("%s-%d.png", page.name, screen.width)), png, 0o644))
+			testkit.Must(t, os.WriteFile(filepath.Join(shots, fmt.Sprintf("%s-%d-%s.png", page.name, screen.width, screen.scheme)), png, 0o644))
 		}
 	}
 }

@@ -51,11 +51,11 @@ type Current struct {
 	} `toml:"mesh"`
 }
 
-// oneOrMany is a list, which the settings also take as one string.
+// oneOrMany is a list, which the settings also take as one string with commas.
 type oneOrMany []string
 
 func (l *oneOrMany) UnmarshalText(text []byte) error {
-	*l = oneOrMany{string(text)}
+	*l = strings.Fields(strings.ReplaceAll(string(text), ",", " "))
 	return nil
 }
 

@@ -24,6 +24,7 @@ func TestApplyKeepsTheRestOfAnyFile(t *testing.T) {
 		"values in tables": "[mesh]\ninvite = 'old'\n[own_domains]\n'pi.example' = 'old'\n",
 		"a long list":      "allow = [\n  '" + friend + "',\n]\nmesh.invite = 'old' # mine\n",
 		"a list of one":    "allow = '" + friend + "'\n",
+		"a list as text":   "allow = '" + friend + ", " + did.NewKey().DID().String() + "'\n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			once, err := Apply([]byte(text), answers)
