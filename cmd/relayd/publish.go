@@ -170,6 +170,10 @@ func (c *unpublishCommand) Run(ctx context.Context, term *console, agent *agentF
 	}
 	url := to.URL()
 	return c.report(term, publishReport{me.key.DID(), url, outcome.TS, outcome.Unchanged}, func() {
+		if outcome.Unchanged {
+			term.say("%s was already withdrawn.", url)
+			return
+		}
 		term.say("Withdrew %s", url)
 		term.note("Your card and mailbox stay, and `relayd publish` brings a site back. Copies that readers saved cannot be recalled.")
 	})

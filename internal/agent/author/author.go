@@ -41,8 +41,10 @@ func (d Destination) URL() string { return d.Gateway + "/" + d.Key.DID().ZKey() 
 // A Draft is a site that is ready to sign, with all that was noticed about it.
 type Draft struct {
 	adapt.Result
-	// LeftOut names the dotfiles and special files that were passed over.
+	// LeftOut names the hidden and special files that were passed over.
 	LeftOut []string
+	// Unmatched holds the patterns of [Source.Exclude] that left nothing out.
+	Unmatched []string
 	// Bytes is the size of the signed envelope.
 	Bytes int64
 }
@@ -64,15 +66,12 @@ func (t *tree) prepare(to Destination) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := adapt.Site(content, adapt.Options{DID: to.Key.DID(), Gateway: to.Gateway, Base: t.Base})
-	if t.Raw {
-		result.Content = content
-	}
+	result := adapt.Site(content, adapt.Options{DID: to.Key.DID(), Gateway: to.Gateway, Base: t.Base, Raw: t.Raw})
 	envelope, err := site.Sign(to.Key, sizingTS, result.Content)
 	if err != nil {
 		return nil, err
 	}
-	draft := &Draft{Result: result, LeftOut: t.leftOut, Bytes: int64(len(envelope))}
+	draft := &Draft{Result: result, LeftOut: t.leftOut, Unmatched: t.exclusions.unmatched(), Bytes: int64(len(envelope))}
 	if draft.Bytes > to.Limits.Bytes {
 		return nil, t.tooLarge(draft.Bytes, " once signed, since a file that is not text grows by a third")
 	}

@@ -49,12 +49,15 @@ func wantRefusal(t *testing.T, source Source, parts ...string) {
 func TestWhatIsLeftOut(t *testing.T) {
 	dir := folder(t, files{
 		"index.html": "", ".env": "", ".git/config": "", ".well-known/a.txt": "", ".well-known/.DS_Store": "",
-		"v/a.mp4": "", "drafts/a.html": "", "x/drafts.html": "", "top.txt": "", "x/top.txt": "", "big [1].zip": "", "cafe\u0301.txt": "",
+		"Thumbs.db": "", "v/CLIP.MP4": "", "v/a.mp4": "", "drafts/a.html": "", "x/drafts.html": "", "top.txt": "", "x/top.txt": "", "big [1].zip": "", "cafe\u0301.txt": "",
 	})
-	exclude := []string{"*.mp4", " ./drafts/ ", "/top.txt", filepath.Join(dir, "big [1].zip")}
+	exclude := []string{"*.mp4", " ./drafts/ ", "/top.txt", "drfts", filepath.Join(dir, "big [1].zip")}
 	draft := wantFiles(t, Source{Path: dir, Exclude: exclude}, ".well-known/a.txt", "café.txt", "index.html", "x/drafts.html", "x/top.txt")
-	if want := []string{".env", ".git", ".well-known/.DS_Store"}; !slices.Equal(draft.LeftOut, want) {
+	if want := []string{".env", ".git", ".well-known/.DS_Store", "Thumbs.db"}; !slices.Equal(draft.LeftOut, want) {
 		t.Errorf("left out: %q", draft.LeftOut)
+	}
+	if !slices.Equal(draft.Unmatched, []string{"drfts"}) {
+		t.Errorf("unmatched: %q", draft.Unmatched)
 	}
 	wantRefusal(t, Source{Path: dir, Exclude: []string{"[a"}}, "not a pattern")
 }
@@ -85,12 +88,13 @@ func TestKeysAreNeverPublished(t *testing.T) {
 
 func TestFrontPage(t *testing.T) {
 	dir := folder(t, files{"about.html": "", "Index.HTM": "front", "docs/it's.html": ""})
-	wantRefusal(t, Source{Path: dir}, "no front page", `--index "Index.HTM"`)
+	wantRefusal(t, Source{Path: folder(t, files{"home.html": ""})}, "no front page", `--index "home.html"`)
+	wantRefusal(t, Source{Path: folder(t, files{"INDEX.HTML": "", "index.htm": ""})}, "no front page", "choose one")
 	wantRefusal(t, Source{Path: dir, Index: "gone.html"}, "gone.html is not a page")
 	wantRefusal(t, Source{Path: folder(t, files{"README.html": "", "dist/index.html": ""})}, "dist instead")
 	wantRefusal(t, Source{Path: t.TempDir()}, "no HTML page")
 	wantRefusal(t, Source{Path: folder(t, files{"index.html": "", "a.html": ""}), Index: "a.html"}, "already has")
-	for index, want := range map[string]string{"./Index.HTM": "front", "docs/it's.html": "url=./docs/it%27s.html"} {
+	for index, want := range map[string]string{"": "front", "./Index.HTM": "front", "docs/it's.html": "url=./docs/it%27s.html"} {
 		draft := wantFiles(t, Source{Path: dir, Index: index}, "Index.HTM", "about.html", "docs/it's.html", "index.html")
 		if got := string(draft.Content.Files[site.Index]); !strings.Contains(got, want) || len(draft.Findings) > 0 {
 			t.Errorf("--index %s gave %s, %v", index, got, draft.Findings)
@@ -122,6 +126,14 @@ func TestLimits(t *testing.T) {
 		wantError(t, err, want, "--exclude")
 	}
 	wantRefusal(t, Source{Path: folder(t, files{"index.html": "", "a\nb": ""})}, "control character")
+}
+
+func TestAProjectIsPointedAtItsBuild(t *testing.T) {
+	dir := folder(t, files{"index.html": "", "dist/index.html": "", "node_modules/a.js": strings.Repeat("a", 2000)})
+	for _, limits := range []site.Limits{{Bytes: 1000, Files: 3, PathBytes: 99}, {Bytes: 1 << 20, Files: 2, PathBytes: 99}} {
+		_, err := Prepare(Source{Path: dir}, Destination{Key: destination.Key, Limits: limits})
+		wantError(t, err, filepath.Join(dir, "dist")+" looks like the built site")
+	}
 }
 
 func TestStarter(t *testing.T) {

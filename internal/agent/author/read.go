@@ -2,6 +2,7 @@ package author
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -62,7 +63,7 @@ func spellings(key did.Key) [][]byte {
 // ensureFront makes index.html out of [Source.Index], if that is needed.
 func (t *tree) ensureFront(files map[string][]byte) error {
 	_, present := files[site.Index]
-	chosen := typedPath(t.Index)
+	chosen := cmp.Or(typedPath(t.Index), t.soleIndex())
 	at := slices.IndexFunc(t.files, func(e entry) bool {
 		name := norm.NFC.String(e.name)
 		return adapt.IsPage(name) && (name == chosen || path.Join(typedPath(t.Path), name) == chosen)
@@ -72,7 +73,7 @@ func (t *tree) ensureFront(files map[string][]byte) error {
 		return nil
 	case present:
 		return fmt.Errorf("%s already has %s; drop --index, or add --exclude /%s", t.Path, site.Index, site.Index)
-	case t.Index == "":
+	case chosen == "":
 		return fmt.Errorf("%s has no front page (%s); %s", t.Path, site.Index, t.frontAdvice())
 	case at < 0:
 		return fmt.Errorf("--index %s is not a page in %s; %s", t.Index, t.Path, t.frontAdvice())
@@ -88,6 +89,20 @@ func (t *tree) ensureFront(files map[string][]byte) error {
 			link, html.EscapeString(name))
 	}
 	return nil
+}
+
+// soleIndex returns a front page such as INDEX.HTML or index.htm, if there is
+// just one.
+func (t *tree) soleIndex() (name string) {
+	for _, e := range t.files {
+		if !strings.Contains(e.name, "/") && adapt.IsIndex(e.name) {
+			if name != "" {
+				return ""
+			}
+			name = e.name
+		}
+	}
+	return name
 }
 
 // frontAdvice offers the page that is most likely to be the front page.

@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"github.com/dustin/go-humanize"
 	"golang.org/x/text/unicode/norm"
 
@@ -30,7 +28,8 @@ const (
 // A tree is the files of a [Source], before any is read.
 type tree struct {
 	Source
-	limits site.Limits
+	limits     site.Limits
+	exclusions exclusions
 	// root is the folder, with no symbolic link in its path.
 	root    string
 	single  bool
@@ -48,13 +47,11 @@ type entry struct {
 
 // list finds a source's files, and refuses early what is plainly too much.
 func list(source Source, limits site.Limits) (*tree, error) {
-	t := &tree{Source: source, limits: limits}
-	t.Exclude = make([]string, len(source.Exclude))
-	for i, pattern := range source.Exclude {
-		if t.Exclude[i] = typedPath(pattern); !doublestar.ValidatePattern(t.Exclude[i]) {
-			return nil, fmt.Errorf("--exclude %q is not a pattern; write it like '*.mp4' or 'drafts/**'", pattern)
-		}
+	exclusions, err := parseExclusions(source)
+	if err != nil {
+		return nil, err
 	}
+	t := &tree{Source: source, limits: limits, exclusions: exclusions}
 	info, err := os.Stat(source.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no %s; name a folder or an HTML file, or start one with `relayd site new`", source.Path)
@@ -110,10 +107,10 @@ func (t *tree) walk(dir, prefix string, above []string) error {
 			return fmt.Errorf("%s holds more than %d files and folders; publish only the folder that your build writes", t.Path, maxEntries)
 		}
 		name, disk := prefix+child.Name(), filepath.Join(dir, child.Name())
-		if t.excluded(name) {
+		if t.exclusions.match(name) {
 			continue
 		}
-		if strings.HasPrefix(child.Name(), ".") && child.Name() != ".well-known" {
+		if isHidden(child.Name()) {
 			t.leftOut = append(t.leftOut, name)
 			continue
 		}
@@ -137,16 +134,6 @@ func (t *tree) walk(dir, prefix string, above []string) error {
 		}
 	}
 	return nil
-}
-
-// excluded matches a pattern with the path in the site, and with the path that
-// a shell completes, which starts with the folder's name.
-func (t *tree) excluded(name string) bool {
-	name = norm.NFC.String(name)
-	return slices.ContainsFunc(t.Exclude, func(pattern string) bool {
-		spellings := []string{name, "/" + name, path.Base(name), path.Join(typedPath(t.Path), name)}
-		return slices.ContainsFunc(spellings, func(s string) bool { return s == pattern || doublestar.MatchUnvalidated(pattern, s) })
-	})
 }
 
 // follow resolves a symbolic link, which must stay inside the folder.
@@ -186,7 +173,18 @@ func (t *tree) add(name, disk string, info fs.FileInfo) error {
 }
 
 func (t *tree) tooMany(name string) error {
-	return fmt.Errorf("%s holds more than the limit of %d files, reached at %s; leave some out with --exclude", t.Path, t.limits.Files, plain.Line(name))
+	return fmt.Errorf("%s holds more than the limit of %d files, reached at %s; %s", t.Path, t.limits.Files, plain.Line(name),
+		cmp.Or(t.buildAdvice(), "leave some out with --exclude"))
+}
+
+// buildAdvice is for a project that was named in place of what it builds.
+func (t *tree) buildAdvice() string {
+	for _, output := range []string{"dist", "build", "out", "site", "_site", "public"} {
+		if _, err := os.Stat(filepath.Join(t.root, output, site.Index)); err == nil {
+			return fmt.Sprintf("%s looks like the built site, so publish that, or leave files out with --exclude", plain.Line(filepath.Join(t.Path, output)))
+		}
+	}
+	return ""
 }
 
 func (t *tree) tooLarge(size int64, how string) error {
@@ -195,6 +193,7 @@ func (t *tree) tooLarge(size int64, how string) error {
 	for _, e := range largest[:min(len(largest), largestListed)] {
 		fmt.Fprintf(&lines, "  %9s  %s\n", humanize.IBytes(uint64(e.size)), plain.Line(e.name))
 	}
-	return fmt.Errorf("%w: it is %s%s, and the limit is %s. The largest files:\n%sShrink some, or leave them out with --exclude PATTERN",
-		site.ErrTooLarge, humanize.IBytes(uint64(size)), how, humanize.IBytes(uint64(t.limits.Bytes)), &lines)
+	return fmt.Errorf("%w: it is %s%s, and the limit is %s. The largest files:\n%s%s",
+		site.ErrTooLarge, humanize.IBytes(uint64(size)), how, humanize.IBytes(uint64(t.limits.Bytes)), &lines,
+		cmp.Or(t.buildAdvice(), "Shrink some, or leave them out with --exclude PATTERN"))
 }

@@ -2,7 +2,7 @@
 // /<zKey>/ on any gateway, and finds what a gateway's policy will block.
 //
 // Start at [Site]. It does no I/O. It edits files in place, so every byte that
-// need not change stays as it was, and a file that is not UTF-8 never changes.
+// need not change stays as it was, and a file that is not UTF-8 is only checked.
 package adapt
 
 import (
@@ -13,7 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
+	"golang.org/x/net/html/charset"
 
 	"relayd/internal/pages"
 	"relayd/internal/wire/did"
@@ -31,6 +31,8 @@ type Options struct {
 	Gateway string
 	// Base is the site's old address. The zero value has it looked for.
 	Base Base
+	// Raw has every file checked, and none changed.
+	Raw bool
 }
 
 // A Result is an adapted site.
@@ -51,8 +53,8 @@ type adapter struct {
 	content site.Content
 	result  Result
 	listed  map[Kind]int
-	// folded maps each path, in lower case, to the path itself.
-	folded map[string]string
+	// spellings finds the file that a link means but does not quite name.
+	spellings spellings
 	// vite is set for a Vite build, whose scripts name files from the root.
 	vite bool
 	// usesTools holds the scripts that register tools, or load one that does.
@@ -65,12 +67,10 @@ type adapter struct {
 func Site(content site.Content, options Options) Result {
 	a := &adapter{
 		Options: options, content: content, listed: map[Kind]int{},
-		folded: map[string]string{}, usesTools: map[string]bool{}, loadedBy: map[string][]string{},
+		usesTools: map[string]bool{}, loadedBy: map[string][]string{},
 	}
 	paths := slices.Sorted(maps.Keys(content.Files))
-	for _, name := range paths {
-		a.folded[fold(name)] = name
-	}
+	a.spellings = spellingsOf(paths)
 	front := a.readFront()
 	a.vite = front.vite
 	if a.Base.IsZero() {
@@ -91,7 +91,7 @@ func Site(content site.Content, options Options) Result {
 			a.edit(name, (*file).page)
 		case mediaType(name) == "text/css":
 			a.edit(name, func(f *file) string { return f.style(f.text, from(0)) })
-		case isFeed(name, content.Files[name]):
+		case !a.Raw && isFeed(name, content.Files[name]):
 			a.result.Content.Files[name] = []byte(a.feed(string(content.Files[name])))
 		}
 	}
@@ -104,12 +104,24 @@ func (a *adapter) edit(name string, rewrite func(*file) string) {
 	body := a.content.Files[name]
 	f := &file{adapter: a, name: name, text: string(body), dir: escapePath(name[:strings.LastIndex(name, "/")+1])}
 	// UTF-16 with no byte order mark can pass for UTF-8 that is full of NULs.
-	if !utf8.Valid(body) || bytes.IndexByte(body[:min(len(body), 2)], 0) >= 0 {
-		f.report(0, NotUTF8, "the file is not UTF-8, so it is published as it is, with its links unchecked", "save it as UTF-8")
+	if bytes.IndexByte(body[:min(len(body), 2)], 0) >= 0 {
+		f.report(0, NotUTF8, "the file is not UTF-8 and does not say what it is, so it cannot be checked", "save it as UTF-8")
 		return
 	}
+	editable := utf8.Valid(body)
+	if !editable {
+		encoding, _, _ := charset.DetermineEncoding(body, "")
+		f.text, _ = encoding.NewDecoder().String(f.text) // What cannot be decoded becomes U+FFFD.
+	}
+	original := f.text
 	f.text = strings.ReplaceAll(f.text, Placeholder, a.DID.String())
-	a.result.Content.Files[name] = []byte(rewrite(f))
+	switch text := rewrite(f); {
+	case a.Raw || text == original:
+	case editable:
+		a.result.Content.Files[name] = []byte(text)
+	default:
+		f.report(0, NotUTF8, "the file is not UTF-8, so it goes without the links, scripts or footer that it needs on a gateway", "save it as UTF-8")
+	}
 }
 
 // Single and Has let [pages.Resolve] route within the site.
@@ -124,8 +136,6 @@ func (a *adapter) Has(name string) bool {
 func IsPage(name string) bool { return mediaType(name) == "text/html" }
 
 func mediaType(name string) string { return pages.ContentType(path.Base(name), false) }
-
-func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
 
 // A file is one that is being rewritten.
 type file struct {

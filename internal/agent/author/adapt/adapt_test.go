@@ -1,12 +1,17 @@
 package adapt
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
 	"relayd/internal/wire/did"
@@ -58,6 +63,8 @@ func TestRewriting(t *testing.T) {
 		{"gateway", page, `<a href="/card/MYDID"><a href="/OTHERKEY/x"><a href="../../../OTHERKEY/">`, ""},
 		{"stray percent", "x.html", `<img src="100%.png"><img src="/100%25.png">`, `<img src="100%25.png"><img src="100%25.png">`},
 		{"backslash", page, `<img src="..\..\a.png">`, `<img src="../../a.png">`},
+		{"letter case", page, `<img src="../../CAFÉ.PNG?v=1"><a href="/About">`, `<img src="../../caf%C3%A9.png?v=1"><a href="../../about/index.html">`},
+		{"a folder's page by another name", "d/Index.HTM", `<a href="./#top">`, `<a href="../d/Index.HTM#top">`},
 		{"colon", "x.html", `<a href="/x:y.html">`, `<a href="./x:y.html">`},
 		{"text is not a link", page, `<!-- <a href="/"> --><textarea><a href="/"></textarea><p title="/">/about/`, ""},
 		{"repeated attribute", page, `<a href="/" href="/about/">`, `<a href="../../" href="/about/">`},
@@ -172,6 +179,61 @@ func TestViteBuild(t *testing.T) {
 	}
 }
 
+func TestViteBuildWithAnotherBase(t *testing.T) {
+	const code = "a=`/a.png`,n=`modulepreload`,f=function(e){return`/`+e}"
+	for _, front := range []string{
+		`<script type="module" crossorigin src="./index-Ab3_-xyz.js"></script>`,
+		`<link rel=canonical href="https://old.example/app/"><script type="module" crossorigin src="/index-Ab3_-xyz.js"></script>`,
+	} {
+		got := string(adapted("", files{site.Index: front, "index-Ab3_-xyz.js": code}).Content.Files["index-Ab3_-xyz.js"])
+		if got != strings.ReplaceAll(code, "`/", spell("`ROOT/")) {
+			t.Errorf("%s: got %s", front, got)
+		}
+	}
+}
+
+func TestALinkThatFitsTwoFilesIsLeftAlone(t *testing.T) {
+	const page = `<img src="A.png">`
+	result := adapted("", files{"x.html": page, "A.PNG": ""})
+	if found := result.Findings; string(result.Content.Files["x.html"]) != page || len(found) != 1 || !strings.HasSuffix(found[0].Remedy, "A.PNG or a.png") {
+		t.Errorf("got %s, %+v", result.Content.Files["x.html"], found)
+	}
+}
+
+func TestOtherEncodingsAreCheckedAndNeverChanged(t *testing.T) {
+	for name, c := range map[string]encoding.Encoding{
+		"Latin-1": charmap.ISO8859_1, "UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	} {
+		for page, want := range map[string][]Kind{
+			`<img src="café.png">`: nil, `<img src="/café.png">`: {NotUTF8}, `é<img src="https://img.example/a.png">`: {Blocked},
+		} {
+			saved, err := c.NewEncoder().String(page)
+			if err != nil {
+				t.Fatal(err)
+			}
+			result := adapted("", files{"x.html": saved})
+			same := slices.EqualFunc(result.Findings, want, func(f Finding, k Kind) bool { return f.Kind == k && k.Serious() })
+			if !same || string(result.Content.Files["x.html"]) != saved {
+				t.Errorf("%s in %s: got %q, %+v", page, name, result.Content.Files["x.html"], result.Findings)
+			}
+		}
+	}
+}
+
+func TestRawReportsWhatItLeaves(t *testing.T) {
+	content := site.Content{Files: map[string][]byte{
+		site.Index: []byte("<img src=a.png><script>1</script>\n<img src=/a.png>\n<img src=A.png>"),
+		"a.png":    nil, "sitemap.xml": []byte("<urlset><loc>https://old.example/</loc>"),
+	}}
+	result := Site(content, Options{DID: me, Raw: true})
+	if !maps.EqualFunc(result.Content.Files, content.Files, bytes.Equal) {
+		t.Errorf("the files became %q", result.Content.Files)
+	}
+	if found := result.Findings; len(found) != 2 || !strings.Contains(found[0].Remedy, "drop --raw") || !strings.HasSuffix(found[1].Remedy, "is a.png") {
+		t.Errorf("findings: %+v", found)
+	}
+}
+
 func TestFindings(t *testing.T) {
 	for _, c := range []struct {
 		file, text string
@@ -191,7 +253,10 @@ func TestFindings(t *testing.T) {
 		{"x.html", `<script src="data:text/javascript,1"></script>`, Blocked, "data: URL"},
 		{"x.html", `<base href="https://else.example/">`, Blocked, "<base>"},
 		{"x.html", `<a href="https://else.example/"><img src="data:image/png,"><link rel=preconnect href="https://a.example">`, "", ""},
-		{"x.html", `<img src="A.PNG">`, Broken, "named a.png"},
+		{"x.html", `<img src="A.PNG">`, "", ""},
+		{"x.html", `<img src="a b#1.png">`, Broken, "write # as %23"},
+		{"x.html", `<a href="C:\Users\a.pdf">`, Blocked, "on this computer"},
+		{"x.html", `<img src="FILE:///a.png">`, Blocked, "on this computer"},
 		{"x.html", `<a href="/gone/">`, Broken, "/gone/ is not in the site"},
 		{"x.html", "<img src=\"cafe\u0301.png\"><img src=\"a%20b%231.png\"><a href=about><a href=./x:y>", "", ""},
 		{"x.css", `@font-face{font-family:x;src:url(https://f.example/a.woff2)}`, Blocked, "font https://f.example"},
@@ -279,6 +344,17 @@ func FuzzSite(f *testing.F) {
 			if lines := 1 + strings.Count(text, "\n") + strings.Count(text, "\r"); finding.Line < 1 || finding.Line > lines {
 				t.Errorf("%+v is not within %d lines", finding, lines)
 			}
+		}
+	})
+}
+
+func FuzzParseBase(f *testing.F) {
+	for _, seed := range []string{" Old.example/x ", "/a%20b/index.html", "http://[::1]:80/../x", "//a.example"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if b, err := ParseBase(text); err == nil && (!strings.HasPrefix(b.path, "/") || !strings.HasSuffix(b.path, "/")) {
+			t.Errorf("%q has the path %q", text, b.path)
 		}
 	})
 }

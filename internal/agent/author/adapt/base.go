@@ -89,7 +89,7 @@ type front struct {
 }
 
 // viteEntry is the name that Vite gives to a page's script.
-var viteEntry = regexp.MustCompile(`^/.*[-.][\w-]{8}\.js$`)
+var viteEntry = regexp.MustCompile(`^\.?/.*[-.][\w-]{8}\.js$`)
 
 func (a *adapter) readFront() front {
 	var f front

@@ -21,12 +21,12 @@ const (
 	Handoff Kind = "handoff"
 	// Broken is a link that leads to no file of the site.
 	Broken Kind = "broken"
-	// NotUTF8 is a page, stylesheet or script that could not be read.
+	// NotUTF8 is a page, stylesheet or script that needs a change and cannot have it.
 	NotUTF8 Kind = "encoding"
 )
 
 // Serious reports whether a strict check fails on this kind.
-func (k Kind) Serious() bool { return k == Blocked || k == Handoff }
+func (k Kind) Serious() bool { return k != Broken }
 
 // A Finding is something that will not work as its author expects.
 type Finding struct {

@@ -1,7 +1,6 @@
 package adapt
 
 import (
-	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -9,7 +8,6 @@ import (
 
 	"relayd/internal/pages"
 	"relayd/internal/wire/did"
-	"relayd/internal/wire/site"
 )
 
 const space = " \t\n\f\r"
@@ -155,8 +153,15 @@ func (f *file) link(link string, u use, offset int) string {
 		f.checkForeign(link, u, offset)
 		return link
 	}
-	if !f.exists(t.path) {
-		f.report(offset, Broken, shown(strings.Trim(link, space))+" is not in the site", f.brokenRemedy(t))
+	written := strings.Trim(link, space)
+	if f.exists(t.path) {
+		if f.Raw && strings.HasPrefix(written, "/") && !strings.HasPrefix(written, "//") {
+			f.report(offset, Broken, shown(written)+" leads out of the site on a gateway", "make it relative, or drop --raw")
+		}
+	} else if meant := f.spellings.of(t.path); len(meant) == 1 && !f.Raw {
+		t.path, t.portable = escapePath(meant[0]), false
+	} else {
+		f.report(offset, Broken, shown(written)+" is not in the site", f.brokenRemedy(t))
 	}
 	switch {
 	// The 404 page is served at any depth, and a lone page with or without a slash.
@@ -178,23 +183,28 @@ func (f *file) publicLink(link string) string {
 }
 
 func (f *file) brokenRemedy(t target) string {
-	name := fold(unescape(t.path))
-	for _, candidate := range []string{name, strings.TrimSuffix(name, "/") + "/" + site.Index} {
-		if actual, ok := f.folded[candidate]; ok {
-			return fmt.Sprintf("letter case counts on a gateway, and the file is named %s", actual)
-		}
-	}
-	if f.Single() {
+	switch meant := f.spellings.of(t.path); {
+	case len(meant) > 0:
+		return "a gateway needs the exact name, which is " + strings.Join(meant[:min(len(meant), 2)], " or ")
+	case t.suffix != "" && f.exists(t.path+escapePath(unescape(t.suffix))):
+		return "in a link to a file's name, write # as %23 and ? as %3F"
+	case f.Single():
 		return "publish the folder that holds the page and its files"
+	default:
+		return "add the file or correct the link; if the site was built for another address, give that as --base"
 	}
-	return "add the file or correct the link; if the site was built for another address, give that as --base"
 }
+
+// onDisk matches an address on the author's own computer.
+var onDisk = regexp.MustCompile(`^(?i:file|[a-z]):`)
 
 // checkForeign reports a link that leads out of the site, if it is to be loaded.
 func (f *file) checkForeign(link string, u use, offset int) {
 	link = strings.Trim(link, space)
 	scheme := strings.ToLower(schemePattern.FindString(link))
 	switch {
+	case onDisk.MatchString(link):
+		f.report(offset, Blocked, shown(link)+" is on this computer, where visitors cannot reach it", "copy the file into the site and link to the copy")
 	case u == navigation, scheme == "data:" && u.inline, scheme == "about:":
 	case scheme == "data:":
 		f.report(offset, Blocked, u.noun+" data: URL will be blocked", "put its content in a file of the site")

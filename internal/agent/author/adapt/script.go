@@ -43,7 +43,7 @@ func (f *file) script(code string, where locator) (rewritten string, loads []str
 		tools.see(w)
 		f.checkFeature(w, where(w[0].start))
 		// Vite's loader of split code ends in `return "/" + file`.
-		if preloads && w[0].text == "+" && w[1].isString() && w[2].text == "return" && w[1].value() == f.viteRoot() {
+		if preloads && w[0].text == "+" && w[1].isString() && w[2].text == "return" && f.isOldRoot(w[1].value()) {
 			edits = append(edits, edit{w[1].start + 1, w[1].start + len(w[1].text) - 1, f.rooted(target{})})
 		}
 		if !w[0].isText() {
@@ -67,11 +67,10 @@ func (f *file) script(code string, where locator) (rewritten string, loads []str
 	return apply(code, edits), loads
 }
 
-func (a *adapter) viteRoot() string {
-	if a.Base.IsZero() {
-		return "/"
-	}
-	return a.Base.path
+// isOldRoot allows "/" beside the old address's path, since a canonical link
+// need not agree with the base that a bundler was given.
+func (a *adapter) isOldRoot(path string) bool {
+	return path == "/" || path != "" && path == a.Base.path
 }
 
 // loadedAs says whether the newest word is certainly an address to load.
