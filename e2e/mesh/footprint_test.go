@@ -3,10 +3,12 @@
 package mesh_test
 
 import (
-	"flag"
 	"fmt"
+	"io/fs"
+	"maps"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,8 +19,6 @@ import (
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 )
-
-var idleFor = flag.Duration("idle", 30*time.Second, "how long BenchmarkIdleMesh watches")
 
 // counter reads a number from one of a relay's files in /proc.
 func counter(t testing.TB, r *testkit.Relay, file, name string) (n float64) {
@@ -31,7 +31,7 @@ func counter(t testing.TB, r *testkit.Relay, file, name string) (n float64) {
 }
 
 // fiveNodes each host a site, and have read their neighbour's.
-func fiveNodes(b *testing.B) (relays []*testkit.Relay, ids []did.DID) {
+func fiveNodes(b testing.TB) (relays []*testkit.Relay, ids []did.DID) {
 	relays = append(relays, listening(b))
 	for i := range 5 {
 		if i > 0 {
@@ -47,24 +47,71 @@ func fiveNodes(b *testing.B) (relays []*testkit.Relay, ids []did.DID) {
 	return relays, ids
 }
 
-// BenchmarkIdleMesh reports the most that one of five idle relays holds and writes.
-func BenchmarkIdleMesh(b *testing.B) {
-	relays, _ := fiveNodes(b)
-	time.Sleep(5 * time.Second)
-	var resident, written float64
-	for b.Loop() {
-		var before []float64
-		for _, r := range relays {
-			before = append(before, counter(b, r, "io", "write_bytes"))
+// modified gives the time of the last write to each file in a relay's data folder.
+func modified(t testing.TB, r *testkit.Relay) map[string]int64 {
+	times := map[string]int64{}
+	testkit.Must(t, filepath.Walk(r.Data, func(path string, file fs.FileInfo, err error) error {
+		if err == nil {
+			times[path] = file.ModTime().UnixNano()
 		}
-		time.Sleep(*idleFor)
-		for i, r := range relays {
-			resident = max(resident, counter(b, r, "status", "VmRSS"))
-			written = max(written, counter(b, r, "io", "write_bytes")-before[i])
+		return err
+	}))
+	return times
+}
+
+// idle leaves five relays alone, and returns the most that one held and wrote.
+// It fails if one touches a file or logs, since a journal is on disk too.
+func idle(t testing.TB, period time.Duration) (most testkit.Usage) {
+	relays, _ := fiveNodes(t)
+	for _, r := range relays {
+		testkit.Eventually(t, "all five have met", func() bool { return len(peers(t, r)) == len(relays)-1 })
+	}
+	time.Sleep(10 * time.Second) // Each saves the peers that it met.
+	var checks []func()
+	for _, r := range relays {
+		written, files, log := r.Usage(t).WrittenBytes, modified(t, r), r.Log()
+		checks = append(checks, func() {
+			most.WrittenBytes = max(most.WrittenBytes, r.Usage(t).WrittenBytes-written)
+			if now := modified(t, r); !maps.Equal(now, files) {
+				t.Errorf("the files went from %v to %v", files, now)
+			}
+			if said := strings.TrimPrefix(r.Log(), log); said != "" {
+				t.Errorf("an idle relay logged:\n%s", said)
+			}
+		})
+	}
+	for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(time.Second) {
+		for _, r := range relays {
+			now := r.Usage(t)
+			most.Resident, most.Anonymous = max(most.Resident, now.Resident), max(most.Anonymous, now.Anonymous)
 		}
 	}
-	b.ReportMetric(resident/1024, "resident-MiB")
-	b.ReportMetric(written, "written-bytes")
+	for _, check := range checks {
+		check()
+	}
+	return most
+}
+
+func TestAnIdleMeshIsSmallAndWritesNothing(t *testing.T) {
+	testkit.NeedLong(t)
+	t.Parallel()
+	most := idle(t, 10*time.Minute)
+	t.Logf("at most %.1f MiB resident, %.1f MiB anonymous", testkit.MiB(most.Resident), testkit.MiB(most.Anonymous))
+	if most.Resident > 40<<20 || most.WrittenBytes > 0 {
+		t.Errorf("a relay held %.1f MiB and wrote %d bytes; want at most 40 MiB and none", testkit.MiB(most.Resident), most.WrittenBytes)
+	}
+}
+
+// BenchmarkIdleMesh reports the most that one of five idle relays holds and
+// writes in half a minute.
+func BenchmarkIdleMesh(b *testing.B) {
+	var most testkit.Usage
+	for b.Loop() {
+		most = idle(b, 30*time.Second)
+	}
+	b.ReportMetric(testkit.MiB(most.Resident), "resident-MiB")
+	b.ReportMetric(testkit.MiB(most.Anonymous), "anonymous-MiB")
+	b.ReportMetric(float64(most.WrittenBytes), "written-bytes")
 }
 
 // BenchmarkUnknownDIDs asks one of five relays for 100,000 DIDs that nobody

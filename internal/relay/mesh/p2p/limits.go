@@ -3,7 +3,7 @@ package p2p
 import (
 	"time"
 
-	"github.com/libp2p/go-libp2p"
+	"github.com/libp2p/go-libp2p/core/network"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	"github.com/libp2p/go-libp2p/p2p/net/connmgr"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
@@ -26,14 +26,14 @@ const (
 	dialTimeout = 5 * time.Second
 )
 
-func hostLimits() (libp2p.Option, error) {
+func newResourceManager() (network.ResourceManager, error) {
 	limits := rcmgr.PartialLimitConfig{
 		System:      rcmgr.ResourceLimits{Conns: maxConns, ConnsInbound: maxConns - 32, FD: maxConns, Streams: maxStreams, Memory: maxBuffers},
 		Transient:   rcmgr.ResourceLimits{Conns: maxConns / 2, ConnsInbound: maxConns / 3, Streams: maxStreams / 3},
 		PeerDefault: rcmgr.ResourceLimits{Conns: 8, Streams: streamsPerPeer, Memory: buffersPerPeer},
 	}
 	arrivals := rate.Limit{RPS: 2, Burst: 2 * connsPerAddress}
-	resources, err := rcmgr.NewResourceManager(
+	return rcmgr.NewResourceManager(
 		rcmgr.NewFixedLimiter(limits.Build(rcmgr.InfiniteLimits)),
 		rcmgr.WithMetricsDisabled(),
 		rcmgr.WithLimitPerSubnet(
@@ -51,14 +51,10 @@ func hostLimits() (libp2p.Option, error) {
 			},
 		}),
 	)
-	if err != nil {
-		return nil, err
-	}
-	trimmer, err := connmgr.NewConnManager(trimTo, trimAbove, connmgr.WithGracePeriod(20*time.Second))
-	if err != nil {
-		return nil, err
-	}
-	return libp2p.ChainOptions(libp2p.ResourceManager(resources), libp2p.ConnectionManager(trimmer)), nil
+}
+
+func newTrimmer() (*connmgr.BasicConnMgr, error) {
+	return connmgr.NewConnManager(trimTo, trimAbove, connmgr.WithGracePeriod(20*time.Second))
 }
 
 // circuitLimits let one circuit carry several whole sites over a slow uplink.

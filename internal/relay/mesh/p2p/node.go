@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/libp2p/go-libp2p"
 	dht "github.com/libp2p/go-libp2p-kad-dht"
 	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
 	"github.com/libp2p/go-libp2p/core/crypto"
@@ -22,16 +21,10 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/peerstore"
-	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/net/conngater"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
-	"github.com/libp2p/go-libp2p/p2p/security/noise"
-	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
-	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	ma "github.com/multiformats/go-multiaddr"
-
-	"relayd/internal/version"
 )
 
 // Options describe a node. Only Key, Handler and Log are required.
@@ -111,52 +104,6 @@ func Start(opts Options) (_ *Node, err error) {
 	}
 	n.AddSeeds(opts.Seeds)
 	return n, nil
-}
-
-func (n *Node) startHost() (err error) {
-	if n.gate, err = conngater.NewBasicConnectionGater(nil); err != nil {
-		return err
-	}
-	for _, id := range n.opts.Blocked {
-		if err := n.gate.BlockPeer(id); err != nil {
-			return err
-		}
-	}
-	limits, err := hostLimits()
-	if err != nil {
-		return err
-	}
-	muxer := *yamux.DefaultTransport
-	muxer.MaxStreamWindowSize = streamWindow
-	options := []libp2p.Option{
-		libp2p.Identity(n.opts.Key),
-		libp2p.UserAgent("relayd/" + version.Version),
-		libp2p.NoListenAddrs,
-		// With SO_REUSEPORT a second relay could bind the same port unnoticed.
-		// Holes are punched over QUIC.
-		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		libp2p.Transport(quic.NewTransport),
-		// Noise has no certificate dates, so TCP works before the clock is set.
-		libp2p.Security(noise.ID, noise.New),
-		libp2p.Muxer(yamux.ID, &muxer),
-		libp2p.EnableRelay(),
-		libp2p.EnableHolePunching(),
-		libp2p.AddrsFactory(n.advertised),
-		libp2p.SwarmOpts(swarm.WithDialRanker(directFirst), swarm.WithDialTimeout(dialTimeout)),
-		libp2p.ConnectionGater(n.gate),
-		libp2p.BandwidthReporter(traffic{peers: n.peers}),
-		libp2p.DisableMetrics(),
-		limits,
-	}
-	if n.opts.UPnP {
-		options = append(options, libp2p.NATPortMap())
-	}
-	if n.host, err = libp2p.New(options...); err != nil {
-		return err
-	}
-	n.closers = append(n.closers, n.host.Close)
-	n.listening.Store(n.host.Network().(*swarm.Swarm))
-	return nil
 }
 
 // startRelay offers circuits. libp2p's own switch would wait for proof of a
