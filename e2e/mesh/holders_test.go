@@ -85,7 +85,7 @@ func TestABadHolderIsNeverBelieved(t *testing.T) {
 				r := page(t, gateway, alone.DID())
 				return r.Status != http.StatusNotFound && r.Want(t, http.StatusBadGateway).Status != 0
 			})
-			timed(t, "the good answer", func() { onlyEver(t, gateway, shared.DID(), "good") })
+			within(t, time.Second, "the good answer", func() { onlyEver(t, gateway, shared.DID(), "good") })
 			testkit.Eventually(t, "the bad holder was asked too", func() bool { return asked.Load() > 0 })
 		})
 	}
@@ -137,18 +137,19 @@ func TestAHungHolderDoesNotHoldUpTheOthers(t *testing.T) {
 
 	testkit.Must(t, hung.Cmd.Process.Signal(syscall.SIGSTOP))
 	publish(t, a, key, 2, "second")
-	timed(t, "a first request", func() { onlyEver(t, cold, key.DID(), "second") })
-	timed(t, "a revalidation", func() { serves(t, warm, key.DID(), "second") })
-	timed(t, "a copy whose only holder hangs", func() {
+	within(t, time.Second, "a first request", func() { onlyEver(t, cold, key.DID(), "second") })
+	// Surveying remembers no look-up, so this request revalidates the copy.
+	within(t, time.Second, "a revalidation", func() { serves(t, warm, key.DID(), "second") })
+	within(t, time.Second, "a copy whose only holder hangs", func() {
 		if r := page(t, warm, onlyHung.DID()); r.Body != "lonely" || !stale(r) {
 			t.Errorf("got %q with headers %v", r.Body, r.Header)
 		}
 	})
 	fresh := did.NewKey()
 	publish(t, a, fresh, 1, "fresh")
-	timed(t, "a site published meanwhile", func() { serves(t, cold, fresh.DID(), "fresh") })
-	timed(t, "an unknown DID", func() { page(t, cold, did.NewKey().DID()).Want(t, http.StatusNotFound) })
+	within(t, time.Second, "a site published meanwhile", func() { serves(t, cold, fresh.DID(), "fresh") })
+	within(t, 4*time.Second, "an unknown DID", func() { page(t, cold, did.NewKey().DID()).Want(t, http.StatusNotFound) })
 
 	testkit.Must(t, hung.Cmd.Process.Signal(syscall.SIGCONT))
-	timed(t, "the holder catches up once it runs", func() { serves(t, hung, key.DID(), "second") })
+	within(t, 10*time.Second, "the holder catches up once it runs", func() { serves(t, hung, key.DID(), "second") })
 }

@@ -51,6 +51,35 @@ func TestJoiningIsOneLineAndIsRemembered(t *testing.T) {
 	}
 }
 
+func TestAnAuthorOnALocalRelayIsToldWhereTheWorldFindsTheSite(t *testing.T) {
+	t.Parallel()
+	home, author := testkit.StartRelay(t), testkit.NewUser(t)
+	author.Run(t, "init", "--relay", home.URL)
+	publish := func() string {
+		stdout, stderr, err := author.Try(t, "publish", testkit.WriteFiles(t, t.TempDir(), map[string]string{"index.html": noise(20)}))
+		testkit.Must(t, err)
+		return stdout + stderr
+	}
+	const none = "The world has no address"
+	if said := publish(); !strings.Contains(said, none) {
+		t.Errorf("before joining: %s", said)
+	}
+	home.Run(t, "mesh", "join", listening(t, "--public-url", "https://relay.example").Run(t, "mesh", "invite"))
+	if said := publish(); strings.Contains(said, none) || !strings.Contains(said, "https://relay.example/z6Mk") {
+		t.Errorf("after joining: %s", said)
+	}
+}
+
+func TestRelaysMeetOverQUIC(t *testing.T) {
+	t.Parallel()
+	a := testkit.StartRelay(t, "--mesh-listen", "/ip4/127.0.0.1/udp/0/quic-v1")
+	gateway, key, text := dialer(t, a), did.NewKey(), noise(1<<20)
+	publish(t, a, key, 1, text)
+	serves(t, gateway, key.DID(), text)
+	a.Stop(t)
+	gateway.Stop(t)
+}
+
 func TestAnInviteThatLeadsNowhereChangesNothing(t *testing.T) {
 	t.Parallel()
 	gone, home := listening(t, "--public-url", "https://relay.example"), testkit.StartRelay(t)

@@ -127,10 +127,16 @@ func serves(t testing.TB, at *testkit.Relay, id did.DID, text string) {
 	})
 }
 
-// timed logs how long f takes. Tests never judge speed.
-func timed(t testing.TB, what string, f func()) {
+// within logs how long f takes. Only the long form, which is for a quiet
+// machine, holds it to the bound.
+func within(t testing.TB, bound time.Duration, what string, f func()) {
 	t.Helper()
 	began := time.Now()
 	f()
-	t.Logf("%s: %s", what, time.Since(began).Round(time.Millisecond))
+	took := time.Since(began).Round(time.Millisecond)
+	if testkit.Long() && took > bound {
+		t.Errorf("%s took %s, want at most %s", what, took, bound)
+	} else {
+		t.Logf("%s: %s", what, took)
+	}
 }

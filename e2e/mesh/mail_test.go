@@ -55,7 +55,7 @@ func TestRelaysThatOnlyDialOutExchangeSitesAndMail(t *testing.T) {
 		t.Error("no Retry-After")
 	}
 	a.Start(t)
-	timed(t, "mail is taken after a restart", func() {
+	within(t, 30*time.Second, "mail is taken after a restart", func() {
 		testkit.Eventually(t, "the mail is taken again", func() bool { return send().Status == http.StatusOK })
 	})
 }

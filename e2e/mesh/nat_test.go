@@ -74,7 +74,7 @@ func TestALargeSiteIsServedFromBehindNAT(t *testing.T) {
 				key := did.NewKey()
 				a.publish(key, 1, text)
 				upset()
-				timed(t, step, func() { gateway.serves(key.DID(), text) })
+				within(t, 30*time.Second, step, func() { gateway.serves(key.DID(), text) })
 				if link := gateway.link(a); !link.Relayed || link.Routes {
 					t.Errorf("%s: the gateway reached the Pi by %+v", step, link)
 				}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"relayd/internal/relay/mesh"
 	"relayd/internal/testkit"
@@ -21,11 +22,11 @@ func TestASiteIsServedAndFollowedByARelayThatWasNeverToldOfItsHost(t *testing.T)
 	page(t, c, did.NewKey().DID()).Want(t, http.StatusNotFound)
 
 	publish(t, a, key, 1, "first")
-	timed(t, "a new site shows", func() { serves(t, c, key.DID(), "first") })
+	within(t, 6*time.Second, "a new site shows", func() { serves(t, c, key.DID(), "first") })
 	publish(t, a, key, 2, "second")
-	timed(t, "an update shows", func() { serves(t, c, key.DID(), "second") })
+	within(t, 6*time.Second, "an update shows", func() { serves(t, c, key.DID(), "second") })
 	publish(t, a, key, 3, "")
-	timed(t, "a withdrawal shows", func() {
+	within(t, 6*time.Second, "a withdrawal shows", func() {
 		testkit.Eventually(t, "the site is gone", func() bool { return page(t, c, key.DID()).Status == http.StatusGone })
 	})
 
@@ -49,18 +50,18 @@ func TestASiteOutlivesItsHost(t *testing.T) {
 	mirror.Run(t, "admin", "mirror", mirrored.DID().String())
 	testkit.Eventually(t, "the host knows of its mirror", func() bool { return len(survey(t, a, mirrored.DID()).Holders) == 1 })
 	publish(t, a, mirrored, 2, "mirrored")
-	// Listing asks no peer, so this shows that the update was offered.
+	// A mirror answers from its own store, so this shows that the update was offered.
 	testkit.Eventually(t, "the mirror follows", func() bool {
 		return strings.Contains(testkit.Get(t, mirror.URL+"/site/"+mirrored.DID().String()).Body, `"ts":2`)
 	})
 
 	a.Kill()
-	timed(t, "a gateway that never saw the site serves it from the mirror", func() { serves(t, never, mirrored.DID(), "mirrored") })
-	page(t, never, unseen.DID()).Want(t, http.StatusBadGateway)
+	within(t, time.Second, "a gateway that never saw the site serves it from the mirror", func() { serves(t, never, mirrored.DID(), "mirrored") })
+	testkit.Eventually(t, "a site with no other holder is 502", func() bool { return page(t, never, unseen.DID()).Status == http.StatusBadGateway })
 
 	saw.Stop(t)
 	saw.Start(t)
-	timed(t, "a restarted gateway serves its copy", func() {
+	within(t, time.Second, "a restarted gateway serves its copy", func() {
 		if r := page(t, saw, copied.DID()).Want(t, http.StatusOK); r.Body != "copied" || !stale(r) {
 			t.Errorf("got %q with headers %v", r.Body, r.Header)
 		}

@@ -118,12 +118,12 @@ func (m *Mesh) fetch(ctx context.Context, s subject, holder peer.ID) (Verdict, e
 		return Silent, statusError(resp.StatusCode)
 	}
 	o := offering{s, holder, fmt.Sprintf("%.80s", resp.Header.Get("ETag"))}
-	if r, ok := m.rejected.GetIfPresent(o); ok && time.Since(r.at) < rejectedFor {
+	if r, ok := m.rejected.Get(o); ok && time.Since(r.at) < rejectedFor {
 		return r.verdict, r.err
 	}
 	verdict, err := m.download(ctx, cancel, o, resp)
 	if verdict == Refused || verdict == Behind {
-		m.rejected.Set(o, rejection{answer{holder, verdict, err}, time.Now()})
+		m.rejected.Add(o, rejection{answer{holder, verdict, err}, time.Now()})
 	}
 	return verdict, err
 }

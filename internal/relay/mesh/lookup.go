@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/maypok86/otter/v2"
 
 	"relayd/internal/relay/shelf"
 	"relayd/internal/relay/store"
@@ -55,7 +55,7 @@ type lookup struct {
 
 type lookups struct {
 	mu     sync.Mutex
-	latest *otter.Cache[subject, *lookup]
+	latest *lru.Cache[subject, *lookup]
 	// These count the running look-ups of unknown subjects and of known ones.
 	unknown, known int
 }
@@ -150,13 +150,13 @@ func (m *Mesh) Damaged(kind store.Kind, id did.DID) {
 // lookUp returns the current look-up of s, starting one if need be.
 func (m *Mesh) lookUp(s subject, known, haveCopy bool) (*lookup, error) {
 	all := &m.lookups
-	if last, ok := all.latest.GetIfPresent(s); ok && last.current(haveCopy) {
+	if last, ok := all.latest.Get(s); ok && last.current(haveCopy) {
 		return last, nil
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	l := &lookup{began: time.Now(), settled: make(chan struct{})}
-	if last, ok := all.latest.GetIfPresent(s); ok {
+	if last, ok := all.latest.Get(s); ok {
 		if last.current(haveCopy) {
 			return last, nil
 		}
@@ -177,7 +177,7 @@ func (m *Mesh) lookUp(s subject, known, haveCopy bool) (*lookup, error) {
 		return nil, api.Errorf(api.Busy, "This gateway is looking up too many addresses. Try again in a second.").Retry(time.Second)
 	}
 	*running++
-	all.latest.Set(s, l)
+	all.latest.Add(s, l)
 	return l, nil
 }
 

@@ -17,8 +17,8 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/ipfs/go-cid"
-	"github.com/maypok86/otter/v2"
 	"github.com/multiformats/go-multihash"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
@@ -45,7 +45,7 @@ type Mesh struct {
 	asks      singleflight.Group
 	transfers transfers
 	// rejected spares downloading again what was just found useless.
-	rejected *otter.Cache[offering, rejection]
+	rejected *lru.Cache[offering, rejection]
 	// damaged holds the subjects whose stored bytes await repair.
 	damaged  sync.Map
 	refusals rate.Sometimes
@@ -81,9 +81,10 @@ func Start(opts p2p.Options, from *shelf.Shelf) (_ *Mesh, err error) {
 		shelf: from, store: from.Store(), log: opts.Log,
 		transfers: transfers{active: map[offering]*transfer{}},
 		refusals:  rate.Sometimes{First: 10, Interval: time.Minute},
-		rejected:  otter.Must(&otter.Options[offering, rejection]{MaximumSize: 1024}),
 	}
-	m.lookups.latest = otter.Must(&otter.Options[subject, *lookup]{MaximumSize: rememberedLookups})
+	// Only a size below one is an error.
+	m.rejected, _ = lru.New[offering, rejection](1024)
+	m.lookups.latest, _ = lru.New[subject, *lookup](rememberedLookups)
 	m.chores = []*chore{newChore(m.announce), newChore(m.reconcile)}
 	opts.Handler, opts.SiteBytes = m.withTS(opts.Handler), from.Limits().Bytes
 	if m.Node, err = p2p.Start(opts); err != nil {

@@ -78,7 +78,7 @@ func TestAMissIsRememberedBriefly(t *testing.T) {
 		if status := gateway.page(key.DID()).Code; status != http.StatusNotFound {
 			t.Fatalf("status %d", status)
 		}
-		l, _ := gateway.lookups.latest.GetIfPresent(subject{store.Site, key.DID()})
+		l, _ := gateway.lookups.latest.Get(subject{store.Site, key.DID()})
 		seen[l] = true
 	}
 	if allowed := 1 + int(time.Since(began)/missFor); len(seen) > allowed {
@@ -93,7 +93,7 @@ func TestAFloodOfUnknownDIDsLeavesRoomForKnownOnes(t *testing.T) {
 	host := startNode(t, listening(), nil)
 	gateway, id := startNode(t, p2p.Options{}, host), host.publish("known")
 	gateway.page(id)
-	gateway.lookups.latest.InvalidateAll()
+	gateway.lookups.latest.Purge()
 	testkit.Eventually(t, "the look-up ends", func() bool {
 		gateway.lookups.mu.Lock()
 		defer gateway.lookups.mu.Unlock()

@@ -23,7 +23,7 @@ type Survey struct {
 // Stored describes an envelope on this relay.
 type Stored struct {
 	TS float64 `json:"ts"`
-	// As is "hosted", "mirror" or "copy".
+	// As is "hosted", "mirrored" or "copy".
 	As        string `json:"as"`
 	Withdrawn bool   `json:"withdrawn"`
 }
@@ -74,7 +74,7 @@ func (m *Mesh) stored(s subject) *Stored {
 	if head.Hosted {
 		as = "hosted"
 	} else if head.Kept() {
-		as = "mirror"
+		as = "mirrored"
 	}
 	return &Stored{TS: head.Version.TS, As: as, Withdrawn: head.Withdrawn}
 }

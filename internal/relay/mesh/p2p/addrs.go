@@ -137,14 +137,21 @@ func (n *Node) advertised(found []ma.Multiaddr) []ma.Multiaddr {
 	if slices.ContainsFunc(addrs, func(a ma.Multiaddr) bool { return !manet.IsIPLoopback(a) }) {
 		addrs = slices.DeleteFunc(addrs, manet.IsIPLoopback)
 	}
-	if domain, err := ma.NewComponent("dns", n.opts.Domain); err == nil {
-		for _, addr := range addrs {
-			if !manet.IsIPLoopback(addr) {
-				addrs = append(addrs, domain.Encapsulate(addr[1:]))
-			}
+	return slices.Concat(addrs, underDomain(n.opts.Domain, addrs), n.opts.Advertise, n.circuits.addrs())
+}
+
+// underDomain names each port that other machines can reach by the domain, if there is one.
+func underDomain(domain string, addrs []ma.Multiaddr) (named []ma.Multiaddr) {
+	name, err := ma.NewComponent("dns", domain)
+	if err != nil {
+		return nil
+	}
+	for _, addr := range addrs {
+		if !manet.IsIPLoopback(addr) {
+			named = append(named, name.Encapsulate(addr[1:]))
 		}
 	}
-	return slices.Concat(addrs, n.opts.Advertise, n.circuits.addrs())
+	return ma.Unique(named)
 }
 
 // directAddrs returns the best addresses at which a connected peer accepts

@@ -5,12 +5,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/libp2p/go-libp2p/core/metrics"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/p2p/protocol/ping"
-	"github.com/maypok86/otter/v2"
 	ma "github.com/multiformats/go-multiaddr"
 	"github.com/multiformats/go-multistream"
 	"golang.org/x/time/rate"
@@ -41,13 +41,14 @@ type peerState struct {
 }
 
 type peerTable struct {
-	states *otter.Cache[peer.ID, *peerState]
+	states *lru.Cache[peer.ID, *peerState]
 	rate   rate.Limit
 	burst  int
 }
 
 func newPeerTable(perSecond float64) *peerTable {
-	t := &peerTable{states: otter.Must(&otter.Options[peer.ID, *peerState]{MaximumSize: trackedPeers}), rate: rate.Inf}
+	t := &peerTable{rate: rate.Inf}
+	t.states, _ = lru.New[peer.ID, *peerState](trackedPeers) // Only a size below one is an error.
 	if perSecond > 0 {
 		t.rate, t.burst = rate.Limit(perSecond), max(1, int(10*perSecond))
 	}
@@ -55,13 +56,17 @@ func newPeerTable(perSecond float64) *peerTable {
 }
 
 func (t *peerTable) get(id peer.ID) *peerState {
-	state, _ := t.states.ComputeIfAbsent(id, func() (*peerState, bool) {
-		return &peerState{
-			probes:   rate.NewLimiter(rate.Every(probeEvery), 1),
-			inbound:  rate.NewLimiter(t.rate, t.burst),
-			outbound: make(chan struct{}, requestsPerPeer),
-		}, false
-	})
+	if state, ok := t.states.Get(id); ok {
+		return state
+	}
+	state := &peerState{
+		probes:   rate.NewLimiter(rate.Every(probeEvery), 1),
+		inbound:  rate.NewLimiter(t.rate, t.burst),
+		outbound: make(chan struct{}, requestsPerPeer),
+	}
+	if earlier, ok, _ := t.states.PeekOrAdd(id, state); ok {
+		return earlier
+	}
 	return state
 }
 

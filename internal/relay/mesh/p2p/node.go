@@ -122,13 +122,14 @@ func (n *Node) startRelay() error {
 
 func (n *Node) listens() bool { return len(n.opts.Listen) > 0 }
 
-// Close leaves the network.
+// Close leaves the network. A second call does nothing.
 func (n *Node) Close() (err error) {
 	n.stop()
 	n.loops.Wait()
 	for i := len(n.closers) - 1; i >= 0; i-- {
 		err = errors.Join(err, n.closers[i]())
 	}
+	n.closers = nil
 	return err
 }
 
