@@ -89,7 +89,7 @@ func Open(dir string, quota int64) (*Store, error) {
 		path: filepath.Join(dir, FileName), quota: quota, opened: time.Now(),
 		queue: make(chan *write, maxBatch), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
-	if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		if err := create(s.path); err != nil {
 			return nil, fmt.Errorf("creating %s: %w; choose a folder that you can write to with --data", s.path, err)
 		}
@@ -100,6 +100,8 @@ func Open(dir string, quota int64) (*Store, error) {
 	case errors.Is(err, ErrDamaged):
 		return nil, fmt.Errorf("%s: %w. It has been left as it is. Run `relayd admin restore BACKUP --data %s`, "+
 			"or move the file away to start empty and have the authors publish again", s.path, err, dir)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("%w; run this as the owner of %s, or choose another folder with --data", err, dir)
 	case err != nil:
 		return nil, fmt.Errorf("opening %s: %w", s.path, err)
 	}
