@@ -60,6 +60,36 @@ func TestRelaysThatOnlyDialOutExchangeSitesAndMail(t *testing.T) {
 	})
 }
 
+// converse sends a message through the CLI, and waits for it and its receipt.
+func converse(t *testing.T, sender, recipient testkit.CLI, to did.DID) {
+	sender.Run(t, "contact", "dm", to.String(), "across the mesh")
+	testkit.Eventually(t, "the receipt comes back", func() bool {
+		recipient.Run(t, "inbox")
+		var outbox []struct {
+			Status string `json:"status"`
+		}
+		sender.JSON(t, &outbox, "outbox")
+		return len(outbox) == 1 && outbox[0].Status == "delivered"
+	})
+	var inbox []struct {
+		Text string `json:"text"`
+	}
+	if recipient.JSON(t, &inbox, "inbox"); len(inbox) != 1 || inbox[0].Text != "across the mesh" {
+		t.Errorf("the inbox holds %+v", inbox)
+	}
+}
+
+func TestAgentsOnRelaysThatOnlyDialOutConverse(t *testing.T) {
+	t.Parallel()
+	hub, sender, recipient := listening(t), testkit.NewUser(t), testkit.NewUser(t)
+	near := dialer(t, hub)
+	newIdentity(t, sender, near)
+	to := newIdentity(t, recipient, dialer(t, hub))
+	recipient.Run(t, "profile", "set", "--connect-policy", "open", "--dm-policy", "gate")
+	testkit.Eventually(t, "the card is found", func() bool { return survey(t, near, to).Card != nil })
+	converse(t, sender, recipient, to)
+}
+
 func TestAFarRelaysRefusalReachesTheSender(t *testing.T) {
 	t.Parallel()
 	far := listening(t, "--max-mailbox-messages", "1")

@@ -102,6 +102,27 @@ func TestALargeSiteIsServedFromBehindNAT(t *testing.T) {
 	}
 }
 
+func TestMailReachesAHomeBehindNAT(t *testing.T) {
+	t.Parallel()
+	lab, internet := newLab(t)
+	carrier := lab.machine("carrier").plug("eth0", "11.0.0.1", internet).serve("--mesh-listen", tcpPort)
+	var homes [2]station
+	var users [2]testkit.CLI
+	var ids [2]did.DID
+	for i := range homes {
+		pi, _ := lab.home("pi"+strconv.Itoa(i), "11.0.0.1"+strconv.Itoa(i), "masquerade", internet)
+		homes[i], users[i] = pi.serve(), pi.cli()
+		homes[i].Run(t, "mesh", "join", carrier.Run(t, "mesh", "invite"))
+		ids[i] = newIdentity(t, users[i], homes[i].Relay)
+	}
+	users[1].Run(t, "profile", "set", "--connect-policy", "open", "--dm-policy", "gate")
+	testkit.Eventually(t, "the card is found", func() bool { return homes[0].get(homes[0].URL+"/card/"+ids[1].String()) != "" })
+	converse(t, users[0], users[1], ids[1])
+	if link := homes[0].link(homes[1]); !link.Relayed {
+		t.Errorf("the homes are linked by %+v", link)
+	}
+}
+
 func TestTwoHomesPunchAHoleOrElseUseACircuit(t *testing.T) {
 	t.Parallel()
 	for masquerade, punched := range map[string]bool{"masquerade": true, "masquerade fully-random": false} {
