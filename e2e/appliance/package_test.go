@@ -27,6 +27,9 @@ func bootstrap(t *testing.T) debian {
 	d := debian{filepath.Join(testkit.ShortDir(t), "root")}
 	// The first stage only downloads and unpacks. The second runs the packages' scripts.
 	run(t, "unshare", "--mount", debootstrap, "--foreign", "--variant=minbase", "--include=systemd,openssh-server", source[0], d.root, source[1])
+	// Under Docker it leaves a link in the place of this folder.
+	testkit.Must(t, os.Remove(filepath.Join(d.root, "proc")))
+	testkit.Must(t, os.Mkdir(filepath.Join(d.root, "proc"), 0o555))
 	for _, kind := range []string{"pid", "net", "ipc", "uts", "mnt"} {
 		ours, err := os.Readlink("/proc/self/ns/" + kind)
 		testkit.Must(t, err)

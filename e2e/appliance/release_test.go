@@ -29,21 +29,35 @@ func release(t *testing.T, checkout, umask, version string, targets ...string) (
 	return dist
 }
 
-func TestRelease(t *testing.T) {
-	testkit.NeedLong(t)
-	testkit.Need(t, "zip")
-	dist := release(t, freshClone(t), "022", "1.2.3")
+// releaseTwice requires the same bytes from two clones, and returns one's folder.
+func releaseTwice(t *testing.T, targets ...string) (dist string) {
+	t.Helper()
+	dist = release(t, freshClone(t), "022", "1.2.3", targets...)
+	run(t, "env", "-C", dist, "sha256sum", "--check", "SHA256SUMS")
 	sums := read(t, dist, "SHA256SUMS")
 	t.Log("\n" + sums)
-	wantIn(t, sums, "1.2.3_arm64.deb", "1.2.3_armhf.deb", "1.2.3_amd64.deb", "darwin_arm64.tar.gz", "darwin_amd64.tar.gz", "windows_amd64.zip")
-	run(t, "env", "-C", dist, "sha256sum", "--check", "SHA256SUMS")
 
 	elsewhere := freshClone(t)
 	run(t, "chmod", "-R", "go=", elsewhere)
-	if again := read(t, release(t, elsewhere, "077", "1.2.3"), "SHA256SUMS"); again != sums {
+	if again := read(t, release(t, elsewhere, "077", "1.2.3", targets...), "SHA256SUMS"); again != sums {
 		t.Errorf("another clone, later and under another umask, gives:\n%s", again)
 	}
+	return dist
+}
 
+func TestReleaseForDesktops(t *testing.T) {
+	testkit.NeedLong(t)
+	testkit.Need(t, "zip")
+	dist := releaseTwice(t, "darwin-arm64", "darwin-amd64", "windows-amd64")
+	for _, arch := range []string{"arm64", "amd64"} {
+		wantIn(t, run(t, "tar", "-tf", filepath.Join(dist, "relayd_1.2.3_darwin_"+arch+".tar.gz")), "/relayd\n", "/LICENSE\n")
+	}
+	wantIn(t, run(t, "zip", "--show-files", filepath.Join(dist, "relayd_1.2.3_windows_amd64.zip")), "/relayd.exe\n", "/LICENSE\n")
+}
+
+func TestReleaseForLinux(t *testing.T) {
+	testkit.NeedLong(t)
+	dist := releaseTwice(t, "arm64", "armhf", "amd64")
 	for arch, on := range map[string]struct {
 		machine   elf.Machine
 		qemu, cpu string
