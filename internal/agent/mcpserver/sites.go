@@ -31,7 +31,7 @@ type (
 	}
 	siteTools struct {
 		untrusted
-		visit.Tools
+		visit.Toolset
 	}
 	outcome struct {
 		untrusted

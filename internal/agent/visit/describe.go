@@ -80,7 +80,7 @@ func (r Reading) Describe(quote Quote) string {
 }
 
 // Describe is the list as text.
-func (t Tools) Describe(quote Quote) string {
+func (t Toolset) Describe(quote Quote) string {
 	ours := t.describe()
 	var theirs lines
 	for _, tool := range t.Tools {

@@ -78,8 +78,8 @@ type Source struct {
 	DID did.DID `json:"did,omitzero"`
 }
 
-// Tools are a page's tools, in the page's own words.
-type Tools struct {
+// A Toolset is a page's tools, in the page's own words.
+type Toolset struct {
 	Source
 	browser.Listing
 }
@@ -92,17 +92,17 @@ type Outcome struct {
 }
 
 // Tools opens a site's page, and lists its tools.
-func (v *Visitor) Tools(ctx context.Context, site string) (Tools, error) {
+func (v *Visitor) Tools(ctx context.Context, site string) (Toolset, error) {
 	t, err := v.setOut()
 	if err != nil {
-		return Tools{}, err
+		return Toolset{}, err
 	}
 	p, err := t.find(ctx, site)
 	if err != nil {
-		return Tools{}, err
+		return Toolset{}, err
 	}
 	listing, err := v.browser.Tools(ctx, t.browserSite(p))
-	return Tools{Source: p.source(), Listing: listing}, err
+	return Toolset{Source: p.source(), Listing: listing}, err
 }
 
 // Call runs one of a page's tools. arguments is a JSON object, or empty.
