@@ -132,6 +132,7 @@ func TestAPageReachesNoListener(t *testing.T) {
 	for _, url := range []string{private.URL, origin.URL + "/inward"} {
 		s.call(t, "read_site", arguments{"site": url}).wantError(t, "private address")
 		s.call(t, "list_site_tools", arguments{"site": url}).wantError(t, "private address")
+		s.call(t, "contact_and_dm", arguments{"to": owner.DID, "message": "Hello", "connect": url}).wantError(t, "private address")
 		text := s.call(t, "call_site_tool", arguments{"site": me.URL, "name": "offer", "arguments": arguments{"to": owner.DID, "connect": url}}).into(t, &struct{}{})
 		if !strings.Contains(text, "Handoff: invalid") || !strings.Contains(text, "private address") {
 			t.Fatal(text)
