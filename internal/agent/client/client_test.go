@@ -1,0 +1,116 @@
+package client_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/wire/did"
+)
+
+// This judges addresses as text, and dials none of them.
+func TestWhichAddressesArePublic(t *testing.T) {
+	for want, list := range map[bool]string{
+		false: "127.0.0.1 127.9.9.9 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 255.255.255.255 " +
+			":: ::1 fe80::1%eth0 fd00::1 ff02::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::7f00:1 2002:c0a8:101::",
+		true: "203.0.113.7 172.32.0.1 2001:db8::1 ::ffff:203.0.113.7 64:ff9b::cb00:7107",
+	} {
+		for text := range strings.FieldsSeq(list) {
+			if got := client.IsPublic(netip.MustParseAddr(text)); got != want {
+				t.Errorf("%s: got %v", text, got)
+			}
+		}
+	}
+}
+
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestTheGuardStopsAPrivateAddressBeforeItIsReached(t *testing.T) {
+	var hits atomic.Int32
+	private := serve(t, func(http.ResponseWriter, *http.Request) { hits.Add(1) })
+	own := serve(t, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, private, http.StatusFound) })
+	guarded := client.New(false).Trusting(own)
+	for how, url := range map[string]string{
+		"directly": private, "by name": strings.Replace(private, "127.0.0.1", "localhost", 1), "by a trusted origin's redirect": own,
+	} {
+		if _, err := guarded.Get(t.Context(), url, 100); !errors.Is(err, client.ErrPrivate) || !strings.Contains(err.Error(), "--allow-private") {
+			t.Errorf("%s: %v", how, err)
+		}
+	}
+	if _, err := guarded.Knock(t.Context(), private, []byte("{}")); !errors.Is(err, client.ErrPrivate) {
+		t.Errorf("as a door: %v", err)
+	}
+	if hits.Load() != 0 {
+		t.Fatal("the private server was reached")
+	}
+	for _, c := range []*client.Client{client.New(true), guarded.Trusting(private)} {
+		if _, err := c.Get(t.Context(), own, 100); err != nil {
+			t.Errorf("once allowed: %v", err)
+		}
+	}
+}
+
+func TestAnEndlessAnswerIsCutOff(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		for err := error(nil); err == nil; {
+			_, err = w.Write(make([]byte, 4096))
+		}
+	})
+	if _, err := client.New(true).Get(t.Context(), url, 1024); err == nil || !strings.Contains(err.Error(), "more than 1.0 KiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestARefusedTokenNamesItsCause(t *testing.T) {
+	for want, said := range map[string]string{
+		"behind that of": fmt.Sprintf(`"time":%d`, time.Now().Add(time.Hour).Unix()),
+		"ahead of that":  fmt.Sprintf(`"time":%d`, time.Now().Add(-time.Hour).Unix()),
+		"--public-url":   `"origin":"https://other.example"`,
+	} {
+		url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusUnauthorized)
+			fmt.Fprintf(w, `{"error":"unauthorized","message":"No.",%s}`, said)
+		})
+		if _, err := client.New(true).Relay(url).Listen(t.Context(), did.NewKey(), 0); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestRelayURLsAsTyped(t *testing.T) {
+	for typed, want := range map[string]string{
+		" Relay.Example/ ": "https://relay.example", "HTTPS://relay.example:443": "https://relay.example",
+		"pi.local:8080": "http://pi.local:8080", "[::1]:8080": "http://[::1]:8080",
+		"https://relay.example/x": "", "ftp://relay.example": "", "": "",
+	} {
+		if got, err := client.RelayURL(typed); got != want || (err == nil) != (want != "") {
+			t.Errorf("%q: got %q, %v", typed, got, err)
+		}
+	}
+}
+
+func FuzzParseAddress(f *testing.F) {
+	id := did.KeyFromSeed([32]byte{1}).DID()
+	for _, seed := range []string{id.String(), " " + id.ZKey() + "/a", "relay.example/" + id.ZKey(), "https://relay.example/card/" + id.String()} {
+		if got, err := client.ParseAddress(seed); err != nil || got.DID != id {
+			f.Errorf("%q: got %+v, %v", seed, got, err)
+		}
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, typed string) {
+		if got, err := client.ParseAddress(typed); err == nil && got.DID.IsZero() && got.URL == "" {
+			t.Fatalf("%q names nothing, and is no error", typed)
+		}
+	})
+}
