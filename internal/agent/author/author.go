@@ -66,7 +66,7 @@ func (t *tree) prepare(to Destination) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := adapt.Site(content, adapt.Options{DID: to.Key.DID(), Gateway: to.Gateway, Base: t.Base, Raw: t.Raw})
+	result := adapt.Site(content, adapt.Options{DID: to.Key.DID(), Gateway: to.Gateway, Base: t.Base, Raw: t.Raw, FrontCopies: t.frontCopies})
 	envelope, err := site.Sign(to.Key, sizingTS, result.Content)
 	if err != nil {
 		return nil, err

@@ -102,6 +102,14 @@ func TestFrontPage(t *testing.T) {
 	}
 }
 
+func TestACopiedFrontPageIsReportedOnce(t *testing.T) {
+	dir := folder(t, files{"INDEX.HTML": `<img src=gone.png><script>navigator.modelContext.registerTool({name: "a", execute})</script>`})
+	draft := wantFiles(t, Source{Path: dir}, "INDEX.HTML", site.Index)
+	if len(draft.Findings) != 1 || draft.Findings[0].File != "INDEX.HTML" || len(draft.Tools) != 1 || draft.Tools[0].File != "INDEX.HTML" {
+		t.Errorf("findings %+v, tools %+v", draft.Findings, draft.Tools)
+	}
+}
+
 func TestOneFile(t *testing.T) {
 	dir := folder(t, files{"Page.HTML": "café", "old.html": "caf\xe9", "notes.md": ""})
 	if !wantFiles(t, Source{Path: filepath.Join(dir, "Page.HTML")}, site.Index).Content.Single {

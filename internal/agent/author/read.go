@@ -81,13 +81,14 @@ func (t *tree) ensureFront(files map[string][]byte) error {
 		return t.tooMany(site.Index)
 	}
 	name := t.files[at].name
-	files[site.Index] = files[name]
-	// A copy would lose the links that start from the page's own folder.
-	if strings.Contains(name, "/") {
-		link := html.EscapeString("./" + strings.ReplaceAll((&url.URL{Path: name}).EscapedPath(), "'", "%27"))
-		files[site.Index] = fmt.Appendf(nil, `<!doctype html><meta http-equiv="refresh" content="0; url=%s"><a href="%[1]s">%s</a>`,
-			link, html.EscapeString(name))
+	if !strings.Contains(name, "/") {
+		files[site.Index], t.frontCopies = files[name], name
+		return nil
 	}
+	// A copy would lose the links that start from the page's own folder.
+	link := html.EscapeString("./" + strings.ReplaceAll((&url.URL{Path: name}).EscapedPath(), "'", "%27"))
+	files[site.Index] = fmt.Appendf(nil, `<!doctype html><meta http-equiv="refresh" content="0; url=%s"><a href="%[1]s">%s</a>`,
+		link, html.EscapeString(name))
 	return nil
 }
 

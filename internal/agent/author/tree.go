@@ -36,6 +36,8 @@ type tree struct {
 	files   []entry
 	leftOut []string
 	walked  int
+	// frontCopies is the page that index.html was copied from, if any.
+	frontCopies string
 }
 
 // An entry is one file. Entries are equal if the file seems not to have changed.

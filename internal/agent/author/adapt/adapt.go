@@ -33,6 +33,9 @@ type Options struct {
 	Base Base
 	// Raw has every file checked, and none changed.
 	Raw bool
+	// FrontCopies names the page that index.html is a copy of, if it is one.
+	// What is found in the two is listed once, under that name.
+	FrontCopies string
 }
 
 // A Result is an adapted site.
@@ -95,6 +98,7 @@ func Site(content site.Content, options Options) Result {
 			a.result.Content.Files[name] = []byte(a.feed(string(content.Files[name])))
 		}
 	}
+	a.result.mergeFront(a.FrontCopies)
 	a.result.sort()
 	return a.result
 }

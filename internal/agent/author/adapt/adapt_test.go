@@ -220,6 +220,13 @@ func TestOtherEncodingsAreCheckedAndNeverChanged(t *testing.T) {
 	}
 }
 
+func TestAnEmptyFrontPageIsReported(t *testing.T) {
+	found := adapted("", files{site.Index: "\ufeff\r\n", "x.html": ""}).Findings
+	if len(found) != 1 || found[0].File != site.Index || !strings.Contains(found[0].Problem, "empty") {
+		t.Errorf("findings: %+v", found)
+	}
+}
+
 func TestRawReportsWhatItLeaves(t *testing.T) {
 	content := site.Content{Files: map[string][]byte{
 		site.Index: []byte("<img src=a.png><script>1</script>\n<img src=/a.png>\n<img src=A.png>"),
@@ -267,6 +274,7 @@ func TestFindings(t *testing.T) {
 		{"x.js", `navigator.serviceWorker.register("sw.js")`, Blocked, "service worker"},
 		{"x.js", `eval(x)`, Blocked, "eval"},
 		{"x.js", `/* fetch("https://a.example") */ typeof WebAssembly; a.eval(1); link = "https://a.example"`, "", ""},
+		{"x.js", `show(a + '<img src="/a.png">')`, Broken, "a script names /a.png"},
 		{"x.js", `show("/a.png")`, Broken, "a script names /a.png"},
 		{"x.js", `x = {muretai: {action: "dm", "to": 'OTHERDID'}}`, Handoff, stranger.String()},
 		{"x.js", `const who = "OTHERDID"; x = {muretai: {to: who}}`, Handoff, stranger.String()},

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+
+	"relayd/internal/wire/site"
 )
 
 // MaxFindings bounds how many findings of each [Kind] are listed.
@@ -19,7 +21,7 @@ const (
 	Blocked Kind = "blocked"
 	// Handoff is a tool that hands visitors to a DID other than the author's.
 	Handoff Kind = "handoff"
-	// Broken is a link that leads to no file of the site.
+	// Broken is a link that leads to no file of the site, or an empty front page.
 	Broken Kind = "broken"
 	// NotUTF8 is a page, stylesheet or script that needs a change and cannot have it.
 	NotUTF8 Kind = "encoding"
@@ -65,6 +67,21 @@ func (f *file) line(offset int) int {
 		}
 	}
 	return sort.SearchInts(f.lineStarts, offset+1)
+}
+
+// mergeFront lists what was found in index.html in place of what was found in
+// the page that it is a copy of.
+func (r *Result) mergeFront(original string) {
+	if original == "" {
+		return
+	}
+	r.Findings = slices.DeleteFunc(r.Findings, func(f Finding) bool { return f.File == original })
+	for i, f := range r.Findings {
+		if f.File == site.Index {
+			r.Findings[i].File = original
+		}
+	}
+	r.Tools = slices.DeleteFunc(r.Tools, func(t Tool) bool { return t.File == site.Index })
 }
 
 func (r *Result) sort() {

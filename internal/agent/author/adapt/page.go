@@ -27,6 +27,9 @@ type page struct {
 // page rewrites an HTML file.
 func (f *file) page() string {
 	p := &page{file: f, head: -1, foot: -1}
+	if f.name == site.Index && strings.Trim(f.text, space+"\ufeff") == "" {
+		f.report(0, Broken, "the front page is empty", "check that the build or the export finished")
+	}
 	var previous token
 	for t := range tokens(f.text) {
 		p.noteLandmark(t)

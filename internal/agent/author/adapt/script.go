@@ -59,10 +59,7 @@ func (f *file) script(code string, where locator) (rewritten string, loads []str
 				loads = append(loads, f.fileAt(t.path))
 			}
 		}
-		// What follows a plus sign is the end of an address, not all of one.
-		if w[1].text != "+" {
-			edits = append(edits, f.rootPaths(w[0], loaded, where)...)
-		}
+		edits = append(edits, f.rootPaths(w, loaded, where)...)
 	}
 	return apply(code, edits), loads
 }
@@ -94,11 +91,16 @@ var quotedPath = regexp.MustCompile("[\"'`](/[^/\\s\"'`?#\\\\][^\"'`?#\\\\]*)")
 // rootPaths finds the site's files that a text names from the root. A script
 // may be run by a page at any depth, so they move under /<zKey>/. Where that
 // could change what the script means, they are only reported.
-func (f *file) rootPaths(w word, loaded bool, where locator) (edits []edit) {
+func (f *file) rootPaths(latest *window, loaded bool, where locator) (edits []edit) {
+	w := latest[0]
 	if !strings.Contains(w.text, "/") {
 		return nil
 	}
 	for _, m := range quotedPath.FindAllStringSubmatchIndex(w.text, -1) {
+		// What follows a plus sign is the end of an address, not all of one.
+		if m[0] == 0 && latest.after("+") {
+			continue
+		}
 		link, start := w.text[m[2]:m[3]], w.start+m[2]
 		t, local := f.locate(link, "")
 		name := f.fileAt(t.path)
