@@ -68,17 +68,29 @@ func TestAFullStoreRefusesWritesAndRecovers(t *testing.T) {
 			r.wantWaiting(t)
 
 			free()
-			recovered := large
-			if strings.HasPrefix(cause, "mail") {
-				recovered = "small" // The room is inside the database, and a large upload needs some beside it.
-			}
-			r.publish(t, author, 2, recovered).Want(t, http.StatusOK)
+			r.publish(t, author, 2, large).Want(t, http.StatusOK)
+			r.wantPage(t, author, large)
 			r.send(t, author, "after", 30_000).Want(t, http.StatusOK)
 			if h := r.storeHealth(t); h.QuotaFull || h.DiskFull {
 				t.Errorf("with room again, status says %+v", h)
 			}
 			r.Run(t, "admin", "check")
 		})
+	}
+}
+
+func TestAnUploadMayBeLargerThanWhatIsFreeBesideTheDatabase(t *testing.T) {
+	t.Parallel()
+	r := startIn(t, testkit.SmallDisk(t, "16m"))
+	r.publish(t, other, 1, strings.Repeat("x", 3<<20)).Want(t, http.StatusOK)
+	r.Run(t, "admin", "remove", other.DID().String())
+	little := filepath.Join(testkit.WriteFiles(t, r.Data, map[string]string{"little": strings.Repeat("x", 50_000)}), "little")
+	testkit.FillDisk(t, r.Data)
+	testkit.Must(t, os.Remove(little))
+	for ts := range int64(2) {
+		page := wiretest.Noise(strconv.FormatInt(ts, 10), 200_000)
+		r.publish(t, author, ts, page).Want(t, http.StatusOK)
+		r.wantPage(t, author, page)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -51,6 +52,8 @@ type Shelf struct {
 
 	loading, receiving lanes
 	spools             map[store.Source]*semaphore.Weighted
+	// diskless is set while a body that found the disk full is held in memory.
+	diskless atomic.Bool
 
 	// OnDamage, if set before use, is told of each site or card found damaged.
 	// It must not block.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -34,12 +35,13 @@ const (
 	spoolWait = 10 * time.Second
 )
 
-// A spooled body has arrived whole, in memory or in a file.
+// A spooled body has arrived whole. Its end, or all of it, may be in memory,
+// and the rest is in a file.
 type spooled struct {
-	size  int64
-	small []byte
-	file  *os.File
-	close func()
+	size     int64
+	file     *os.File
+	inMemory []byte
+	close    func()
 }
 
 func (s *Shelf) spool(ctx context.Context, d Delivery) (*spooled, error) {
@@ -59,7 +61,7 @@ func (s *Shelf) spool(ctx context.Context, d Delivery) (*spooled, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &spooled{size: int64(len(start)), small: start, close: func() {}}
+	b := &spooled{size: int64(len(start)), inMemory: start, close: func() {}}
 	if b.size > inMemoryBytes {
 		if b, err = s.spoolToFile(ctx, d.From, limit, io.MultiReader(bytes.NewReader(start), body)); err != nil {
 			return nil, err
@@ -79,36 +81,69 @@ func (s *Shelf) spoolToFile(ctx context.Context, from store.Source, size int64, 
 	if room.Acquire(ctx, share) != nil {
 		return nil, ErrBusy
 	}
-	file, err := os.CreateTemp(s.store.Dir(), "upload-")
+	w := &spoolWriter{diskless: &s.diskless, limit: size}
+	w.close = func() {
+		if w.file != nil {
+			_, _ = w.file.Close(), os.Remove(w.file.Name())
+		}
+		if w.inMemory != nil {
+			s.diskless.Store(false)
+		}
+		room.Release(share)
+	}
+	var err error
+	if w.file, err = os.CreateTemp(s.store.Dir(), "upload-"); err == nil {
+		_ = os.Remove(w.file.Name()) // Windows refuses while it is open, so close tries again.
+	}
+	if err = w.overflowOn(err); err == nil {
+		_, err = io.Copy(w, body)
+	}
 	if err != nil {
-		room.Release(share)
-		return nil, spoolError(err)
+		w.close()
+		return nil, err
 	}
-	_ = os.Remove(file.Name()) // Windows refuses while it is open, so close tries again.
-	b := &spooled{file: file, close: func() {
-		_, _ = file.Close(), os.Remove(file.Name())
-		room.Release(share)
-	}}
-	if b.size, err = io.Copy(file, body); err != nil {
-		b.close()
-		return nil, spoolError(err)
-	}
-	return b, nil
+	return &w.spooled, nil
 }
 
-func spoolError(err error) error {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+// A spoolWriter fills a spooled body of at most limit + 1 bytes.
+type spoolWriter struct {
+	spooled
+	limit    int64
+	diskless *atomic.Bool
+}
+
+func (w *spoolWriter) Write(p []byte) (filed int, err error) {
+	if w.inMemory == nil {
+		filed, err = w.file.Write(p)
+		if err := w.overflowOn(err); err != nil {
+			return filed, err
+		}
+	}
+	w.inMemory, w.size = append(w.inMemory, p[filed:]...), w.size+int64(len(p))
+	return len(p), nil
+}
+
+// overflowOn lets one body at a time go on in memory when the disk is full. The
+// database may be what filled it, and have room inside after a removal.
+func (w *spoolWriter) overflowOn(err error) error {
+	if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+		return err
+	}
+	if w.diskless.Swap(true) {
 		return fmt.Errorf("%w: the disk has no space left", store.ErrFull)
 	}
-	return err
+	w.inMemory = make([]byte, 0, w.limit+1-w.size)
+	return nil
 }
 
 // take returns the body, and gives its disk space back for the commit to use.
 func (b *spooled) take() ([]byte, error) {
-	if b.file == nil {
-		return b.small, nil
+	filed := b.size - int64(len(b.inMemory))
+	if filed == 0 {
+		return b.inMemory, nil
 	}
 	raw := make([]byte, b.size)
-	_, err := b.file.ReadAt(raw, 0)
+	copy(raw[filed:], b.inMemory)
+	_, err := b.file.ReadAt(raw[:filed], 0)
 	return raw, errors.Join(err, b.file.Truncate(0))
 }
