@@ -31,7 +31,7 @@ type adminCommands struct {
 type adminTarget struct {
 	config.DataFlag
 	jsonFlag
-	DID typedDID `arg:"" name:"did" help:"A DID or a zKey."`
+	DID typedDID `arg:"" name:"did" help:"A DID, a zKey or a site's address."`
 }
 
 // edit changes the target's rule, and prints outcome after its DID.
@@ -98,7 +98,7 @@ type adminMirrorCmd struct {
 }
 
 func (c *adminMirrorCmd) Run(ctx context.Context, term *console) error {
-	outcome := "is mirrored. `relayd admin sites` shows when it has arrived from the mesh."
+	outcome := "is mirrored. It arrives once this relay is running and in a mesh (`relayd mesh peers`); `relayd admin sites` then shows it."
 	if c.Stop {
 		outcome = "is not mirrored."
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"relayd/internal/agent/client"
 	"relayd/internal/plain"
 	"relayd/internal/wire/did"
 )
@@ -71,10 +72,13 @@ func (f jsonFlag) report(term *console, v any, text func()) error {
 	return nil
 }
 
-// typedDID is an argument that names a DID or a zKey.
+// typedDID is an argument that names a DID, by itself or by its site's address.
 type typedDID struct{ did.DID }
 
-func (d *typedDID) UnmarshalText(text []byte) (err error) {
-	d.DID, err = did.ParseTyped(string(text))
+func (d *typedDID) UnmarshalText(text []byte) error {
+	address, err := client.ParseAddress(string(text))
+	if d.DID = address.DID; err == nil && d.IsZero() {
+		return fmt.Errorf("%.200q names no DID; give a DID, or an address that has /z6Mk… after the host", text)
+	}
 	return err
 }

@@ -61,7 +61,8 @@ func TestEveryCommandHasHelpWithAnExampleThatParses(t *testing.T) {
 				if testkit.Must(t, err); traced.Error != nil {
 					t.Errorf("%s: %v", example, traced.Error)
 				} else if traced.Selected() != nil {
-					shown = shown || traced.Selected().Path() == command.Path()
+					// "op" only repeats other commands, with their examples.
+					shown = shown || strings.TrimPrefix(traced.Selected().Path(), "op ") == strings.TrimPrefix(command.Path(), "op ")
 				}
 			}
 		}
