@@ -104,6 +104,7 @@ func TestPackageLifeCycle(t *testing.T) {
 	owner := strings.Fields(stdout)[1]
 	cli.Run(t, "setup", "--owner", owner, "--name", "shed")
 	cli.Run(t, "admin", "allow", owner)
+	cli.Fail(t, "not all is well", "doctor", "--listen", addr)
 	service := d.serve(t, addr)
 	page := relayURL + publishStarter(t, cli, relayURL, "/root/site")
 	testkit.Get(t, relayURL+"/_relayd/mcp-b.js").Want(t, http.StatusOK)

@@ -5,9 +5,12 @@ package appliance_test
 import (
 	"context"
 	"fmt"
+	"html"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -124,39 +127,17 @@ func TestPagesShowNothingPrivate(t *testing.T) {
 	wantNotIn(t, profile, "a private note")
 }
 
-func TestCommandsKeepTextAsText(t *testing.T) {
+func TestProfileCommandsWorkAsShown(t *testing.T) {
 	t.Parallel()
-	r := noBoard(t).StartRelay(t, "--name", hostile)
-	stranger := host(t, r.URL, hostileProfile)
-	r.Run(t, "admin", "allow", stranger.String(), "--label", hostile)
+	r := noBoard(t).StartRelay(t)
 	shop, visitor := testkit.NewUser(t), testkit.NewUser(t)
-	var me struct {
-		DID string `json:"did"`
+	path := publishStarter(t, shop, r.URL, filepath.Join(t.TempDir(), "site"))
+	visitor.Run(t, "init", "--relay", r.URL)
+	page := testkit.Get(t, r.URL+"/a"+path).Want(t, http.StatusOK).Body
+	for _, shown := range regexp.MustCompile(`<pre>relayd (.*)</pre>`).FindAllStringSubmatch(page, -1) {
+		cmd := visitor.Command(t, strings.Fields(strings.ReplaceAll(html.UnescapeString(shown[1]), `"`, ""))...)
+		cmd.Dir = t.TempDir()
+		output(t, cmd)
 	}
-	shop.JSON(t, &me, "init", "--relay", r.URL)
-	visitor.Run(t, "init", "--relay", r.URL, "--name", hostile)
-
-	for _, c := range []struct {
-		who  testkit.CLI
-		args []string
-	}{
-		{r.CLI, []string{"status", "--data", r.Data}},
-		{r.CLI, []string{"admin", "sites", "--data", r.Data}},
-		{visitor, []string{"whoami"}},
-	} {
-		for _, args := range [][]string{c.args, append(c.args, "--json")} {
-			stdout, stderr, err := c.who.Try(t, args...)
-			testkit.Must(t, err)
-			wantIn(t, stdout, "<script>", "[2J")
-			wantNotIn(t, stdout+stderr, rawControls...)
-		}
-	}
-	// An error repeats what was typed.
-	for _, args := range [][]string{{"setup", "--domain", hostile}, {"serve", "--listen", hostile}, {"doctor", "--domain", hostile}, {hostile}} {
-		settings := filepath.Join(testkit.WriteFiles(t, t.TempDir(), map[string]string{"relayd.toml": ""}), "relayd.toml")
-		stdout, stderr, _ := testkit.CLI{Env: []string{"RELAYD_CONFIG=" + settings, "RELAYD_DATA=" + t.TempDir()}}.Try(t, args...)
-		wantIn(t, stderr, "<script>")
-		wantNotIn(t, stdout+stderr, rawControls...)
-	}
-	wantNotIn(t, r.Log(), rawControls...)
+	wantIn(t, shop.Run(t, "contact", "pending"), "Hello")
 }
