@@ -53,12 +53,12 @@ func TestVectors(t *testing.T) {
 
 func TestFormat(t *testing.T) {
 	for raw, want := range map[string]string{
-		" {\r\n\"b\" : [ 1 , {} ] ,\t\"a\" : null } ": `{"a":null,"b":[1,{}]}`,
-		`{"\ud83d\ude00":1,"\uff5e":2}`:               `{"～":2,"😀":1}`, // By UTF-16 unit the order is the reverse.
-		`"\u000A\u001F\u007f\/\u2028<&>"`:             "\"\\n\\u001f\x7f/\u2028<&>\"",
-		`["e\u0301","\u00e9"]`:                        "[\"e\u0301\",\"\u00e9\"]",
-		`[1.0,-0,1E+2,12345678901234567890123]`:       `[1.0,-0,1E+2,12345678901234567890123]`,
-		`{"did":1,"DID":2}`:                           `{"DID":2,"did":1}`,
+		"\t{\r\n\"b\" : [ 1 , {} ] ,\t\"a\" : null }\n": `{"a":null,"b":[1,{}]}`,
+		`{"\ud83d\ude00":1,"\uff5e":2}`:                 `{"～":2,"😀":1}`, // By UTF-16 unit the order is the reverse.
+		`"\u000A\u001F\u007f\/\u2028<&>"`:               "\"\\n\\u001f\x7f/\u2028<&>\"",
+		`["e\u0301","\u00e9"]`:                          "[\"e\u0301\",\"\u00e9\"]",
+		`[1.0,-0,1E+2,12345678901234567890123]`:         `[1.0,-0,1E+2,12345678901234567890123]`,
+		`{"did":1,"DID":2}`:                             `{"DID":2,"did":1}`,
 	} {
 		wantFormat(t, raw, want)
 	}
