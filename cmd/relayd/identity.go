@@ -52,11 +52,12 @@ func (c *initCommand) Run(ctx context.Context, term *console, agent *agentFlags)
 
 type whoamiCommand struct{ jsonFlag }
 
-func (c *whoamiCommand) Run(term *console, agent *agentFlags) error {
+func (c *whoamiCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
 	a, err := agent.account()
 	if err != nil {
 		return err
 	}
+	a.RecheckAddress(ctx)
 	return reportIdentity(term, c.jsonFlag, a)
 }
 

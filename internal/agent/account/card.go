@@ -2,7 +2,6 @@ package account
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,21 +31,46 @@ func (a *Account) SyncCard(ctx context.Context) error {
 	return nil
 }
 
-// KeepCard is [Account.SyncCard] for every fetch: it makes no request unless a
-// relay is known to lack the current card.
-func (a *Account) KeepCard(ctx context.Context) error {
+// KeepCard is [Account.SyncCard] for the sake of mail. Without recheck it makes no
+// request unless a relay is known to lack the current card, and a site's relay
+// that is off is no failure.
+func (a *Account) KeepCard(ctx context.Context, recheck bool) error {
 	s, _, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
 		s.Former = slices.DeleteFunc(s.Former, func(f home.FormerRelay) bool { return a.Now().Sub(f.Left) > DrainFor })
 		return nil
 	})
-	if err == nil && !s.CardSent {
+	if err == nil && (recheck || !s.CardSent) {
 		err = a.SyncCard(ctx)
 	}
-	if err != nil {
+	if _, siteOnly := errors.AsType[siteRelayError](err); err != nil && !siteOnly {
 		return err
 	}
 	_, err = a.tellFormer(ctx)
 	return err
+}
+
+// RecheckAddress asks a relay that had no public address whether it has gained one,
+// as by joining a mesh. If it cannot be asked at once, what is stored stands.
+func (a *Account) RecheckAddress(ctx context.Context) {
+	s, err := a.Settings()
+	if err != nil || s.Relay.URL == "" || !client.LooksLocal(s.Relay.Address()) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, briefPatience)
+	defer cancel()
+	fresh, err := a.describe(ctx, s.Relay.URL)
+	if err != nil || fresh.PublicURL == s.Relay.PublicURL {
+		return
+	}
+	if s.PublishOnly {
+		_ = a.Update(func(tx *home.Tx) error { // It is asked again next time.
+			s := home.Self.Get(tx)
+			s.Relay = fresh
+			home.Self.Put(tx, s)
+			return nil
+		})
+	}
+	_ = a.SyncCard(ctx) // The next fetch sends a card that this does not.
 }
 
 // SetDoor changes the door in the card, and sends nothing.
@@ -74,7 +98,9 @@ func (a *Account) sendCard(ctx context.Context, replace bool) error {
 	}
 	site, siteErr := mailbox, error(nil)
 	if s.MailRelay.URL != "" {
-		site, siteErr = a.describe(ctx, s.Relay.URL)
+		asking, cancel := client.WithPatience(ctx, briefPatience)
+		site, siteErr = a.describe(asking, s.Relay.URL)
+		cancel()
 	}
 	s, current, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
 		for _, fresh := range []home.Relay{site, mailbox} {
@@ -99,8 +125,16 @@ func (a *Account) sendCard(ctx context.Context, replace bool) error {
 		s.CardSent = s.CardSent || (siteErr == nil && bytes.Equal(s.Card, current.Bytes()))
 		return nil
 	})
-	return cmp.Or(siteErr, err)
+	if err == nil && siteErr != nil {
+		return siteRelayError{siteErr}
+	}
+	return err
 }
+
+// A siteRelayError says that the mailbox's relay has the card, and the site's does not.
+type siteRelayError struct{ error }
+
+func (e siteRelayError) Unwrap() error { return e.error }
 
 // describe asks one of the owner's relays what to put in the card.
 func (a *Account) describe(ctx context.Context, url string) (home.Relay, error) {

@@ -16,8 +16,8 @@ import (
 const (
 	// DrainFor is how long mail is still fetched from a relay that was left.
 	DrainFor = 14 * 24 * time.Hour
-	// formerPatience is how long such a relay, which may be gone, has to answer.
-	formerPatience = 3 * time.Second
+	// briefPatience is how long a relay that we can do without has to answer.
+	briefPatience = 3 * time.Second
 )
 
 // A Move is what [Account.Move] did.
@@ -99,7 +99,7 @@ func (a *Account) moveSite(ctx context.Context, from, to string, progress client
 	newest, localErr := a.LastSite()
 	web := a.Base.Trusting(from, to)
 	for _, url := range slices.Compact([]string{from, to}) {
-		asking, cancel := client.WithPatience(ctx, 2*formerPatience)
+		asking, cancel := client.WithPatience(ctx, 2*briefPatience)
 		if relay := web.Relay(url); newest == nil || !relay.HasSite(asking, newest) {
 			if held, err := relay.Site(asking, a.DID()); err == nil && (newest == nil || held.Version().Compare(newest.Version()) > 0) {
 				newest = held
@@ -124,7 +124,7 @@ func (a *Account) tellFormer(ctx context.Context) (untold []string, err error) {
 		if former.Told {
 			continue
 		}
-		asking, cancel := client.WithPatience(ctx, formerPatience)
+		asking, cancel := client.WithPatience(ctx, briefPatience)
 		_, postErr := a.Client(s).Relay(former.URL).PostCard(asking, s.Card)
 		cancel()
 		if postErr != nil && client.Code(postErr) != api.Rollback {

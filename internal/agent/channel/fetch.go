@@ -48,7 +48,7 @@ func (c *Channel) collect(ctx context.Context, s home.Settings, wait time.Durati
 	batch, err := relay.Listen(ctx, c.Key, wait)
 	if client.Code(err) == api.NoMailbox {
 		// The relay has lost the card, or never got it.
-		if err = c.SyncCard(ctx); err == nil {
+		if err = c.KeepCard(ctx, true); err == nil {
 			batch, err = relay.Listen(ctx, c.Key, wait)
 		}
 	}

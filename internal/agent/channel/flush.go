@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"relayd/internal/agent/client"
+	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
@@ -24,7 +25,7 @@ const (
 	// After a "held" receipt, in case the final one is lost.
 	firstReminder, lastReminder = time.Hour, 24 * time.Hour
 
-	// maxRepeats bounds the repeats to one recipient in one flush.
+	// maxRepeats bounds the repeats to one recipient in one flush, unless they were hurried.
 	maxRepeats = 50
 	// welcomeLife is how long a sign that a peer takes our mail is believed.
 	welcomeLife = 20 * 24 * time.Hour
@@ -74,7 +75,8 @@ func (c *Channel) flush(ctx context.Context, eager func(did.DID) bool) error {
 			}
 		}
 		for _, a := range home.Answers.Scan(tx, "") {
-			if a.Due(now) || eager(a.To) {
+			// A stranger who names a dead relay must not slow every command.
+			if a.Due(now) || (eager(a.To) && home.GetPeer(tx, a.To).Standing == consent.Contact) {
 				peers[a.To] = true
 			}
 		}
@@ -128,7 +130,7 @@ func (c *Channel) flushPeer(ctx context.Context, to did.DID, typed ...string) er
 	repeats := 0
 	for i, attempt := range schedule {
 		if attempt.Status != home.Unsent {
-			if !attempt.Due(c.Now()) || repeats == maxRepeats {
+			if !attempt.Due(c.Now()) || (repeats >= maxRepeats && !attempt.Next.IsZero()) {
 				continue
 			}
 			repeats++

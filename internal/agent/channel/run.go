@@ -69,7 +69,7 @@ func (c *Channel) Run(ctx context.Context, agent Agent) error {
 		group.Go(func() error { return desk.serveDoor(running) })
 	}
 	// This also mends a relay that has lost the card, or has a new address.
-	if err := c.SyncCard(running); err != nil && running.Err() == nil {
+	if err := c.KeepCard(running, true); err != nil && running.Err() == nil {
 		agent.Log.Warn("the card is not published", "err", err)
 	}
 	agent.Log.Info("agent is running", "did", c.DID())
@@ -79,7 +79,7 @@ func (c *Channel) Run(ctx context.Context, agent Agent) error {
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
 		defer cancel()
 		err = errors.Join(err, c.SetDoor(""))
-		_ = c.KeepCard(leaving) // Senders who find the door shut use the mailbox.
+		_ = c.KeepCard(leaving, false) // Senders who find the door shut use the mailbox.
 	}
 	return err
 }

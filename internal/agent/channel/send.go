@@ -22,6 +22,8 @@ const (
 	MaxWaiting = 2000
 	// sendBudget leaves time for a door to fail and a relay to be tried.
 	sendBudget = time.Minute
+	// sideBudget is for whatever else is due at the time.
+	sideBudget = 3 * time.Second
 	// queryLife is how long a trust query is worth sending.
 	queryLife = time.Hour
 	// lookInterval is how often a waiting process looks for what another has stored.
@@ -113,7 +115,7 @@ func (c *Channel) request(ctx context.Context, method string, d Draft) (Sent, er
 	}
 	// From here on the message is safe, and a failure only leaves it unsent.
 	flushErr := c.flushPeer(ctx, to.DID, typed...)
-	others, stop := context.WithTimeout(ctx, formerPatience)
+	others, stop := context.WithTimeout(ctx, sideBudget)
 	defer stop()
 	flushErr = cmp.Or(flushErr, c.flush(others, func(did.DID) bool { return false }))
 	sent, err := c.sent(out.Seq)

@@ -15,28 +15,36 @@ const sweepInterval = 24 * time.Hour
 // upkeep removes what has run out, and sends the card where it is owed. Call it
 // only after the mailbox has taken a listen token: that vouches for the clock.
 func (c *Channel) upkeep(ctx context.Context) error {
-	if err := c.Update(c.expire); err != nil {
+	daily := false
+	err := c.Update(func(tx *home.Tx) error {
+		c.expire(tx)
+		if daily = c.Now().Sub(home.Upkeep.Get(tx).Swept).Abs() >= sweepInterval; daily {
+			c.sweep(tx)
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
-	if err := c.KeepCard(ctx); err != nil {
+	if err := c.KeepCard(ctx, daily); err != nil {
 		return fmt.Errorf("the card is not published: %w", err)
 	}
 	return nil
 }
 
-func (c *Channel) expire(tx *home.Tx) error {
-	now := c.Now()
+func (c *Channel) expire(tx *home.Tx) {
 	for _, attempt := range home.Schedule.Scan(tx, "") {
-		if now.After(attempt.Expires) {
+		if c.Now().After(attempt.Expires) {
 			out, _ := home.Outbox.Get(tx, home.SeqKey(attempt.Seq))
 			out.Status = home.Expired
 			c.putOutgoing(tx, out)
 		}
 	}
-	progress := home.Upkeep.Get(tx)
-	if now.Sub(progress.Swept).Abs() < sweepInterval {
-		return nil
-	}
+}
+
+// sweep forgets old answers, strangers and sightings.
+func (c *Channel) sweep(tx *home.Tx) {
+	now, progress := c.Now(), home.Upkeep.Get(tx)
 	progress.Swept = now.UTC()
 	for key, answer := range home.Answers.Scan(tx, "") {
 		if now.After(answer.Expires) {
@@ -65,5 +73,4 @@ func (c *Channel) expire(tx *home.Tx) error {
 		}
 	}
 	home.Upkeep.Put(tx, progress)
-	return nil
 }
