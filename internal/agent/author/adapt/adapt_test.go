@@ -161,7 +161,7 @@ func TestFindingTheOldAddress(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	for typed, want := range map[string]string{" Old.example/x ": "https://old.example/x/", "/x": "/x/", "ftp://a/": "", "https://": ""} {
+	for typed, want := range map[string]string{" Old.example/x\r\n": "https://old.example/x/", "/x": "/x/", "ftp://a/": "", "https://": ""} {
 		if got, err := ParseBase(typed); got.String() != want || (err != nil) != (want == "") {
 			t.Errorf("ParseBase(%q) = %q, %v", typed, got, err)
 		}
