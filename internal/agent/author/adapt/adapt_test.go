@@ -161,8 +161,8 @@ func TestFindingTheOldAddress(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	for typed, want := range map[string]string{" Old.example/x\r\n": "https://old.example/x/", "/x": "/x/", "ftp://a/": "", "https://": ""} {
-		if got, err := ParseBase(typed); got.String() != want || (err != nil) != (want == "") {
+	for typed, want := range map[string]string{"Old.example/x": "https://old.example/x/", "/x": "/x/", "ftp://a/": "", "https://": ""} {
+		if got, err := ParseBase(" " + typed + "\r\n"); got.String() != want || (err != nil) != (want == "") {
 			t.Errorf("ParseBase(%q) = %q, %v", typed, got, err)
 		}
 	}
