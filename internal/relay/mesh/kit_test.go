@@ -61,7 +61,7 @@ func startNode(t testing.TB, opts p2p.Options, seed *node) *node {
 	t.Cleanup(func() { _ = n.Close() }) // The test may have closed it.
 	if seed != nil {
 		seeds := []peer.AddrInfo{seed.Self()}
-		testkit.Must(t, n.Reach(t.Context(), seeds))
+		testkit.Eventually(t, "the seed answers", func() bool { return n.Reach(t.Context(), seeds) == nil })
 		n.AddSeeds(seeds)
 		testkit.Eventually(t, "the node has a circuit", func() bool { return len(n.Self().Addrs) > len(opts.Listen) })
 	}
