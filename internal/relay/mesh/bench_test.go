@@ -13,7 +13,8 @@ import (
 
 // BenchmarkColdResolve times a gateway's first request for a 10 KB site: the
 // search, the fetch, verifying, the commit to disk and the response. Use
-// -benchtime 500x for a 99th percentile that means something.
+// -benchtime 500x for a 99th percentile that means something. Joining 100 nodes
+// in one process takes over a minute of CPU first.
 func BenchmarkColdResolve(b *testing.B) {
 	for _, size := range []int{10, 100} {
 		b.Run(fmt.Sprintf("nodes=%d", size), func(b *testing.B) {
