@@ -40,8 +40,8 @@ func TestADiskThatMailFilledRecoversThroughAcks(t *testing.T) {
 }
 
 func TestWhatMakesRoomWorksOnAFullDisk(t *testing.T) {
-	dir := testkit.SmallDisk(t, "12m")
-	s, page := open(t, dir, NoQuota), wiretest.Noise("page", 500_000)
+	dir := testkit.SmallDisk(t, "16m")
+	s, page := open(t, dir, NoQuota), wiretest.Noise("page", 900_000)
 	testkit.Must(t, errors.Join(putPage(t, s, author, 1, page, FromClient), putPage(t, s, sender, 1, page, FromClient), s.Close()))
 	free := testkit.FillDisk(t, dir)
 
@@ -54,6 +54,9 @@ func TestWhatMakesRoomWorksOnAFullDisk(t *testing.T) {
 	}
 	_, err = s.PutSite(wiretest.Site(t, author, 2), nil, FromClient)
 	testkit.Must(t, errors.Join(err, s.EditRule(sender.DID(), func(r *Rule) { r.Blocked = true }), s.Remove(sender.DID())))
+	if wantErr(t, putPage(t, s, author, 3, strings.Repeat(page, 4), FromClient), ErrFull); !health(t, s).DiskFull {
+		t.Fatal("free pages that are too few for a write hide its refusal")
+	}
 
 	free()
 	if h := health(t, s); h.DiskFull || len(s.Check()) > 0 {

@@ -69,6 +69,12 @@ func (s *Store) spareInFile() int64 {
 	return int64(stats.FreePageN+stats.PendingPageN)*int64(os.Getpagesize()) - s.reserve.missing
 }
 
+// noteDiskFull starts the report of a full disk. The caller holds writeMu.
+func (s *Store) noteDiskFull() {
+	s.spareWhenFull = max(s.spareInFile(), 0)
+	s.diskFull.Store(true)
+}
+
 // recheckDisk ends the report of a full disk once there is room again, though
 // nobody has tried to write.
 func (s *Store) recheckDisk() {
@@ -77,5 +83,5 @@ func (s *Store) recheckDisk() {
 	}
 	defer s.writeMu.Unlock()
 	s.reserve.refill()
-	s.diskFull.Store(s.spareInFile() < growthStep && !s.reserve.diskHas(growthStep))
+	s.diskFull.Store(s.spareInFile() < s.spareWhenFull+growthStep && !s.reserve.diskHas(growthStep))
 }

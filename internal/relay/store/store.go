@@ -61,6 +61,9 @@ type Store struct {
 	// writeMu is held across each commit, and by compaction to pause them.
 	writeMu sync.Mutex
 	reserve reserve
+	// spareWhenFull is the free space in the file that did not help the last
+	// write to find the disk full, since a value needs its pages in one run.
+	spareWhenFull int64
 	// chore is held by the long readers: backup, check and compaction.
 	chore sync.Mutex
 

@@ -108,13 +108,13 @@ func (s *Store) commit(batch []*write) {
 		return
 	}
 	if outOfSpace(err) && batch[0].growth == 0 {
-		s.diskFull.Store(true)
+		s.noteDiskFull()
 		s.reserve.lend()
 		err = s.tryCommit(batch)
 		s.reserve.refill()
 	}
 	if outOfSpace(err) {
-		s.diskFull.Store(true)
+		s.noteDiskFull()
 		err = errDiskFull
 	}
 	if err != nil {
@@ -158,7 +158,7 @@ func (t *txn) applyAll(batch []*write) error {
 	}
 	for _, w := range batch {
 		if w.growth > room {
-			t.store.diskFull.Store(true)
+			t.store.noteDiskFull()
 			w.err = errDiskFull
 			continue
 		}
