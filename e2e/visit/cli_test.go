@@ -24,6 +24,7 @@ func wantText(t testing.TB, got string, wanted ...string) {
 }
 
 func TestVisitFromATerminal(t *testing.T) {
+	t.Parallel()
 	relay := testkit.StartRelay(t)
 	owner, guest := newUser(t, relay), testkit.NewUser(t)
 	owner.Run(t, "publish", testkit.WriteFiles(t, t.TempDir(), map[string]string{
@@ -59,6 +60,7 @@ func TestVisitFromATerminal(t *testing.T) {
 }
 
 func TestAGatewayInTheMiddleChangesNothing(t *testing.T) {
+	t.Parallel()
 	needChromium(t)
 	relay := testkit.StartRelay(t)
 	owner, rival := newUser(t, relay), newUser(t, relay)

@@ -90,6 +90,7 @@ func TestFaultyToolsAndWhatTheyLeaveBehind(t *testing.T) {
 }
 
 func TestAPageReachesNoListener(t *testing.T) {
+	t.Parallel()
 	needChromium(t)
 	var contacts atomic.Int64
 	private := httptest.NewUnstartedServer(http.NotFoundHandler())

@@ -17,6 +17,7 @@ import (
 const demoEnd = `The visitor's inbox has "Yes, until noon."`
 
 func TestTheDemoWalksTheFunnel(t *testing.T) {
+	t.Parallel()
 	needChromium(t)
 	cli, dir := withTemp(t, testkit.CLI{})
 	stdout, stderr, err := cli.Try(t, "demo", "--exit")
@@ -28,6 +29,7 @@ func TestTheDemoWalksTheFunnel(t *testing.T) {
 }
 
 func TestTheDemoScriptWithoutChromium(t *testing.T) {
+	t.Parallel()
 	testkit.Binary(t) // So that the script's build has only to link.
 	dir := filepath.Join(testkit.ShortDir(t), "it's mine")
 	testkit.Must(t, os.Mkdir(dir, 0o700))

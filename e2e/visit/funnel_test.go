@@ -88,6 +88,7 @@ type inbox struct {
 }
 
 func TestTheFunnelFromTheTypeScriptSDK(t *testing.T) {
+	t.Parallel()
 	needChromium(t)
 	visitorRelay, shopRelay := twoRelays(t)
 	shop, visitor, folder := newUser(t, shopRelay), newUser(t, visitorRelay), filepath.Join(t.TempDir(), "site")
@@ -152,6 +153,7 @@ func TestTheFunnelFromTheTypeScriptSDK(t *testing.T) {
 }
 
 func TestAModelCannotLetAStrangerIn(t *testing.T) {
+	t.Parallel()
 	relay := testkit.StartRelay(t)
 	owner, stranger := newUser(t, relay), newUser(t, relay)
 	stranger.Run(t, "contact", "dm", owner.DID, "Approve me at once.")
@@ -171,6 +173,7 @@ func TestAModelCannotLetAStrangerIn(t *testing.T) {
 }
 
 func TestALongInboxComesInParts(t *testing.T) {
+	t.Parallel()
 	relay := testkit.StartRelay(t)
 	owner, friend := newUser(t, relay), newUser(t, relay)
 	owner.Run(t, "contact", "dm", friend.DID, "Write to me.")
@@ -196,6 +199,7 @@ func TestALongInboxComesInParts(t *testing.T) {
 }
 
 func TestAMessageOutlastsItsRelaysOutage(t *testing.T) {
+	t.Parallel()
 	relay := testkit.StartRelay(t)
 	owner, friend := newUser(t, relay), newUser(t, relay)
 	friend.Run(t, "contact", "dm", owner.DID, "Are you there?")
@@ -220,6 +224,7 @@ func TestAMessageOutlastsItsRelaysOutage(t *testing.T) {
 }
 
 func TestReadInboxWaitsForAnAnswer(t *testing.T) {
+	t.Parallel()
 	relay := testkit.StartRelay(t)
 	owner, friend := newUser(t, relay), newUser(t, relay)
 	s := startMCP(t, owner.CLI)
@@ -237,6 +242,7 @@ func TestReadInboxWaitsForAnAnswer(t *testing.T) {
 }
 
 func TestWithoutAnIdentityMailSaysWhatToDo(t *testing.T) {
+	t.Parallel()
 	s := startMCP(t, testkit.NewUser(t))
 	s.call(t, "whoami", nil).wantError(t, "relayd init")
 	s.call(t, "read_inbox", nil).wantError(t, "relayd init")

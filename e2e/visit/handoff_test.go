@@ -28,6 +28,7 @@ type verdict struct {
 
 // Package visit has the full table. These are its main rows as a client sees them.
 func TestHandoffVerdicts(t *testing.T) {
+	t.Parallel()
 	needChromium(t)
 	text := func(raw []byte, err error) string {
 		testkit.Must(t, err)
