@@ -45,11 +45,11 @@ func (c *demoCommand) tour(ctx context.Context, term *console, d *demo.Demo) err
 		return err
 	}
 	term.say("\nOpen %s in a browser. In another terminal:", d.URL)
-	term.say("  export RELAYD_HOME=%s PATH=%s:\"$PATH\"", quotedForShell(d.Home), quotedForShell(filepath.Dir(program)))
-	as := func(name string) string { return "  " + quotedForShell(filepath.Base(program)) + " --as " + name }
-	term.say("%s visit read %s", as(demo.Visitor), d.DID)
-	term.say("%s contact dm %s 'Hello again' --wait 30s", as(demo.Visitor), d.DID)
-	term.say("%s publish %s   # after you edit that folder", as(demo.Shop), quotedForShell(d.Folder))
+	term.say("  export RELAYD_HOME=%s RELAYD_AS=%s PATH=%s:\"$PATH\"", quotedForShell(d.Home), demo.Visitor, quotedForShell(filepath.Dir(program)))
+	relayd := quotedForShell(filepath.Base(program))
+	term.say("  %s visit read %s", relayd, d.DID)
+	term.say("  %s contact dm %s 'Hello again' --wait 30s", relayd, d.DID)
+	term.say("  %s --as %s publish %s   # after you edit that folder", relayd, demo.Shop, quotedForShell(d.Folder))
 	if !pages.HasShim() {
 		term.say("\nSkipped: %s.", pages.NoShim)
 	}
