@@ -13,7 +13,7 @@ import (
 )
 
 type grantCommands struct {
-	New    grantNewCommand    `cmd:"" help:"Issue a grant, put it in your card, and print it." example:"relayd grant new --uses 20 --ttl 30d" example:"relayd grant new --uses 1 --private > grant.json"`
+	New    grantNewCommand    `cmd:"" help:"Issue a grant, put it in your card, and print it." example:"relayd grant new --uses 20 --ttl 30d"`
 	List   grantListCommand   `cmd:"" help:"List your grants and their uses." example:"relayd grant list"`
 	Revoke grantRevokeCommand `cmd:"" help:"Stop a grant from being redeemed." example:"relayd grant revoke k3v…"`
 }

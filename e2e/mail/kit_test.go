@@ -115,7 +115,7 @@ func (u *user) agent(flags ...string) *testkit.Process {
 }
 
 // withInput runs a command that must succeed on some input.
-func (u *user) withInput(input string, args ...string) string {
+func (u *user) withInput(input string, args ...string) {
 	u.t.Helper()
 	cmd := u.Command(u.t, args...)
 	cmd.Stdin = strings.NewReader(input)
@@ -123,7 +123,6 @@ func (u *user) withInput(input string, args ...string) string {
 	if err != nil {
 		u.t.Fatalf("%v: %v\n%s", args, err, out)
 	}
-	return string(out)
 }
 
 // meshPair is a relay that listens, and one that only dials it.

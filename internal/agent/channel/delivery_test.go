@@ -125,9 +125,16 @@ func TestLostMailAndLostReceiptsAreMadeGood(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.person(), w.person()
 	ana.write(ben, "one")
+	for range 6 {
+		w.pass(time.Hour)
+		turns(ana)
+	}
+	// The second is due again sooner than the first, and must not overtake it.
 	sent := ana.write(ben, "two")
 	ben.lose()
 	w.pass(time.Minute)
+	turns(ana)
+	w.pass(time.Hour)
 	turns(ana, ben, ana)
 	ana.wantFate(sent, "held")
 	must(ben.Approve(ana.id, ""))(t)

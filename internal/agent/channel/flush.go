@@ -69,7 +69,14 @@ func (c *Channel) putOutgoing(tx *home.Tx, out home.Outgoing) {
 func (c *Channel) flush(ctx context.Context, eager func(did.DID) bool) error {
 	peers, err := home.Read(c.Identity, func(tx *home.Tx) map[did.DID]bool {
 		peers, now := map[did.DID]bool{}, c.Now()
+		var leader did.DID
 		for _, a := range home.Schedule.Scan(tx, "") {
+			if a.Status == home.Queued {
+				if a.To == leader {
+					continue // It goes with the first: see flushPeer.
+				}
+				leader = a.To
+			}
 			if a.Due(now) || (a.Status == home.Unsent && eager(a.To)) {
 				peers[a.To] = true
 			}
@@ -125,16 +132,28 @@ func (c *Channel) flushPeer(ctx context.Context, to did.DID, typed ...string) er
 	if err := t.sendAnswers(ctx, answers); err != nil {
 		return err
 	}
-	// Through the door, a message would overtake those that wait in the mailbox.
-	t.avoidDoor = slices.ContainsFunc(schedule, func(a home.Attempt) bool { return a.Status == home.Queued })
+	// Queued messages are repeated together, when the first is due, so that those
+	// which a relay has lost come back in order.
 	repeats := 0
+	if i := slices.IndexFunc(schedule, func(a home.Attempt) bool { return a.Status == home.Queued }); i >= 0 {
+		// Through the door, a message would overtake those that wait in the mailbox.
+		t.avoidDoor = true
+		if hurried := schedule[i].Next.IsZero(); hurried {
+			repeats = len(schedule)
+		} else if schedule[i].Due(c.Now()) {
+			repeats = maxRepeats
+		}
+	}
 	for i, attempt := range schedule {
-		if attempt.Status != home.Unsent {
-			if !attempt.Due(c.Now()) || (repeats >= maxRepeats && !attempt.Next.IsZero()) {
-				continue
-			}
-			repeats++
+		switch {
+		case attempt.Status == home.Unsent:
+		case attempt.Status == home.Queued && repeats > 0:
+			repeats--
 			t.refresh(ctx)
+		case attempt.Status == home.OnHold && attempt.Due(c.Now()):
+			t.refresh(ctx)
+		default:
+			continue
 		}
 		if failure := t.send(ctx, attempt.Seq, i == 0); failure != nil {
 			return c.postpone(schedule[i:], failure)

@@ -81,13 +81,12 @@ func (p person) choose(policy consent.Policy) {
 	}))
 }
 
-// hideGrant takes the grant off the card, and returns its GID.
-func (p person) hideGrant() (gid string) {
+// hideGrant takes the grant off the card.
+func (p person) hideGrant() {
 	testkit.Must(p.t, p.Edit(p.t.Context(), func(_ *home.Tx, s *home.Settings) error {
-		gid, s.CardGrant = s.CardGrant, ""
+		s.CardGrant = ""
 		return nil
 	}))
-	return gid
 }
 
 func (p person) used() (n int) {
@@ -152,13 +151,11 @@ func (p person) mailbox() (items []mail.Item) {
 	return items
 }
 
-// lose empties the mailbox unread, and returns what it held.
-func (p person) lose() []mail.Item {
-	items := p.mailbox()
-	for _, item := range items {
+// lose empties the mailbox unread.
+func (p person) lose() {
+	for _, item := range p.mailbox() {
 		testkit.Must(p.t, p.ownRelay().Ack(p.t.Context(), p.Key, []api.ItemRef{{From: item.From, ID: item.ID}}))
 	}
-	return items
 }
 
 func (p person) signed(to person, text string, age time.Duration) mail.Message {

@@ -90,7 +90,7 @@ func TestARefusedTokenNamesItsCause(t *testing.T) {
 
 func TestRelayURLsAsTyped(t *testing.T) {
 	for typed, want := range map[string]string{
-		" Relay.Example/ ": "https://relay.example", "HTTPS://relay.example:443": "https://relay.example",
+		"\tRelay.Example/\r\n": "https://relay.example", "HTTPS://relay.example:443": "https://relay.example",
 		"pi.local:8080": "http://pi.local:8080", "[::1]:8080": "http://[::1]:8080",
 		"https://relay.example/x": "", "ftp://relay.example": "", "": "",
 	} {
