@@ -20,6 +20,9 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # kong reads every one of a command's repeated example tags.
+      - {path: ^cmd/relayd/, linters: [staticcheck], text: 'duplicate struct tag "example"'}
 
 formatters:
   enable: [gofmt, goimports]

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
 	"relayd/internal/wire/api"
@@ -25,7 +25,7 @@ const (
 type RateLimit struct {
 	perSecond int
 	proxies   []netip.Prefix
-	clients   *otter.Cache[netip.Addr, *rate.Limiter]
+	clients   *lru.Cache[netip.Addr, *rate.Limiter]
 }
 
 // NewRateLimit returns nil if perSecond is 0. X-Forwarded-For is believed only
@@ -34,7 +34,8 @@ func NewRateLimit(perSecond int, trustedProxies []netip.Prefix) *RateLimit {
 	if perSecond == 0 {
 		return nil
 	}
-	return &RateLimit{perSecond, trustedProxies, otter.Must(&otter.Options[netip.Addr, *rate.Limiter]{MaximumSize: maxClients})}
+	clients, _ := lru.New[netip.Addr, *rate.Limiter](maxClients) // The size is positive.
+	return &RateLimit{perSecond, trustedProxies, clients}
 }
 
 // Spend counts one costly request, and refuses it if its client is over the rate.
@@ -42,9 +43,14 @@ func (l *RateLimit) Spend(r *http.Request) error {
 	if l == nil {
 		return nil
 	}
-	limiter, _ := l.clients.ComputeIfAbsent(l.client(r), func() (*rate.Limiter, bool) {
-		return rate.NewLimiter(rate.Limit(l.perSecond), burstSeconds*l.perSecond), false
-	})
+	client := l.client(r)
+	limiter, known := l.clients.Get(client)
+	if !known {
+		limiter = rate.NewLimiter(rate.Limit(l.perSecond), burstSeconds*l.perSecond)
+		if raced, lost, _ := l.clients.PeekOrAdd(client, limiter); lost {
+			limiter = raced
+		}
+	}
 	if limiter.Allow() {
 		return nil
 	}
