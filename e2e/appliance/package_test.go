@@ -103,7 +103,9 @@ func TestPackageLifeCycle(t *testing.T) {
 	stdout, _, _ := cli.Try(t, "init", "--relay", relayURL)
 	owner := strings.Fields(stdout)[1]
 	cli.Run(t, "setup", "--owner", owner, "--name", "shed")
+	d.serve(t, addr).Stop(t)
 	cli.Run(t, "admin", "allow", owner)
+	cli.Run(t, "admin", "compact")
 	cli.Fail(t, "not all is well", "doctor", "--listen", addr)
 	service := d.serve(t, addr)
 	page := relayURL + publishStarter(t, cli, relayURL, "/root/site")
