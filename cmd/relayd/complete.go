@@ -11,7 +11,7 @@ type completeCommand struct {
 	Words []string `arg:"" optional:"" passthrough:"all" help:"What bash adds; unused."`
 }
 
-func (completeCommand) Run(command *kong.Context) error {
+func (completeCommand) Run(command *kong.Context) error { //nolint:unparam // kong requires the result.
 	kongplete.Complete(command.Kong)
 	return nil
 }

@@ -144,12 +144,13 @@ func askSetup(ctx context.Context, term *console) (a setup.Answers, err error) {
 }
 
 func printSetupSteps(term *console, current setup.Current) {
-	if current.Domain != "" {
+	switch {
+	case current.Domain != "":
 		term.say("\nPoint %s at your public address, and forward TCP port 443 (and 80, for the redirect) to this machine.", current.Domain)
 		term.say("The certificate then comes by itself; `sudo relayd doctor` checks each step.")
-	} else if current.PublicURL == "" && current.Mesh.Invite == "" {
+	case current.PublicURL == "" && current.Mesh.Invite == "":
 		term.say("\nWith no domain and no mesh, sites are served to this network alone.")
-	} else if current.PublicURL == "" {
+	case current.PublicURL == "":
 		term.say("\nThe world reaches your sites through the mesh's gateway; `relayd publish` prints the address.")
 	}
 	term.say("\nNext, on your own computer:")
