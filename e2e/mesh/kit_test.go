@@ -36,9 +36,9 @@ func listening(t testing.TB, flags ...string) *testkit.Relay {
 }
 
 // member is a listening relay that is told of one other, and has connected.
-func member(t testing.TB, of *testkit.Relay, flags ...string) *testkit.Relay {
+func member(t testing.TB, of *testkit.Relay) *testkit.Relay {
 	t.Helper()
-	return connected(t, listening(t, append(flags, "--peer", info(t, of).Addrs[0])...))
+	return connected(t, listening(t, "--peer", info(t, of).Addrs[0]))
 }
 
 // dialer is a [member] that listens nowhere.

@@ -57,14 +57,13 @@ func (m machine) argv(args ...string) []string {
 	return append([]string{"ip", "netns", "exec", m.name}, args...)
 }
 
-func (m machine) run(args ...string) string {
+func (m machine) run(args ...string) {
 	m.lab.t.Helper()
 	argv := m.argv(args...)
 	out, err := exec.Command(argv[0], argv[1:]...).CombinedOutput()
 	if err != nil {
 		m.lab.t.Fatalf("%s: %v\n%s", strings.Join(argv, " "), err, out)
 	}
-	return string(out)
 }
 
 func (m machine) ip(command string) { m.run(strings.Fields("ip " + command)...) }

@@ -174,7 +174,7 @@ func (n *Node) directAddrs(id peer.ID) []ma.Multiaddr {
 	}
 	proven = widestFirst(proven)
 	claimed = slices.DeleteFunc(widestFirst(claimed), func(a ma.Multiaddr) bool { return ma.Contains(proven, a) })
-	addrs := append(proven, claimed...)
+	addrs := slices.Concat(proven, claimed)
 	return addrs[:min(len(addrs), addrsPerPeer)]
 }
 
