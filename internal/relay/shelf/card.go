@@ -24,7 +24,9 @@ func (c *Card) weight() uint32 { return uint32(3*len(c.Bytes()) + 512) }
 // Card returns a DID's card for decisions such as routing. It returns
 // [store.ErrNotFound] or [ErrDamaged] if there is no good one.
 func (s *Shelf) Card(ctx context.Context, id did.DID) (*Card, error) {
-	return s.cards.Get(ctx, id, otter.LoaderFunc[did.DID, *Card](s.loadCard))
+	return s.cards.Get(ctx, id.ZKey(), otter.LoaderFunc[string, *Card](func(context.Context, string) (*Card, error) {
+		return s.loadCard(id)
+	}))
 }
 
 // CheckedCard is [Shelf.Card] for serving: it also checks the stored bytes now.
@@ -40,7 +42,7 @@ func (s *Shelf) CheckedCard(ctx context.Context, id did.DID) (*Card, error) {
 	return s.Card(ctx, id)
 }
 
-func (s *Shelf) loadCard(_ context.Context, id did.DID) (*Card, error) {
+func (s *Shelf) loadCard(id did.DID) (*Card, error) {
 	stored, head, err := s.store.ReadCard(id)
 	if err != nil {
 		return nil, err

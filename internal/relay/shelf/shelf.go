@@ -47,8 +47,9 @@ type Shelf struct {
 	// key is this process's secret for its digests.
 	key [32]byte
 
-	sites *otter.Cache[string, *Site] // By zKey, so that a request need not decode one.
-	cards *otter.Cache[did.DID, *Card]
+	// Both are by zKey, so that a request need not decode one.
+	sites *otter.Cache[string, *Site]
+	cards *otter.Cache[string, *Card]
 
 	loading, receiving lanes
 	spools             map[store.Source]*semaphore.Weighted
@@ -73,8 +74,8 @@ func New(db *store.Store, limits site.Limits, log *slog.Logger) *Shelf {
 		sites: otter.Must(&otter.Options[string, *Site]{
 			MaximumWeight: siteCacheBytes, Weigher: func(_ string, v *Site) uint32 { return v.weight() },
 		}),
-		cards: otter.Must(&otter.Options[did.DID, *Card]{
-			MaximumWeight: cardCacheBytes, Weigher: func(_ did.DID, v *Card) uint32 { return v.weight() },
+		cards: otter.Must(&otter.Options[string, *Card]{
+			MaximumWeight: cardCacheBytes, Weigher: func(_ string, v *Card) uint32 { return v.weight() },
 		}),
 	}
 	rand.Read(s.key[:])
@@ -94,7 +95,7 @@ func (s *Shelf) forget(kind store.Kind, id did.DID) {
 	if kind == store.Site {
 		s.sites.Invalidate(id.ZKey())
 	} else {
-		s.cards.Invalidate(id)
+		s.cards.Invalidate(id.ZKey())
 	}
 }
 
