@@ -156,7 +156,7 @@ func TestDamagedCertificateIsReplaced(t *testing.T) {
 
 func TestParseName(t *testing.T) {
 	for typed, want := range map[string]string{
-		" Relay.Example.ORG.\r ": "relay.example.org", "HTTPS://relay.example.org/": "relay.example.org",
+		"  Relay.Example.ORG.\r": "relay.example.org", "HTTPS://relay.example.org/": "relay.example.org",
 		"bücher.example": "xn--bcher-kva.example", "bu\u0308cher.example": "xn--bcher-kva.example",
 		"203.0.113.7": "203.0.113.7", "[2001:DB8::1]": "2001:db8::1",
 		"": "", "pi": "", "a..example": "", "*.example.org": "", "example.org:443": "", "example.org/blog": "", "a\".example": "",
