@@ -32,12 +32,12 @@ func release(t *testing.T, checkout, umask, version string, targets ...string) (
 // releaseTwice requires the same bytes from two clones, and returns one's folder.
 func releaseTwice(t *testing.T, targets ...string) (dist string) {
 	t.Helper()
-	dist = release(t, freshClone(t), "022", "1.2.3", targets...)
+	here, elsewhere := freshClone(t), freshClone(t) // Together, so that they hold the same commit.
+	dist = release(t, here, "022", "1.2.3", targets...)
 	run(t, "env", "-C", dist, "sha256sum", "--check", "SHA256SUMS")
 	sums := read(t, dist, "SHA256SUMS")
 	t.Log("\n" + sums)
 
-	elsewhere := freshClone(t)
 	run(t, "chmod", "-R", "go=", elsewhere)
 	if again := read(t, release(t, elsewhere, "077", "1.2.3", targets...), "SHA256SUMS"); again != sums {
 		t.Errorf("another clone, later and under another umask, gives:\n%s", again)
