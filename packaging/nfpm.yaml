@@ -17,20 +17,20 @@ recommends:
   - ca-certificates
 deb:
   compression: gzip
-umask: 0o022
+# Modes are stated, since a checkout has those of its owner's umask.
 contents:
-  - {src: "${BINARY}", dst: /usr/bin/relayd, expand: true}
-  - {src: systemd/relayd.service, dst: /lib/systemd/system/relayd.service}
-  - {src: systemd/relayd.sysusers, dst: /usr/lib/sysusers.d/relayd.conf}
-  - {src: systemd/60-relayd-gpio.rules, dst: /lib/udev/rules.d/60-relayd-gpio.rules}
+  - {src: "${BINARY}", dst: /usr/bin/relayd, expand: true, file_info: {mode: 0o755}}
+  - {src: systemd/relayd.service, dst: /lib/systemd/system/relayd.service, file_info: &text {mode: 0o644}}
+  - {src: systemd/relayd.sysusers, dst: /usr/lib/sysusers.d/relayd.conf, file_info: *text}
+  - {src: systemd/60-relayd-gpio.rules, dst: /lib/udev/rules.d/60-relayd-gpio.rules, file_info: *text}
   # Not a conffile: `relayd setup` edits the copy in /etc, and an upgrade must never ask about it.
-  - {src: internal/relay/setup/relayd.toml, dst: /usr/share/relayd/relayd.toml}
-  - {src: packaging/completions/relayd.bash, dst: /usr/share/bash-completion/completions/relayd}
-  - {src: packaging/completions/relayd.zsh, dst: /usr/share/zsh/vendor-completions/_relayd}
-  - {src: packaging/completions/relayd.fish, dst: /usr/share/fish/vendor_completions.d/relayd.fish}
-  - {src: docs/*.md, dst: /usr/share/doc/relayd/}
-  - {src: LICENSE, dst: /usr/share/doc/relayd/copyright}
-  - {src: "${NOTICES}", dst: /usr/share/doc/relayd/THIRD-PARTY.txt, expand: true}
+  - {src: internal/relay/setup/relayd.toml, dst: /usr/share/relayd/relayd.toml, file_info: *text}
+  - {src: packaging/completions/relayd.bash, dst: /usr/share/bash-completion/completions/relayd, file_info: *text}
+  - {src: packaging/completions/relayd.zsh, dst: /usr/share/zsh/vendor-completions/_relayd, file_info: *text}
+  - {src: packaging/completions/relayd.fish, dst: /usr/share/fish/vendor_completions.d/relayd.fish, file_info: *text}
+  - {src: docs/*.md, dst: /usr/share/doc/relayd/, file_info: *text}
+  - {src: LICENSE, dst: /usr/share/doc/relayd/copyright, file_info: *text}
+  - {src: "${NOTICES}", dst: /usr/share/doc/relayd/THIRD-PARTY.txt, expand: true, file_info: *text}
 scripts:
   postinstall: packaging/postinst
   preremove: packaging/prerm
