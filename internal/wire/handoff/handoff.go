@@ -47,7 +47,9 @@ func Find(result []byte) (*Handoff, error) {
 		case path[len(path)-1] == "muretai":
 			return parseAction(value)
 		default:
-			return parseNext(value)
+			if h, err := parseNext(value); h != nil || err != nil {
+				return h, err
+			}
 		}
 	}
 	return nil, nil

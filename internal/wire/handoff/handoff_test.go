@@ -26,14 +26,15 @@ func result(t testing.TB, text string) []byte {
 }
 
 var everyPlace = map[string]string{ // A result, and what is left without its handoff.
-	`{"muretai":` + action + `}`:                                    `{}`,
-	`{"a":1,"muretai":` + action + `,"z":2}`:                        `{"a":1,"z":2}`,
-	`{"structuredContent":{"a":1,"muretai":` + action + `}}`:        `{"structuredContent":{"a":1}}`,
-	`{"handoff":` + next + `,"muretai":null}`:                       `{"muretai":null}`,
-	`{"_meta":{"handoff":` + next + `},"handoff":"at noon"}`:        `{"_meta":{},"handoff":"at noon"}`,
-	`{"structuredContent":{"handoff":` + next + `}}`:                `{"structuredContent":{}}`,
-	`{"structuredContent":{"_meta":{"handoff":` + next + `}}}`:      `{"structuredContent":{"_meta":{}}}`,
-	`{"handoff":{"v":9,"next":[]},"muretai":` + action + `,"z":[]}`: `{"z":[]}`,
+	`{"muretai":` + action + `}`:                                     `{}`,
+	`{"a":1,"muretai":` + action + `,"z":2}`:                         `{"a":1,"z":2}`,
+	`{"structuredContent":{"a":1,"muretai":` + action + `}}`:         `{"structuredContent":{"a":1}}`,
+	`{"handoff":` + next + `,"muretai":null}`:                        `{"muretai":null}`,
+	`{"_meta":{"handoff":` + next + `},"handoff":"at noon"}`:         `{"_meta":{},"handoff":"at noon"}`,
+	`{"structuredContent":{"handoff":` + next + `}}`:                 `{"structuredContent":{}}`,
+	`{"structuredContent":{"_meta":{"handoff":` + next + `}}}`:       `{"structuredContent":{"_meta":{}}}`,
+	`{"_meta":{"handoff":{"v":1,"next":[]}},"handoff":` + next + `}`: `{"_meta":{}}`,
+	`{"handoff":{"v":9,"next":[]},"muretai":` + action + `,"z":[]}`:  `{"z":[]}`,
 }
 
 func TestEveryPlaceIsReadAndRemoved(t *testing.T) {
