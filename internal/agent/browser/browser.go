@@ -26,8 +26,8 @@ const (
 	MaxPages = 4
 	// MaxArgumentBytes bounds a call's arguments, as JSON.
 	MaxArgumentBytes = 1 << 20
-	// maxIdle ends a forgotten page, whose scripts would run on for ever.
-	maxIdle = 30 * time.Minute
+	// MaxIdle ends a forgotten page, whose scripts would run on for ever.
+	MaxIdle = 30 * time.Minute
 )
 
 // Options are a Browser's settings. The zero value has the defaults.
@@ -87,16 +87,6 @@ type Browser struct {
 	slots [MaxPages]slot
 	// freed is closed and replaced whenever a slot is released.
 	freed chan struct{}
-}
-
-// A slot holds one site's page. Only the operation that made it busy may touch
-// the page.
-type slot struct {
-	key  string
-	busy bool
-	used time.Time
-	idle *time.Timer
-	page *tab
 }
 
 var errClosed = errors.New("the browser has been closed")
@@ -193,78 +183,6 @@ func (b *Browser) use(ctx context.Context, site Site, wanted string, do func(con
 		return err
 	}
 	return do(ctx, s.page, found)
-}
-
-// acquire waits for key's slot or, if it has none, for any that is free.
-func (b *Browser) acquire(ctx context.Context, key string) (*slot, error) {
-	for {
-		b.mu.Lock()
-		if b.life.Err() != nil {
-			b.mu.Unlock()
-			return nil, errClosed
-		}
-		if s := b.choose(key); s != nil {
-			b.work.Add(1)
-			if s.key != key {
-				b.discard(s)
-			}
-			s.key, s.busy = key, true
-			b.mu.Unlock()
-			return s, nil
-		}
-		freed := b.freed
-		b.mu.Unlock()
-		select {
-		case <-freed:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-func (b *Browser) choose(key string) *slot {
-	var oldest *slot
-	for i := range b.slots {
-		switch s := &b.slots[i]; {
-		case s.key == key && s.busy:
-			return nil
-		case s.key == key:
-			return s
-		case !s.busy && (oldest == nil || s.used.Before(oldest.used)):
-			oldest = s
-		}
-	}
-	return oldest
-}
-
-func (b *Browser) release(s *slot) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	s.busy, s.used = false, time.Now()
-	if s.page == nil {
-		s.used = time.Time{} // An empty slot is the first to be taken.
-	}
-	if s.idle != nil {
-		s.idle.Stop()
-	}
-	s.idle = time.AfterFunc(maxIdle, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if !s.busy && time.Since(s.used) >= maxIdle && b.life.Err() == nil {
-			b.discard(s)
-		}
-	})
-	close(b.freed)
-	b.freed = make(chan struct{})
-	b.work.Done()
-}
-
-// discard closes a slot's page in the background, since a hung one takes a while.
-func (b *Browser) discard(s *slot) {
-	if s.page != nil {
-		b.work.Go(s.page.close)
-		s.page = nil
-	}
 }
 
 // runningChromium starts Chromium if it has not been started, or has died.

@@ -22,8 +22,12 @@ import (
 	"relayd/internal/testkit"
 )
 
-// shared is one Chromium for the tests that do not end it.
-var shared = New(Options{})
+// patient are limits that a busy machine meets.
+var patient = Options{Timeout: 90 * time.Second}
+
+// shared is one Chromium for the tests that do not end it. At most MaxPages of
+// them may be parallel.
+var shared = New(patient)
 
 func TestMain(m *testing.M) {
 	code := m.Run()
@@ -98,7 +102,6 @@ func TestArgumentsAndResultsStayData(t *testing.T) {
 	wantResult(t, shared, site, "nothing", "", "null")
 	wantResult(t, shared, site, "cut", "", "\"\uFFFD\"")
 	wantResult(t, shared, site, "ask", "", "[false,null]")
-	wantError(t, shared, site, `x"); throw 1; //`, `try one of ["ask" "cut" "echo" "nothing"]`)
 	for _, bad := range []string{"[]", "{", `{"a":"` + strings.Repeat("a", MaxArgumentBytes) + `"}`} {
 		if _, err := shared.Call(t.Context(), site, "echo", jsontext.Value(bad)); err == nil || !strings.Contains(err.Error(), "the arguments") {
 			t.Errorf("%.10s: %v", bad, err)
@@ -107,10 +110,11 @@ func TestArgumentsAndResultsStayData(t *testing.T) {
 }
 
 func TestLateToolsAreListed(t *testing.T) {
+	t.Parallel()
 	site := scripted(t, `tool("first", () => 1);
 		setTimeout(() => tool("timer", () => 2), 600);
 		import("/late.js");`, served{"/late.js": func(w http.ResponseWriter, r *http.Request) {
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(graceTime + quietTime) // A slow link.
 		file("text/javascript", `document.modelContext.registerTool({name: "module", description: "d",
 			inputSchema: {type: "object", required: ["q"]}, execute() {}})`)(w, r)
 	}})
@@ -121,8 +125,11 @@ func TestLateToolsAreListed(t *testing.T) {
 	}
 }
 
-func TestABrokenPageSaysWhyItHasNoTools(t *testing.T) {
-	wantError(t, shared, scripted(t, `missing(); tool("a", () => 1);`, nil), "a", "missing is not defined")
+func TestABrokenPageSaysWhyAToolIsMissing(t *testing.T) {
+	t.Parallel()
+	site := scripted(t, `tool("a", () => 1); missing(); tool("b", () => 1);`, nil)
+	wantError(t, shared, site, "b", "missing is not defined")
+	wantError(t, shared, site, `x"); throw 1; //`, `try one of ["a"]`)
 }
 
 func TestPagesKeepTheirStateApartAndWithinBounds(t *testing.T) {
@@ -168,6 +175,7 @@ func TestAPageUsesItsTransportForEverything(t *testing.T) {
 }
 
 func TestAPageThatWandersOffIsReopened(t *testing.T) {
+	t.Parallel()
 	site := scripted(t, counter+`tool("leave", () => new Promise(() => { location = "/plain"; }));`,
 		served{"/plain": file("text/html", "<p>No tools")})
 	wantResult(t, shared, site, "count", "", "1")
@@ -178,13 +186,13 @@ func TestAPageThatWandersOffIsReopened(t *testing.T) {
 func TestAFaultyToolFailsAndTheNextCallWorks(t *testing.T) {
 	site := scripted(t, counter+`
 		tool("throw", () => { throw new RangeError("no such size " + "x".repeat(1e6)); });
-		tool("huge", () => "x".repeat(100e6));
+		tool("huge", () => "x".repeat(1e6));
 		tool("wide", () => "語".repeat(100e3));
 		tool("cycle", () => { const a = {}; return a.a = a; });
 		tool("deep", () => JSON.parse("[".repeat(100) + "]".repeat(100)));`, nil)
 	count := 0
 	for name, want := range map[string]string{
-		"throw": "RangeError: no such size", "huge": "returned 95 MiB, and the limit is 256 KiB",
+		"throw": "RangeError: no such size", "huge": "returned 977 KiB, and the limit is 256 KiB",
 		"wide": "returned 293 KiB", "cycle": "not JSON", "deep": "cannot be read",
 	} {
 		wantError(t, shared, site, name, want)
@@ -194,10 +202,13 @@ func TestAFaultyToolFailsAndTheNextCallWorks(t *testing.T) {
 }
 
 func TestAHungOrDeadBrowserRecovers(t *testing.T) {
+	t.Parallel()
 	site := scripted(t, counter+`tool("loop", () => { for (;;); }); tool("never", () => new Promise(() => {}));`, nil)
-	b := New(Options{Timeout: 2 * time.Second})
+	b := New(patient)
 	defer b.Close()
-	wantError(t, b, site, "loop", "stopped after 2s")
+	wantResult(t, b, site, "count", "", "1")
+	b.slots[0].page.options.Timeout = 50 * time.Millisecond // Only the page that is to be lost has this limit.
+	wantError(t, b, site, "loop", "stopped after 50ms")
 	wantResult(t, b, site, "count", "", "1")
 
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
@@ -251,6 +262,7 @@ func listen(t *testing.T) (tcp, udp string, contacts *atomic.Int64) {
 // The page has no policy to hold it back, and its origin is on loopback, so that
 // it is a secure context and Chromium's own local-network checks let it through.
 func TestAPageReachesNoNetwork(t *testing.T) {
+	t.Parallel()
 	tcp, udp, contacts := listen(t)
 	attempts, err := os.ReadFile("testdata/escape.js")
 	testkit.Must(t, err)

@@ -36,6 +36,9 @@ type loader struct {
 	mu       sync.Mutex
 	pending  int
 	lastDone time.Time
+	// scripts are the pending loads that are scripts.
+	scripts    int
+	lastScript time.Time
 	// pageErr is why the last top-level document was refused.
 	pageErr error
 }
@@ -43,12 +46,13 @@ type loader struct {
 func (l *loader) start(ctx context.Context) error {
 	running := make(chan struct{}, parallelLoads)
 	each(ctx, l.session, fetch.RequestPaused, func(paused fetch.EventRequestPaused) {
-		if !l.admit() {
+		script := paused.ResourceType == network.ResourceTypeScript
+		if !l.admit(script) {
 			l.refuse(ctx, paused, errors.New("too many requests at once"))
 			return
 		}
 		go func() {
-			defer l.done()
+			defer l.done(script)
 			running <- struct{}{}
 			defer func() { <-running }()
 			if err := l.answer(ctx, paused); err != nil {
@@ -60,21 +64,35 @@ func (l *loader) start(ctx context.Context) error {
 	return err
 }
 
-func (l *loader) admit() bool {
+func (l *loader) admit(script bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.pending >= parallelLoads+maxWaitingLoads {
 		return false
 	}
 	l.pending++
+	if script {
+		l.scripts++
+	}
 	return true
 }
 
-func (l *loader) done() {
+func (l *loader) done(script bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.pending--
 	l.lastDone = time.Now()
+	if script {
+		l.scripts--
+		l.lastScript = l.lastDone
+	}
+}
+
+// gettingScripts reports whether a script is on its way, or has only just come.
+func (l *loader) gettingScripts() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.scripts > 0 || time.Since(l.lastScript) < scriptStartTime
 }
 
 // quietFor is how long the page has been loading nothing.

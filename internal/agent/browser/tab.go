@@ -31,9 +31,12 @@ var driverJS string
 const (
 	// A page has settled when nothing has happened in it for quietTime or, if
 	// it has no tool that will do or never rests, graceTime after it was parsed.
-	quietTime    = 200 * time.Millisecond
-	graceTime    = 2500 * time.Millisecond
-	pollInterval = 15 * time.Millisecond
+	quietTime = 200 * time.Millisecond
+	graceTime = 2500 * time.Millisecond
+	// On a slow link, a script may still be on its way then. It is waited for, and
+	// gets scriptStartTime to register its tools.
+	scriptStartTime = time.Second
+	pollInterval    = 15 * time.Millisecond
 	// loadTimeout is the least time that a page gets to load.
 	loadTimeout = 15 * time.Second
 	// maxListingBytes bounds all that a page says of its tools.
@@ -57,6 +60,7 @@ type tab struct {
 	close   func()
 	session cdp.Session
 	loader  *loader
+	opened  time.Time
 	// firstDocument is the one that the page had when it had opened.
 	firstDocument float64
 }
@@ -93,7 +97,7 @@ func (s state) noSuchTool(name string) error {
 }
 
 func newTab(c *chromium, site Site, options Options) *tab {
-	t := &tab{site: site, options: options}
+	t := &tab{site: site, options: options, opened: time.Now()}
 	parent, abandon := context.WithCancelCause(c.ctx)
 	// With the Runtime domain on, all that a page logs would be sent here.
 	ctx, closeTarget := chromedp.NewContext(parent, chromedp.WithNewBrowserContext(), chromedp.WithRuntimeDisabled())
@@ -111,7 +115,7 @@ func (t *tab) open(ctx context.Context, wanted string) (state, error) {
 	if err := t.prepare(); err != nil {
 		return state{}, fmt.Errorf("opening a page in Chromium: %w", err)
 	}
-	loading, cancel := t.within(ctx, max(loadTimeout, t.options.Timeout), errStuck)
+	loading, cancel := t.within(ctx, t.loadLimit(), errStuck)
 	defer cancel()
 	loaded, err := cdp.Call(loading, t.session, page.Navigate, page.NavigateParams{URL: t.site.URL.String()})
 	if err != nil {
@@ -198,7 +202,7 @@ func (t *tab) explain(ctx context.Context, err error) error {
 
 // await waits until the page has the wanted tool, or has settled.
 func (t *tab) await(ctx context.Context, wanted string) (state, error) {
-	ctx, cancel := t.within(ctx, max(loadTimeout, t.options.Timeout), errStuck)
+	ctx, cancel := t.within(ctx, t.loadLimit(), errStuck)
 	defer cancel()
 	for {
 		found, err := t.state(ctx)
@@ -209,7 +213,7 @@ func (t *tab) await(ctx context.Context, wanted string) (state, error) {
 		case err != nil:
 			return state{}, err
 		case parsed < 0:
-		case parsed >= graceTime, found.has(wanted) && (wanted != "" || quiet >= quietTime):
+		case parsed >= graceTime && !t.awaitsScripts(), found.has(wanted) && (wanted != "" || quiet >= quietTime):
 			return found, nil
 		}
 		select {
@@ -219,6 +223,14 @@ func (t *tab) await(ctx context.Context, wanted string) (state, error) {
 		}
 	}
 }
+
+// awaitsScripts reports whether a script is still worth waiting for. Some pages
+// never stop loading them, so the wait ends well inside the time to load.
+func (t *tab) awaitsScripts() bool {
+	return t.loader.gettingScripts() && time.Since(t.opened) < min(t.loadLimit()*2/3, time.Minute)
+}
+
+func (t *tab) loadLimit() time.Duration { return max(loadTimeout, t.options.Timeout) }
 
 func (t *tab) state(ctx context.Context) (state, error) {
 	letter, text, err := t.ask(ctx, "state", maxListingBytes)
