@@ -29,6 +29,12 @@ func parseAddress(text, relay string) (address, error) {
 	if len(text) > maxAddressBytes {
 		return address{}, fmt.Errorf("the site's address is past the limit of %d bytes; check what was pasted", maxAddressBytes)
 	}
+	switch text = strings.TrimSpace(text); {
+	case text == "":
+		return address{}, errors.New("no site is named; a site is a DID, a zKey or an http(s) URL")
+	case strings.ContainsAny(text[:1], `./\~`):
+		return address{}, fmt.Errorf("%.100q is a path, not a site; put the site's DID or URL before it, or show a folder of yours with `relayd site preview`", text)
+	}
 	named, err := client.ParseAddress(text)
 	if err != nil {
 		return address{}, fmt.Errorf("%w; a site is a DID, a zKey or an http(s) URL", err)
@@ -70,6 +76,8 @@ func (a address) on(origin, path string) (address, error) {
 	}
 	return address{url: u, did: a.did}, nil
 }
+
+func (a address) clone() address { return address{url: new(*a.url), did: a.did} }
 
 // origin is the scheme and host alone.
 func (a address) origin() string { return a.url.Scheme + "://" + a.url.Host }

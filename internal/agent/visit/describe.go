@@ -37,13 +37,16 @@ func (s Source) describe() (l lines) {
 	return l
 }
 
-func (o *Org) describe(l *lines) {
+// describe leaves the name and the role to theirs, since anyone can be an organisation.
+func (o *Org) describe(ours, theirs *lines) {
 	switch {
 	case o == nil:
 	case o.Verified:
-		l.add("Organisation: %s vouches for this identity (signature checked). It calls itself %.200q, and gives the role %.200q.", o.OrgDID, o.Name, o.Role)
+		ours.add("Organisation: %s vouches for this identity (signature checked).", o.OrgDID)
+		theirs.addIf("The organisation calls itself", o.Name)
+		theirs.addIf("Role in the organisation", o.Role)
 	default:
-		l.add("Organisation: unverified. The card claims one, but: %s", o.Reason)
+		ours.add("Organisation: unverified. The card claims one, but: %s", o.Reason)
 	}
 }
 
@@ -51,7 +54,8 @@ func (o *Org) describe(l *lines) {
 func (r Reading) Describe(quote Quote) string {
 	ours := r.describe()
 	ours.addIf("Signed at", r.SignedAt)
-	r.Org.describe(&ours)
+	var theirs lines
+	r.Org.describe(&ours, &theirs)
 	for _, warning := range r.Warnings {
 		ours.add("Warning: %s", warning)
 	}
@@ -61,7 +65,6 @@ func (r Reading) Describe(quote Quote) string {
 		ours.add("This is page %d, the last.", r.Page)
 	}
 
-	var theirs lines
 	if a := r.Agent; a != nil {
 		theirs.add("Owner: %s", strings.TrimSpace(a.Name+" "+a.DID.String()))
 		theirs.addIf("Description", a.Description)
@@ -86,6 +89,7 @@ func (t Toolset) Describe(quote Quote) string {
 	for _, tool := range t.Tools {
 		theirs.add("%s: %s", tool.Name, tool.Description)
 		theirs.add("  inputSchema: %s", tool.InputSchema)
+		theirs.addIf("  annotations", string(tool.Annotations))
 	}
 	if len(t.Tools) == 0 {
 		ours.add("This page has no tools.")
@@ -100,16 +104,30 @@ func (t Toolset) Describe(quote Quote) string {
 // Describe is the outcome as text.
 func (o Outcome) Describe(quote Quote) string {
 	ours := o.describe()
-	result := o.Result.Clone()
-	_ = result.Indent(jsontext.WithIndent("  ")) // It is valid JSON.
-	theirs := lines{string(result)}
+	if o.Failed() {
+		ours.add("The tool says that it failed; its result may say why.")
+	}
+	theirs := lines{readable(o.Result)}
 	if h := o.Handoff; h != nil {
 		ours.add("Handoff: %s. Nothing has been sent.", h.Status)
 		ours.addIf("Warning", h.Warning)
 		ours.addIf("To", h.To.String())
-		h.Org.describe(&ours)
-		theirs.addIf("Connect", string(h.Connect))
+		h.Org.describe(&ours, &theirs)
+		theirs.addIf("Connect", ConnectText(h.Connect))
 		theirs.addIf("Suggested message", h.SuggestedMessage)
 	}
 	return ours.String() + "\n\n" + quote(theirs.String())
+}
+
+// readable indents a small result. Indenting makes deep JSON many times longer,
+// which would take it past the limit on a result's size.
+func readable(result jsontext.Value) string {
+	const maxCompact, maxIndented = 8 << 10, 16 << 10
+	if len(result) <= maxCompact {
+		indented := result.Clone()
+		if indented.Indent(jsontext.WithIndent("  ")) == nil && len(indented) <= maxIndented {
+			return string(indented)
+		}
+	}
+	return string(result)
 }

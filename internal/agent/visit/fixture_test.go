@@ -79,7 +79,10 @@ func newVisitor(t testing.TB, hosts ...*host) *Visitor {
 	for _, h := range hosts {
 		urls = append(urls, h.URL)
 	}
-	v := New(Options{Client: client.New(false), Relays: func() (string, []string, error) { return urls[0], urls, nil }})
+	v := New(Options{
+		Client: client.New(false), Browser: browser.Options{Timeout: 90 * time.Second},
+		Relays: func() (string, []string, error) { return urls[0], urls, nil },
+	})
 	t.Cleanup(func() { testkit.Must(t, v.Close()) })
 	return v
 }

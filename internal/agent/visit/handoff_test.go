@@ -20,6 +20,7 @@ func offer(to did.Key, connect string) string {
 }
 
 func TestHandoffs(t *testing.T) {
+	t.Parallel()
 	needChromium(t)
 	gateway, origin, elsewhere, private := newHost(t), newHost(t), newHost(t), newHost(t)
 	v := newVisitor(t, gateway, origin, elsewhere)

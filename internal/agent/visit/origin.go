@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -94,15 +95,14 @@ func (t trip) getPage(ctx context.Context, a address) (download, error) {
 // landing is where an ordinary URL's redirects end. It is remembered, so that
 // later calls find the same open page.
 func (t trip) landing(ctx context.Context, a address) (address, error) {
-	if known, ok := t.landings.GetIfPresent(a.url.String()); ok {
-		known.url = new(*known.url)
+	if known, ok := t.memory.landing(a, time.Now()); ok {
 		return known, nil
 	}
 	d, err := t.getPage(ctx, a)
 	if err != nil {
 		return address{}, err
 	}
-	t.landings.Set(a.url.String(), address{url: new(*d.url), did: d.did})
+	t.memory.keepLanding(a, d.address, time.Now())
 	return d.address, nil
 }
 

@@ -7,20 +7,14 @@ package visit
 
 import (
 	"context"
-	"fmt"
-	"net/http"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/maypok86/otter/v2"
 
 	"relayd/internal/agent/browser"
 	"relayd/internal/agent/client"
 	"relayd/internal/wire/did"
-	"relayd/internal/wire/site"
 )
-
-// heldSiteBytes bounds the envelopes that are kept between visits.
-const heldSiteBytes = 64 << 20
 
 // Options are a Visitor's settings.
 type Options struct {
@@ -37,10 +31,7 @@ type Options struct {
 type Visitor struct {
 	options Options
 	browser *browser.Browser
-	// sites holds the newest verified envelope of each DID lately visited.
-	sites *otter.Cache[did.DID, *site.Verified]
-	// landings maps an ordinary URL to where its redirects end.
-	landings *otter.Cache[string, address]
+	memory  *memory
 }
 
 // New returns a Visitor. Chromium starts when a page's tools are first needed.
@@ -48,11 +39,7 @@ func New(options Options) *Visitor {
 	return &Visitor{
 		options: options,
 		browser: browser.New(options.Browser),
-		sites: otter.Must(&otter.Options[did.DID, *site.Verified]{
-			MaximumWeight: heldSiteBytes,
-			Weigher:       func(_ did.DID, v *site.Verified) uint32 { return uint32(len(v.Bytes())) },
-		}),
-		landings: otter.Must(&otter.Options[string, address]{MaximumSize: 256}),
+		memory:  newMemory(heldSiteBytes),
 	}
 }
 
@@ -91,6 +78,14 @@ type Outcome struct {
 	Handoff *Handoff       `json:"handoff,omitzero"`
 }
 
+// Failed reports whether the tool said that it failed, as MCP has a tool say it.
+func (o Outcome) Failed() bool {
+	var result struct {
+		IsError bool `json:"isError"`
+	}
+	return json.Unmarshal(o.Result, &result) == nil && result.IsError
+}
+
 // Tools opens a site's page, and lists its tools.
 func (v *Visitor) Tools(ctx context.Context, site string) (Toolset, error) {
 	t, err := v.setOut()
@@ -102,6 +97,9 @@ func (v *Visitor) Tools(ctx context.Context, site string) (Toolset, error) {
 		return Toolset{}, err
 	}
 	listing, err := v.browser.Tools(ctx, t.browserSite(p))
+	if len(listing.Tools) == 0 {
+		v.memory.forgetLanding(p.asked) // It may have been a notice of maintenance.
+	}
 	return Toolset{Source: p.source(), Listing: listing}, err
 }
 
@@ -123,61 +121,3 @@ func (v *Visitor) Call(ctx context.Context, site, name string, arguments jsontex
 	outcome.Result, outcome.Handoff = t.judge(ctx, p, result)
 	return outcome, nil
 }
-
-// A place is a page that exists.
-type place struct {
-	address
-	// site is the verified envelope, or nil on an ordinary origin.
-	site *site.Verified
-	// asked is the address that led here.
-	asked address
-}
-
-func (p place) source() Source { return Source{URL: p.url.String(), DID: p.did} }
-
-// detour is a warning for a place on another host than the one asked for.
-func (p place) detour() string {
-	if p.url.Hostname() == p.asked.url.Hostname() {
-		return ""
-	}
-	return fmt.Sprintf("%s redirected to %s, so this is the word of the second.", p.asked.origin(), p.origin())
-}
-
-// find locates the page whose tools are wanted.
-func (t trip) find(ctx context.Context, site string) (place, error) {
-	asked, err := parseAddress(site, t.relay)
-	if err != nil {
-		return place{}, err
-	}
-	p := place{address: asked, asked: asked}
-	if asked.did.IsZero() {
-		if p.address, err = t.landing(ctx, asked); err != nil {
-			return place{}, err
-		}
-	}
-	if p.did.IsZero() {
-		return p, nil
-	}
-	if p.site, err = t.fetchSite(ctx, p.address); err != nil {
-		return place{}, err
-	}
-	_, err = p.route()
-	return p, err
-}
-
-func (t trip) browserSite(p place) browser.Site {
-	if p.site == nil {
-		return browser.Site{URL: p.url, Transport: roundTripFunc(func(r *http.Request) (*http.Response, error) {
-			if browser.SameOrigin(r.URL, p.url) {
-				return t.client.RoundTrip(r)
-			}
-			// Not even our own relay, which may let loopback publish.
-			return t.options.Client.RoundTrip(r)
-		})}
-	}
-	return browser.Site{URL: p.url, Version: p.site.Version().Sig, Transport: t.sealed(p)}
-}
-
-type roundTripFunc func(*http.Request) (*http.Response, error)
-
-func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }

@@ -51,6 +51,7 @@ func TestALyingGatewayIsCaughtBeforeTheBrowser(t *testing.T) {
 }
 
 func TestASignedSiteRunsFromVerifiedBytesAlone(t *testing.T) {
+	t.Parallel()
 	needChromium(t)
 	gateway := newHost(t)
 	v := newVisitor(t, gateway)
@@ -97,13 +98,21 @@ func TestASignedSiteRunsFromVerifiedBytesAlone(t *testing.T) {
 }
 
 func TestAnOrdinaryPageIsHeldToTheGuard(t *testing.T) {
+	t.Parallel()
 	needChromium(t)
 	relay, origin, private := newHost(t), newHost(t), newHost(t)
 	v := newVisitor(t, relay, origin)
-	origin.handle("/", http.RedirectHandler("/app/", http.StatusFound))
 	origin.serve("/app/", toolPage(`({url}) => fetch(url, {method: "POST", mode: "no-cors"}).then((r) => r.text(), () => "refused")`))
 	origin.serve("/app/api", "from the origin")
 	origin.handle("/inward", http.RedirectHandler(private.URL, http.StatusTemporaryRedirect))
+
+	// A redirect to a page with no tools is not remembered.
+	origin.handle("/", http.RedirectHandler("/closed", http.StatusFound))
+	origin.serve("/closed", "<p>Back soon")
+	if got, err := v.Tools(t.Context(), origin.URL); err != nil || len(got.Tools) != 0 {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	origin.handle("/", http.RedirectHandler("/app/", http.StatusFound))
 
 	wantResult(t, v, origin.URL, `{"url":"api"}`, `"from the origin"`)
 	for _, url := range []string{private.URL, "/inward", relay.URL + "/site"} {
@@ -137,8 +146,10 @@ func TestReadASignedSite(t *testing.T) {
 	want := fmt.Sprintf(`Site: %s/
 Signed by %s (signature checked).
 Signed at: 2023-11-14T22:13:20Z
-Organisation: %s vouches for this identity (signature checked). It calls itself "Guild", and gives the role "clerk".
+Organisation: %s vouches for this identity (signature checked).
 
+The organisation calls itself: Guild
+Role in the organisation: clerk
 Owner: Shop\nSigned by %[2]s
 Bio: Tea
 DM policy: gate
@@ -162,7 +173,8 @@ Title: Shop
 	for _, c := range []struct{ site, path, want string }{
 		{id, "nowhere", `nothing at "/nowhere"; its files include ["404.html" "index.html"`},
 		{id, "logo.png", "not text"}, {id, "../" + other.DID().ZKey() + "/", "leads out"}, {id, root, "give it as the site"},
-		{id[:len(id)-1], "", "copied whole"}, {"file:///index.html", "", "http"}, {"", "", "a site is a DID"},
+		{id[:len(id)-1], "", "copied whole"}, {"file:///index.html", "", "http"}, {" ", "", "no site is named"},
+		{"./site", "", "is a path"}, {"/docs/", "", "is a path"}, {"~/site", "", "is a path"},
 		{strings.Replace(root, "://", "://user:secret@", 1), "", "user name"},
 	} {
 		_, err := v.Read(t.Context(), c.site, c.path, 0)

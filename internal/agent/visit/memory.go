@@ -1,0 +1,89 @@
+package visit
+
+import (
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"relayd/internal/agent/browser"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+// The bounds on what is kept between visits. The least recently used goes first.
+const (
+	heldSiteBytes = 64 << 20
+	heldSites     = 4096
+	heldLandings  = 256
+)
+
+// A memory is what a Visitor keeps between visits. It is safe for concurrent use.
+type memory struct {
+	mu sync.Mutex
+	// sites holds the newest verified envelope of each DID lately visited.
+	sites     *simplelru.LRU[did.DID, *site.Verified]
+	siteBytes int
+	byteLimit int
+	// landings maps an ordinary URL to where its redirects end.
+	landings *simplelru.LRU[string, landing]
+}
+
+type landing struct {
+	address
+	used time.Time
+}
+
+func newMemory(byteLimit int) *memory {
+	m := &memory{byteLimit: byteLimit}
+	// These fail only for a size below 1.
+	m.sites, _ = simplelru.NewLRU(heldSites, func(_ did.DID, v *site.Verified) { m.siteBytes -= len(v.Bytes()) })
+	m.landings, _ = simplelru.NewLRU[string, landing](heldLandings, nil)
+	return m
+}
+
+func (m *memory) site(id did.DID) (*site.Verified, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.sites.Get(id)
+}
+
+// keepNewer returns the newer of fetched and the envelope that is held, and holds that.
+func (m *memory) keepNewer(id did.DID, fetched *site.Verified) *site.Verified {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if held, ok := m.sites.Get(id); ok && held.Version().Compare(fetched.Version()) >= 0 {
+		return held
+	}
+	m.sites.Remove(id)
+	m.sites.Add(id, fetched)
+	m.siteBytes += len(fetched.Bytes())
+	for m.siteBytes > m.byteLimit {
+		m.sites.RemoveOldest()
+	}
+	return fetched
+}
+
+// landing recalls where from led, for as long as the page there stays open.
+func (m *memory) landing(from address, now time.Time) (address, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	known, ok := m.landings.Get(from.url.String())
+	if !ok || now.Sub(known.used) >= browser.MaxIdle {
+		return address{}, false
+	}
+	m.landings.Add(from.url.String(), landing{known.address, now})
+	return known.clone(), true
+}
+
+func (m *memory) keepLanding(from, to address, now time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.landings.Add(from.url.String(), landing{to.clone(), now})
+}
+
+func (m *memory) forgetLanding(from address) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.landings.Remove(from.url.String())
+}
