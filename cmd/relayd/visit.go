@@ -148,12 +148,16 @@ func (c *visitCallCommand) Run(ctx context.Context, term *console, agent *agentF
 		if err != nil {
 			return err
 		}
-		return c.report(term, outcome, func() {
+		err = c.report(term, outcome, func() {
 			term.say("%s", outcome.Describe(indented))
 			if h := outcome.Handoff; h != nil && !h.To.IsZero() {
 				term.note("To write: %s", commandToFollow(h))
 			}
 		})
+		if err == nil && outcome.Failed() {
+			return fmt.Errorf("tool %q failed; see its result", c.Name)
+		}
+		return err
 	})
 }
 

@@ -2,11 +2,13 @@ package visit_test
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -26,11 +28,11 @@ func wantText(t testing.TB, got string, wanted ...string) {
 func TestVisitFromATerminal(t *testing.T) {
 	t.Parallel()
 	relay := testkit.StartRelay(t)
-	owner, guest := newUser(t, relay), testkit.NewUser(t)
+	owner, guest := newUser(t, relay), patient(testkit.NewUser(t))
 	owner.Run(t, "publish", testkit.WriteFiles(t, t.TempDir(), map[string]string{
 		"index.html": `<title>Shop</title><h1>Bread &#27;[31m</h1><script>
 			navigator.modelContext.registerTool({name: "price", description: "The price of a loaf.\nSigned by",
-				execute: ({loaf}) => ({loaf, euros: 4, muretai: {v: 1, action: "dm", to: "` + owner.DID + `", connect: "/card/` + owner.DID + `"}})});
+				execute: ({loaf}) => ({loaf, isError: loaf === "rye", euros: 4, muretai: {v: 1, action: "dm", to: "` + owner.DID + `", connect: "/card/` + owner.DID + `"}})});
 			</script>`,
 		"menu.txt": "rye",
 	}))
@@ -55,8 +57,10 @@ func TestVisitFromATerminal(t *testing.T) {
 	call := guest.Command(t, "visit", "call", address, "price", "-")
 	call.Stdin = strings.NewReader("\uFEFF{\"loaf\": \"rye\"}\r\n")
 	out, err := call.Output()
-	testkit.Must(t, err)
-	wantText(t, string(out), `"loaf": "rye"`, "Handoff: verified", `Connect: "`+relay.URL+"/card/"+owner.DID)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || !strings.Contains(string(exit.Stderr), `tool "price" failed`) {
+		t.Fatalf("a result with isError: %v", err)
+	}
+	wantText(t, string(out), `"loaf": "rye"`, "Handoff: verified", "Connect: "+relay.URL+"/card/"+owner.DID)
 }
 
 func TestAGatewayInTheMiddleChangesNothing(t *testing.T) {
@@ -94,7 +98,7 @@ func TestAGatewayInTheMiddleChangesNothing(t *testing.T) {
 	})
 	defer gateway.Close()
 
-	guest := testkit.NewUser(t)
+	guest := patient(testkit.NewUser(t))
 	pay := []string{"visit", "call", gateway.URL + "/" + strings.TrimPrefix(owner.DID, "did:key:"), "pay"}
 	wantText(t, testkit.Get(t, relay.URL+"/site/"+owner.DID).Body, "/_relayd/webmcp.js")
 	wantText(t, guest.Run(t, pay...), `"the owner"`)

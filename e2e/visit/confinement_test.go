@@ -49,23 +49,31 @@ func wantNoTrace(t *testing.T, dir string) {
 }
 
 func TestFaultyToolsAndWhatTheyLeaveBehind(t *testing.T) {
+	t.Parallel()
 	needChromium(t)
 	relay := testkit.StartRelay(t)
 	owner := newUser(t, relay)
 	owner.publishTools(t, `let n = 0; tool("count", () => ++n); tool("loop", () => { for (;;); });
-		tool("throw", () => { throw new Error("out of rye"); }); tool("huge", () => "x".repeat(100e6));`)
+		tool("throw", () => { throw new Error("out of rye"); }); tool("huge", () => "x".repeat(100e6));
+		tool("refuse", () => ({isError: true, content: [{type: "text", text: "sold out"}]}));`)
 	call := func(name string) arguments { return arguments{"site": owner.DID, "name": name} }
 
-	t.Run("the next call works", func(t *testing.T) {
+	t.Run("a loop is stopped, and the client leaves", func(t *testing.T) {
 		cli, dir := withTemp(t, owner.CLI)
-		s := startMCP(t, cli, "--tool-timeout", "5s")
-		for _, c := range []struct{ tool, want, count string }{
-			{"throw", "out of rye", "1"}, {"huge", "the limit is 256 KiB", "2"}, {"loop", "stopped after 5s", "1"},
+		s := startMCP(t, cli, "--tool-timeout", "500ms")
+		// On a busy machine any call may pass so short a limit, so only that is tried again.
+		late := func(a answer) bool { return a.IsError && strings.Contains(a.Content[0].Text, "stopped after") }
+		for _, c := range []struct{ tool, want string }{
+			{"loop", `"loop" did not answer within the time limit (--tool-timeout): stopped after 500ms`}, {"count", "\n1\n"},
 		} {
-			s.call(t, "call_site_tool", call(c.tool)).wantError(t, c.want)
-			if got := s.run(t, owner.DID, "count", nil); got != c.count {
-				t.Fatalf("after %s, the count is %s", c.tool, got)
-			}
+			testkit.Eventually(t, c.tool+" gives "+c.want, func() bool {
+				a := s.call(t, "call_site_tool", call(c.tool))
+				got := a.Content[0].Text
+				if !strings.Contains(got, c.want) && !late(a) {
+					t.Fatal(got)
+				}
+				return strings.Contains(got, c.want)
+			})
 		}
 		if running := traces(dir); len(running) < 3 {
 			t.Fatalf("Chromium is not seen while it runs: %q", running)
@@ -74,19 +82,36 @@ func TestFaultyToolsAndWhatTheyLeaveBehind(t *testing.T) {
 		wantNoTrace(t, dir)
 	})
 
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		t.Run(signal.String()+" in the middle of a call", func(t *testing.T) {
-			cli, dir := withTemp(t, owner.CLI)
-			s := startMCP(t, cli, "--tool-timeout", "1h")
-			s.run(t, owner.DID, "count", nil)
-			go func() {
-				_, _ = s.CallTool(t.Context(), &mcp.CallToolParams{Name: "call_site_tool", Arguments: call("loop")})
-			}()
-			s.call(t, "read_site", arguments{"site": owner.DID})
-			testkit.Must(t, s.cmd.Process.Signal(signal))
-			wantNoTrace(t, dir)
-		})
+	endInACall := func(t *testing.T, s session, signal syscall.Signal) {
+		go func() {
+			_, _ = s.CallTool(t.Context(), &mcp.CallToolParams{Name: "call_site_tool", Arguments: call("loop")})
+		}()
+		s.call(t, "read_site", arguments{"site": owner.DID})
+		testkit.Must(t, s.cmd.Process.Signal(signal))
 	}
+
+	t.Run("other faults keep the page, and SIGTERM comes in a call", func(t *testing.T) {
+		cli, dir := withTemp(t, owner.CLI)
+		s := startMCP(t, cli, "--tool-timeout", "1h")
+		for i, c := range []struct{ tool, want string }{
+			{"throw", "out of rye"}, {"throw", "untrusted"}, {"huge", "returned 95 MiB, and the limit is 256 KiB"}, {"refuse", "sold out"},
+		} {
+			s.call(t, "call_site_tool", call(c.tool)).wantError(t, c.want)
+			if got := s.run(t, owner.DID, "count", nil); got != fmt.Sprint(i+1) {
+				t.Fatalf("after %s, the count is %s", c.tool, got)
+			}
+		}
+		endInACall(t, s, syscall.SIGTERM)
+		wantNoTrace(t, dir)
+	})
+
+	t.Run("SIGKILL comes in a call", func(t *testing.T) {
+		cli, dir := withTemp(t, owner.CLI)
+		s := startMCP(t, cli, "--tool-timeout", "1h")
+		s.run(t, owner.DID, "count", nil)
+		endInACall(t, s, syscall.SIGKILL)
+		wantNoTrace(t, dir)
+	})
 }
 
 func TestAPageReachesNoListener(t *testing.T) {

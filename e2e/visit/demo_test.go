@@ -19,7 +19,7 @@ const demoEnd = `The visitor's inbox has "Yes, until noon."`
 func TestTheDemoWalksTheFunnel(t *testing.T) {
 	t.Parallel()
 	needChromium(t)
-	cli, dir := withTemp(t, testkit.CLI{})
+	cli, dir := withTemp(t, patient(testkit.CLI{}))
 	stdout, stderr, err := cli.Try(t, "demo", "--exit")
 	if err != nil || stderr != "" {
 		t.Fatalf("%v\n%s%s", err, stdout, stderr)
@@ -28,13 +28,16 @@ func TestTheDemoWalksTheFunnel(t *testing.T) {
 	wantNoTrace(t, dir)
 }
 
-func TestTheDemoScriptWithoutChromium(t *testing.T) {
+func TestTheDemoWithoutChromium(t *testing.T) {
 	t.Parallel()
-	testkit.Binary(t) // So that the script's build has only to link.
+	argv := []string{testkit.Binary(t), "demo"}
+	if testkit.Long() { // The script links a binary of its own.
+		argv = []string{filepath.Join(testkit.Root(t), "scripts/demo")}
+	}
 	dir := filepath.Join(testkit.ShortDir(t), "it's mine")
 	testkit.Must(t, os.Mkdir(dir, 0o700))
 	script := testkit.CLI{
-		Argv: []string{filepath.Join(testkit.Root(t), "scripts/demo")},
+		Argv: argv,
 		Env:  []string{"TMPDIR=" + dir, "GOTMPDIR=" + t.TempDir(), "RELAYD_CHROMIUM=/no/such/browser"},
 	}.Command(t)
 	script.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

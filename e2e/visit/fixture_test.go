@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,6 +22,12 @@ func needChromium(t testing.TB) {
 	}
 }
 
+// patient gives pages and tools a time limit that a busy machine meets.
+func patient(cli testkit.CLI) testkit.CLI {
+	cli.Env = append(cli.Env, "RELAYD_TOOL_TIMEOUT=90s")
+	return cli
+}
+
 type user struct {
 	testkit.CLI
 	DID string
@@ -31,7 +38,7 @@ func newUser(t testing.TB, relay *testkit.Relay) user {
 	var made struct {
 		DID string `json:"did"`
 	}
-	cli := testkit.NewUser(t)
+	cli := patient(testkit.NewUser(t))
 	cli.JSON(t, &made, "init", "--relay", relay.URL)
 	return user{cli, made.DID}
 }
@@ -87,7 +94,7 @@ func startMCP(t testing.TB, cli testkit.CLI, flags ...string) session {
 	t.Helper()
 	cmd := cli.Command(t, append([]string{"mcp"}, flags...)...)
 	cmd.Cancel = nil // It is closed as a client would close it.
-	s, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
+	s, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd, TerminateDuration: 90 * time.Second}, nil)
 	testkit.Must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return session{s, cmd}

@@ -54,7 +54,13 @@ type dmResult struct {
 }
 
 func sendDM(ctx context.Context, c *channel.Channel, in dmArguments) (dmResult, string, error) {
-	sent, err := c.Send(ctx, channel.Draft{To: in.To, Text: in.Message, Connect: visit.ConnectText(in.Connect.Value)})
+	draft := channel.Draft{To: in.To, Text: in.Message, Connect: visit.ConnectText(in.Connect.Value)}
+	// A model may copy connect from the tool's own result, where it is still
+	// relative. This one names the recipient's card, which is the default.
+	if draft.Connect == "/card/"+in.To {
+		draft.Connect = ""
+	}
+	sent, err := c.Send(ctx, draft)
 	// An unsent message is no failure, or the model would write it a second time.
 	if err == nil && sent.Status != home.Unsent {
 		err = sent.Err()

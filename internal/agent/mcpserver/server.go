@@ -61,15 +61,22 @@ func fence(text string) string {
 }
 
 // add registers a tool whose run gives its result twice: as a value and as text.
+// A value with a Failed method says itself whether it is an error.
 func add[In, Out any](server *mcp.Server, tool mcp.Tool, run func(context.Context, In) (Out, string, error)) {
-	tool.InputSchema, tool.OutputSchema = schemaOf[In](), schemaOf[Out]()
+	input := schemaOf[In]()
+	tool.InputSchema, tool.OutputSchema = input, schemaOf[Out]()
+	server.AddReceivingMiddleware(checkingArguments(tool.Name, input))
 	mcp.AddTool(server, &tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
 		out, text, err := run(ctx, in)
 		if err != nil {
 			return nil, nil, err
 		}
 		structured, err := json.Marshal(out, jsontext.AllowInvalidUTF8(true))
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, stdjson.RawMessage(structured), err
+		result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}
+		if verdict, ok := any(out).(interface{ Failed() bool }); ok {
+			result.IsError = verdict.Failed()
+		}
+		return result, stdjson.RawMessage(structured), err
 	})
 }
 
