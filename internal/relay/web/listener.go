@@ -65,6 +65,10 @@ func weighStreams(h http.Handler) http.HandlerFunc {
 	}
 }
 
+// crowd is the number of connections past which a new one may queue only little
+// in the kernel. That costs system calls, so a quiet relay does without it.
+const crowd = 128
+
 // A Listener holds its connections to a limit, and lets [Send] join writes.
 // TLS goes on top of it.
 type Listener struct {
@@ -78,9 +82,10 @@ func (l Listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	boundUnsent(raw)
 	c := &conn{Conn: raw, limit: l.Limit}
-	l.Limit.open.Add(1)
+	if l.Limit.open.Add(1) > crowd {
+		boundUnsent(raw)
+	}
 	c.place = l.Limit.take(c)
 	return c, nil
 }
