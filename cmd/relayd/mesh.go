@@ -100,7 +100,7 @@ func (c *meshPeersCmd) Run(ctx context.Context, term *console) error {
 	}
 	return c.report(term, status, func() {
 		if !status.On {
-			term.say("The mesh is off. Run `relayd mesh join` with a member's invite, or start one with --mesh-listen.")
+			term.say("The mesh is off. Run `relayd mesh join` with a member's invite, or start one with mesh.listen (--mesh-listen).")
 			return
 		}
 		rows := [][]string{{"This relay", status.PeerID}}

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -21,7 +23,7 @@ import (
 
 // setupCommand asks its questions only when it is given none of its flags.
 type setupCommand struct {
-	Domain  string `help:"The name or public IP address to serve HTTPS under." placeholder:"NAME"`
+	Domain  string `help:"The name or public IP address to serve HTTPS under; none takes it away." placeholder:"NAME"`
 	Owner   string `help:"Your DID, which may then publish here." placeholder:"DID"`
 	Invite  string `help:"An invite to a mesh." placeholder:"LINE"`
 	Name    string `help:"What the front page calls this relay." placeholder:"TEXT"`
@@ -43,11 +45,15 @@ func (c *setupCommand) Run(ctx context.Context, term *console, command *kong.Con
 	if err := setup.CheckWritable(path); err != nil {
 		return err
 	}
+	before, err := setup.Read(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
 	var answers setup.Answers
 	if *c == (setupCommand{}) {
-		answers, err = askSetup(ctx, term)
+		answers, err = askSetup(ctx, term, before)
 	} else {
-		answers, err = c.answers()
+		answers, err = c.answers(before)
 	}
 	if err != nil {
 		return err
@@ -75,11 +81,11 @@ func (c *setupCommand) Run(ctx context.Context, term *console, command *kong.Con
 	return nil
 }
 
-func (c *setupCommand) answers() (a setup.Answers, err error) {
+func (c *setupCommand) answers(before setup.Current) (a setup.Answers, err error) {
 	a.Name, a.OwnSite = strings.TrimSpace(c.Name), c.OwnSite
 	for i, typed := range []string{c.Domain, c.Owner, c.Invite} {
 		if typed = strings.TrimSpace(typed); typed != "" {
-			err = errors.Join(err, setupQuestions[i].take(&a, typed))
+			err = errors.Join(err, setupQuestions[i].take(&a, before, typed))
 		}
 	}
 	return a, err
@@ -88,17 +94,23 @@ func (c *setupCommand) answers() (a setup.Answers, err error) {
 // setupQuestions are in the order of the flags.
 var setupQuestions = []struct {
 	prompt string
-	take   func(a *setup.Answers, typed string) error
+	take   func(a *setup.Answers, before setup.Current, typed string) error
 }{
-	{"Domain, such as relay.example.org. Giving one accepts Let's Encrypt's terms.", func(a *setup.Answers, typed string) (err error) {
-		a.Domain, err = autotls.ParseName(typed)
+	{"Domain, such as relay.example.org, or none. Giving one accepts Let's Encrypt's terms.", func(a *setup.Answers, before setup.Current, typed string) error {
+		if a.NoDomain = strings.EqualFold(typed, "none"); a.NoDomain {
+			return nil
+		}
+		name, err := autotls.ParseName(typed)
+		if err = cmp.Or(err, before.CheckDomain(name)); err == nil {
+			a.Domain = name
+		}
 		return err
 	}},
-	{"Your DID, which `relayd whoami` prints on your own computer. With none yet, skip this.", func(a *setup.Answers, typed string) (err error) {
+	{"Your DID, which `relayd whoami` prints on your own computer. With none yet, skip this.", func(a *setup.Answers, _ setup.Current, typed string) (err error) {
 		a.Owner, err = did.ParseTyped(typed)
 		return err
 	}},
-	{"An invite to a mesh, from a member's `relayd mesh invite`.", func(a *setup.Answers, typed string) error {
+	{"An invite to a mesh, from a member's `relayd mesh invite`.", func(a *setup.Answers, _ setup.Current, typed string) error {
 		parsed, err := invite.Parse(typed)
 		if err == nil {
 			a.Invite = parsed.String()
@@ -107,7 +119,7 @@ var setupQuestions = []struct {
 	}},
 }
 
-func askSetup(ctx context.Context, term *console) (a setup.Answers, err error) {
+func askSetup(ctx context.Context, term *console, before setup.Current) (a setup.Answers, err error) {
 	lines := bufio.NewScanner(term.In)
 	ask := func(prompt string) (string, error) {
 		fmt.Fprintf(term.Err, "\n%s\n> ", prompt)
@@ -131,7 +143,7 @@ func askSetup(ctx context.Context, term *console) (a setup.Answers, err error) {
 				return a, err
 			}
 			if typed != "" {
-				err = question.take(&a, typed)
+				err = question.take(&a, before, typed)
 			}
 			if err == nil {
 				break
@@ -145,13 +157,20 @@ func askSetup(ctx context.Context, term *console) (a setup.Answers, err error) {
 
 func printSetupSteps(term *console, current setup.Current) {
 	switch {
+	case current.Domain != "" && !current.OrdersCertificates():
+		term.say("\ntls.listen is off, so your proxy must serve HTTPS for %s.", current.Domain)
 	case current.Domain != "":
-		term.say("\nPoint %s at your public address, and forward TCP port 443 (and 80, for the redirect) to this machine.", current.Domain)
+		term.say("\nSee that %s leads to your router, and forward TCP port 443 (and 80, for the redirect) to this machine.", current.Domain)
 		term.say("The certificate then comes by itself; `sudo relayd doctor` checks each step.")
 	case current.PublicURL == "" && current.Mesh.Invite == "":
 		term.say("\nWith no domain and no mesh, sites are served to this network alone.")
 	case current.PublicURL == "":
 		term.say("\nThe world reaches your sites through the mesh's gateway; `relayd publish` prints the address.")
+	}
+	for _, name := range slices.Sorted(maps.Keys(current.OwnDomains)) {
+		if name != current.Domain {
+			term.say("%s is served too. If it should not be, delete its line of own_domains and restart the relay.", plain.Line(name))
+		}
 	}
 	term.say("\nNext, on your own computer:")
 	if len(current.Allow) == 0 {

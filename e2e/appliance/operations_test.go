@@ -152,6 +152,28 @@ func TestSetupByQuestionsThenPublish(t *testing.T) {
 	})
 }
 
+func TestSetupMendsAWrongDomain(t *testing.T) {
+	t.Parallel()
+	folder, owner := t.TempDir(), did.NewKey().DID().String()
+	operator := testkit.CLI{Env: []string{"RELAYD_CONFIG=" + filepath.Join(folder, "relayd.toml")}}
+	operator.Fail(t, "relayd setup --owner", "admin", "allow", owner, "--data", folder)
+	for _, local := range []string{"RaspberryPi.local", "192.168.1.5", "pi.home.arpa", "fd00::5"} {
+		operator.Fail(t, "only on a local network", "setup", "--domain", local)
+	}
+	// A refused answer is not kept when the question is then skipped.
+	printed, err := answering(t, operator, "pi.local\n\n\n\n", "setup")
+	testkit.Must(t, err)
+	wantIn(t, printed, "only on a local network", "this network alone")
+
+	wantNotIn(t, operator.Run(t, "setup", "--domain", "typo.test", "--owner", owner, "--own-site"), "served too")
+	wantIn(t, operator.Run(t, "setup", "--domain", "None"), "this network alone", "typo.test is served too", "--relay http://")
+
+	testkit.WriteFiles(t, folder, map[string]string{"relayd.toml": `tls.ca = "https://127.0.0.1:1/"`})
+	wantIn(t, operator.Run(t, "setup", "--domain", "pi.internal"), "https://pi.internal")
+	testkit.WriteFiles(t, folder, map[string]string{"relayd.toml": `tls.listen = "off"`})
+	wantIn(t, operator.Run(t, "setup", "--domain", "pi.internal"), "your proxy")
+}
+
 func TestSetupByFlagsThenPublishFromTheLAN(t *testing.T) {
 	t.Parallel()
 	r := newSecureRelay(t, false, true, usualLife)

@@ -25,7 +25,7 @@ func (r *Relay) openHTTPS() error {
 	if err != nil {
 		return err
 	}
-	if r.httpsPort, err = listenTCP(c.TLS.Listen, "--tls-listen"); err != nil {
+	if r.httpsPort, err = listenTCP(c.TLS.Listen, "--tls-listen, or tls.listen in the settings"); err != nil {
 		return err
 	}
 	r.certs = autotls.New(context.Background(), autotls.Options{

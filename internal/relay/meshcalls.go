@@ -35,7 +35,7 @@ const (
 )
 
 var errMeshOff = errors.New("this relay's mesh is off; run `relayd mesh join` with a member's invite, " +
-	"or start a mesh with `relayd serve --mesh-listen /ip4/0.0.0.0/tcp/4001`")
+	"or start a mesh: set mesh.listen (--mesh-listen) to /ip4/0.0.0.0/tcp/4001 and restart the relay")
 
 // MeshStatus is a relay's place in its mesh.
 type MeshStatus struct {

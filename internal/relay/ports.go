@@ -15,16 +15,16 @@ import (
 // shutdownGrace is how long requests in flight may take to finish.
 const shutdownGrace = 10 * time.Second
 
-// listenTCP opens a port, and names the flag that would choose another.
-func listenTCP(addr, flag string) (net.Listener, error) {
+// listenTCP opens a port, and names the setting that would choose another.
+func listenTCP(addr, setting string) (net.Listener, error) {
 	port, err := net.Listen("tcp", addr)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf("%s is taken by another program; stop it, or choose another port with %s", addr, flag)
+		return nil, fmt.Errorf("%s is taken by another program; stop it, or choose another port with %s", addr, setting)
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("this user may not open %s; run as the packaged service, or choose a port above 1023 with %s", addr, flag)
+		return nil, fmt.Errorf("this user may not open %s; run as the packaged service, or choose a port above 1023 with %s", addr, setting)
 	case err != nil:
-		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
+		return nil, fmt.Errorf("%w; choose another address with %s", err, setting)
 	}
 	return port, nil
 }

@@ -84,14 +84,14 @@ func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *
 	if r.key, err = peerkey.Load(c.Data); err != nil {
 		return nil, err
 	}
-	if r.httpPort, err = listenTCP(c.Listen, "--listen"); err != nil {
+	if r.httpPort, err = listenTCP(c.Listen, "--listen, or listen in the settings"); err != nil {
 		return nil, err
 	}
 	if err := r.openHTTPS(); err != nil {
 		return nil, err
 	}
 	if c.MetricsListen != "" {
-		if r.metricsPort, err = listenTCP(c.MetricsListen, "--metrics-listen"); err != nil {
+		if r.metricsPort, err = listenTCP(c.MetricsListen, "--metrics-listen, or metrics_listen in the settings"); err != nil {
 			return nil, err
 		}
 	}

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -31,8 +32,10 @@ func offline(dir string, callErr error, f func(*store.Store) error) error {
 	if !errors.Is(callErr, ErrNotRunning) {
 		return callErr
 	}
+	// A mistyped folder, an unmounted disk or an author's own computer must not become a new relay.
 	if _, err := os.Stat(filepath.Join(dir, store.FileName)); err != nil {
-		return callErr // A mistyped folder must not become a new relay.
+		return fmt.Errorf("%w in %s, and none has run there. Run this on the relay's machine, or name its folder with --data; "+
+			"before a first start, `relayd setup --owner DID` allows a DID", ErrNotRunning, dir)
 	}
 	db, err := store.Open(dir, store.NoQuota)
 	if err != nil {

@@ -61,7 +61,7 @@ func (o Operations) EditRule(_ context.Context, edit RuleEdit) (store.Rule, erro
 		return store.Rule{}, fmt.Errorf("a label is at most %d bytes; shorten it", maxLabelBytes)
 	}
 	if edit.Allowed != nil && !*edit.Allowed && slices.Contains(o.Configured, edit.DID) {
-		return store.Rule{}, errors.New(`that DID is in the "allow" setting; take it out there, and restart the relay`)
+		return store.Rule{}, errors.New(`that DID is in the "allow" setting, or in "own_domains"; take it out there, and restart the relay`)
 	}
 	db := o.Shelf.Store()
 	err := db.EditRule(edit.DID, func(r *store.Rule) {
@@ -168,8 +168,8 @@ func (o Operations) Check(ctx context.Context, _ None) (CheckReport, error) {
 
 // A CompactReport is the file's size before and after compaction.
 type CompactReport struct {
-	Before int64 `json:"bytes_before"`
-	After  int64 `json:"bytes_after"`
+	Before int64 `json:"before_bytes"`
+	After  int64 `json:"after_bytes"`
 }
 
 // Compact gives the file's free pages back to the disk.

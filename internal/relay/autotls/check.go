@@ -60,5 +60,8 @@ func (m *Manager) remedy(name string, failure error) string {
 	if _, unreachable := errors.AsType[*url.Error](failure); unreachable {
 		return fmt.Sprintf("Check that this machine can reach %s.", m.opts.CA)
 	}
+	if IsLocal(name) {
+		return fmt.Sprintf("No public CA certifies %s. Take it out of the settings, or name a private CA in tls.ca.", name)
+	}
 	return fmt.Sprintf("Check that %s leads to your public address and that the router forwards port 443 here; `relayd doctor` helps. Restart the relay to try again at once.", name)
 }

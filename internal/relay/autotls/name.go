@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/caddyserver/certmagic"
 	"golang.org/x/net/idna"
 )
 
@@ -25,6 +26,10 @@ func ParseName(typed string) (string, error) {
 	}
 	return name, nil
 }
+
+// IsLocal reports whether a name means something on one network alone, so that
+// no public CA certifies it.
+func IsLocal(name string) bool { return certmagic.SubjectIsInternal(name) }
 
 // URLHost is a name as the host of a URL.
 func URLHost(name string) string {

@@ -18,8 +18,8 @@ import (
 // PackagedData is the data folder of relayd.service.
 const PackagedData = "/var/lib/relayd"
 
-// tlsOff, as tls.listen, leaves HTTPS to a proxy.
-const tlsOff = "off"
+// TLSOff, as tls.listen, leaves HTTPS to a proxy.
+const TLSOff = "off"
 
 // TLS is how certificates are got and served.
 type TLS struct {
@@ -62,7 +62,7 @@ func (c *Config) completeNames() (err error) {
 	}
 	c.TLS.OwnDomains = owners
 	c.TLS.Listen = strings.ToLower(strings.TrimSpace(c.TLS.Listen))
-	if _, _, err := net.SplitHostPort(c.TLS.Listen); err != nil && c.TLS.Listen != tlsOff {
+	if _, _, err := net.SplitHostPort(c.TLS.Listen); err != nil && c.TLS.Listen != TLSOff {
 		return fmt.Errorf("tls.listen: %q is not HOST:PORT or off; the usual value is :443", c.TLS.Listen)
 	}
 	if u, err := url.Parse(c.TLS.CA); err != nil || u.Scheme != "https" || u.Host == "" {
@@ -82,7 +82,7 @@ func (c *Config) OwnDomains() map[string]did.DID {
 
 // CertificateNames are those served over HTTPS, the relay's own domain first.
 func (c *Config) CertificateNames() (names []string) {
-	if c.TLS.Listen == tlsOff {
+	if c.TLS.Listen == TLSOff {
 		return nil
 	}
 	for _, name := range append([]string{c.Domain}, slices.Sorted(maps.Keys(c.TLS.OwnDomains))...) {

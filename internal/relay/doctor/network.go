@@ -101,7 +101,7 @@ func judgeDNS(name string, found []netip.Addr, observed []string) health.Check {
 	case !slices.ContainsFunc(found, isPublic):
 		return warning("dns", leads+", which the internet cannot reach",
 			"Give the record your router's public address. If only your LAN answers so, check with --resolver and a public name server. "+
-				"If the router has no public address, leave the domain out and join a mesh.")
+				"If the router has no public address, run `relayd setup --domain none` and join a mesh.")
 	}
 	return well("dns", leads+"; no peer has said where it sees this relay")
 }

@@ -66,7 +66,7 @@ func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 func Mesh(peers int) Check {
 	if peers == 0 {
 		return Check{meshName, Warning, "no peers",
-			"Check the network and that a peer is up. To join a mesh, run `relayd mesh join` with a member's invite."}
+			"Check the network and that a peer is up. `relayd mesh invite` lets others join this relay, and `relayd mesh join` takes a new invite."}
 	}
 	return Check{Name: meshName, Level: OK, Detail: fmt.Sprintf("peers: %d", peers)}
 }

@@ -93,6 +93,8 @@ const (
 	interval = time.Second
 	// stuckAfter is longer than a slow SD card stalls.
 	stuckAfter = 45 * time.Second
+	// meshGrace is how long a mesh may take to find a peer before that is logged.
+	meshGrace = 30 * time.Second
 )
 
 // A Monitor keeps the latest report. Its zero value is [Starting].
@@ -119,7 +121,7 @@ func (m *Monitor) Report() Report {
 // Start probes once, and then in the background until ctx ends, logging each
 // change of level. The returned channel is closed after the last probe.
 func (m *Monitor) Start(ctx context.Context, log *slog.Logger, probes ...Probe) <-chan struct{} {
-	troubled := map[string]bool{}
+	changes := changeLog{log: log, since: map[string]time.Time{}, logged: map[string]bool{}}
 	look := func() {
 		var checks []Check
 		for _, probe := range probes {
@@ -128,13 +130,7 @@ func (m *Monitor) Start(ctx context.Context, log *slog.Logger, probes ...Probe) 
 				continue
 			}
 			checks = append(checks, c)
-			switch bad := c.Level != OK; {
-			case bad && !troubled[c.Name]:
-				log.Warn("needs attention", "part", c.Name, "detail", c.Detail, "remedy", c.Remedy)
-			case !bad && troubled[c.Name]:
-				log.Info("well again", "part", c.Name, "detail", c.Detail)
-			}
-			troubled[c.Name] = c.Level != OK
+			changes.note(c)
 		}
 		m.latest.Store(&round{Summarize(checks), time.Now()})
 	}
@@ -152,4 +148,29 @@ func (m *Monitor) Start(ctx context.Context, log *slog.Logger, probes ...Probe) 
 		}
 	}()
 	return done
+}
+
+// A changeLog writes a line when a part gets into trouble, and one when it is out.
+type changeLog struct {
+	log    *slog.Logger
+	since  map[string]time.Time
+	logged map[string]bool
+}
+
+func (l changeLog) note(c Check) {
+	if c.Level == OK {
+		if l.logged[c.Name] {
+			l.log.Info("well again", "part", c.Name, "detail", c.Detail)
+		}
+		delete(l.since, c.Name)
+		delete(l.logged, c.Name)
+		return
+	}
+	if l.since[c.Name].IsZero() {
+		l.since[c.Name] = time.Now()
+	}
+	if !l.logged[c.Name] && (c.Name != meshName || time.Since(l.since[c.Name]) >= meshGrace) {
+		l.log.Warn("needs attention", "part", c.Name, "detail", c.Detail, "remedy", c.Remedy)
+		l.logged[c.Name] = true
+	}
 }

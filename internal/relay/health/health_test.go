@@ -52,6 +52,13 @@ func TestMonitorLogsChangesAndNoticesAHang(t *testing.T) {
 			}
 			return Mesh(int(peers.Load()))
 		})
+		after(5*time.Second, NoPeers)
+		peers.Store(1)
+		after(time.Minute, Healthy)
+		if log.Len() > 0 {
+			t.Errorf("the time that it takes to connect was logged:\n%s", &log)
+		}
+		peers.Store(0)
 		after(time.Minute, NoPeers)
 		peers.Store(1)
 		after(time.Minute, Healthy)

@@ -30,7 +30,7 @@ type Stored struct {
 
 // A Holder is another relay that announced the DID, and what it answered.
 type Holder struct {
-	Peer   string  `json:"peer"`
+	Peer   string  `json:"peer_id"`
 	Site   Verdict `json:"site"`
 	Card   Verdict `json:"card"`
 	Millis int64   `json:"ms"`

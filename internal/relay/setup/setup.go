@@ -7,11 +7,14 @@ import (
 	"cmp"
 	_ "embed"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
+	"relayd/internal/relay/autotls"
+	"relayd/internal/relay/config"
 	"relayd/internal/wire/did"
 )
 
@@ -34,6 +37,8 @@ func UserTemplate() []byte {
 // Answers are what the owner chose. A zero member leaves its setting alone.
 type Answers struct {
 	Domain, Name, Invite string
+	// NoDomain takes the domain away.
+	NoDomain bool
 	// Owner is added to those who may publish.
 	Owner did.DID
 	// OwnSite puts the owner's site at / of the domain.
@@ -49,6 +54,24 @@ type Current struct {
 	Mesh      struct {
 		Invite string `toml:"invite"`
 	} `toml:"mesh"`
+	OwnDomains map[string]string `toml:"own_domains"`
+	TLS        struct {
+		Listen string `toml:"listen"`
+		CA     string `toml:"ca"`
+	} `toml:"tls"`
+}
+
+// OrdersCertificates is false where HTTPS is left to a proxy.
+func (c Current) OrdersCertificates() bool {
+	return !strings.EqualFold(strings.TrimSpace(c.TLS.Listen), config.TLSOff)
+}
+
+// CheckDomain refuses a name for which the default CA issues no certificate.
+func (c Current) CheckDomain(name string) error {
+	if c.TLS.CA == "" && c.OrdersCertificates() && autotls.IsLocal(name) {
+		return fmt.Errorf("%s works only on a local network, so it can get no certificate; the LAN is served with no domain at all", name)
+	}
+	return nil
 }
 
 // oneOrMany is a list, which the settings also take as one string with commas.
@@ -74,7 +97,7 @@ func Apply(text []byte, a Answers) ([]byte, error) {
 		return nil, err
 	}
 	text = bytes.TrimPrefix(text, bom)
-	if a.Domain != "" {
+	if a.Domain != "" || (a.NoDomain && current.Domain != "") {
 		text, current.Domain = set(text, "", "domain", quote(a.Domain)), a.Domain
 	}
 	if a.Name != "" {

@@ -11,7 +11,7 @@ import (
 
 // A Peer is a relay that is connected to this one.
 type Peer struct {
-	ID string `json:"id"`
+	ID string `json:"peer_id"`
 	// Addr is the far end of the best connection.
 	Addr    string `json:"addr"`
 	Inbound bool   `json:"inbound"`
