@@ -74,10 +74,7 @@ func against(b *testing.B, ours contender, f folder, peers ...peer) (all []conte
 		if !p.sameHeaders {
 			c.headers = nil
 		}
-		testkit.Eventually(b, p.name+" serves the file", func() bool {
-			_, err := c.check()
-			return err == nil
-		})
+		testkit.Eventually(b, p.name+" serves the file", func() bool { return c.check() == nil })
 		all = append(all, c)
 	}
 	return all

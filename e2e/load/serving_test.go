@@ -13,8 +13,8 @@ import (
 	"relayd/internal/wire/site"
 )
 
-func pinnedRelay(b *testing.B, flags ...string) *testkit.Relay {
-	return testkit.CLI{Argv: onCore(b, serverCore, testkit.Binary(b))}.StartRelay(b, flags...)
+func pinnedRelay(b *testing.B) *testkit.Relay {
+	return testkit.CLI{Argv: onCore(b, serverCore, testkit.Binary(b))}.StartRelay(b)
 }
 
 func ours(url string, body []byte) contender {

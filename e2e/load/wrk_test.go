@@ -47,16 +47,16 @@ type contender struct {
 	client  *http.Client
 }
 
-// check makes one request, and returns the size of the body on the wire.
-func (c contender) check() (int, error) {
+// check makes one request, and compares the whole response.
+func (c contender) check() error {
 	req, err := http.NewRequest(http.MethodGet, c.url, nil)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	req.Header.Set("Accept-Encoding", c.encoding())
 	resp, err := c.client.Do(req)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer resp.Body.Close()
 	sent, err := io.ReadAll(resp.Body)
@@ -68,14 +68,14 @@ func (c contender) check() (int, error) {
 		}
 	}
 	if err != nil || resp.StatusCode != http.StatusOK || !bytes.Equal(body, c.body) {
-		return 0, fmt.Errorf("%s gave the wrong body, with status %d: %w", c.name, resp.StatusCode, err)
+		return fmt.Errorf("%s gave the wrong body, with status %d: %w", c.name, resp.StatusCode, err)
 	}
 	for name, want := range c.headers {
 		if got := resp.Header[name]; !slices.Equal(got, want) {
-			return 0, fmt.Errorf("%s sent %s: %q, want %q", c.name, name, got, want)
+			return fmt.Errorf("%s sent %s: %q, want %q", c.name, name, got, want)
 		}
 	}
-	return len(sent), nil
+	return nil
 }
 
 func (c contender) encoding() string {
@@ -100,10 +100,7 @@ func (c contender) rate(b *testing.B, seconds int) float64 {
 		argv = append(argv, "--script=testdata/paths.lua", "--", c.paths)
 	}
 	checked := make(chan error, 1)
-	time.AfterFunc(time.Duration(seconds)*time.Second/2, func() {
-		_, err := c.check()
-		checked <- err
-	})
+	time.AfterFunc(time.Duration(seconds)*time.Second/2, func() { checked <- c.check() })
 	out, err := exec.CommandContext(b.Context(), argv[0], argv[1:]...).CombinedOutput()
 	testkit.Must(b, <-checked)
 	found := wrkRate.FindSubmatch(out)

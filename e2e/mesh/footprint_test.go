@@ -3,16 +3,10 @@
 package mesh_test
 
 import (
-	"fmt"
 	"io/fs"
 	"maps"
-	"net/http"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,18 +14,9 @@ import (
 	"relayd/internal/wire/did"
 )
 
-// counter reads a number from one of a relay's files in /proc.
-func counter(t testing.TB, r *testkit.Relay, file, name string) (n float64) {
-	raw, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", r.Cmd.Process.Pid, file))
-	testkit.Must(t, err)
-	_, rest, _ := strings.Cut(string(raw), "\n"+name+":")
-	_, err = fmt.Sscan(rest, &n)
-	testkit.Must(t, err)
-	return n
-}
-
 // fiveNodes each host a site, and have read their neighbour's.
-func fiveNodes(b testing.TB) (relays []*testkit.Relay, ids []did.DID) {
+func fiveNodes(b testing.TB) (relays []*testkit.Relay) {
+	var ids []did.DID
 	relays = append(relays, listening(b))
 	for i := range 5 {
 		if i > 0 {
@@ -44,7 +29,7 @@ func fiveNodes(b testing.TB) (relays []*testkit.Relay, ids []did.DID) {
 	for i, r := range relays {
 		serves(b, r, ids[(i+1)%len(ids)], "hello")
 	}
-	return relays, ids
+	return relays
 }
 
 // modified gives the time of the last write to each file in a relay's data folder.
@@ -62,7 +47,7 @@ func modified(t testing.TB, r *testkit.Relay) map[string]int64 {
 // idle leaves five relays alone, and returns the most that one held and wrote.
 // It fails if one touches a file or logs, since a journal is on disk too.
 func idle(t testing.TB, period time.Duration) (most testkit.Usage) {
-	relays, _ := fiveNodes(t)
+	relays := fiveNodes(t)
 	for _, r := range relays {
 		testkit.Eventually(t, "all five have met", func() bool { return len(peers(t, r)) == len(relays)-1 })
 	}
@@ -112,42 +97,4 @@ func BenchmarkIdleMesh(b *testing.B) {
 	b.ReportMetric(testkit.MiB(most.Resident), "resident-MiB")
 	b.ReportMetric(testkit.MiB(most.Anonymous), "anonymous-MiB")
 	b.ReportMetric(float64(most.WrittenBytes), "written-bytes")
-}
-
-// BenchmarkUnknownDIDs asks one of five relays for 100,000 DIDs that nobody
-// has, from 64 clients, while another client reads a hosted page.
-func BenchmarkUnknownDIDs(b *testing.B) {
-	relays, ids := fiveNodes(b)
-	gateway := relays[0]
-	var times []time.Duration
-	var busy atomic.Int64
-	for b.Loop() {
-		var left atomic.Int64
-		var clients sync.WaitGroup
-		left.Store(100_000)
-		for range 64 {
-			clients.Go(func() {
-				for left.Add(-1) >= 0 {
-					switch r, err := testkit.TryHTTP(http.MethodGet, gateway.URL+"/"+did.NewKey().DID().ZKey()+"/", nil); r.Status {
-					case http.StatusNotFound:
-					case http.StatusTooManyRequests:
-						busy.Add(1)
-					default:
-						b.Errorf("status %d, %v", r.Status, err)
-						return
-					}
-				}
-			})
-		}
-		for ; left.Load() > 0 && !b.Failed(); time.Sleep(10 * time.Millisecond) {
-			began := time.Now()
-			page(b, gateway, ids[0]).Want(b, http.StatusOK)
-			times = append(times, time.Since(began))
-		}
-		clients.Wait()
-	}
-	slices.Sort(times)
-	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "hosted-p99-ms")
-	b.ReportMetric(counter(b, gateway, "status", "VmHWM")/1024, "peak-MiB")
-	b.ReportMetric(float64(busy.Load()), "refused")
 }

@@ -32,7 +32,7 @@ func badHolder(t *testing.T, gateway *testkit.Relay, answer http.HandlerFunc, id
 	})
 	testkit.Must(t, err)
 	t.Cleanup(func() { _ = node.Close() })
-	seeds, err := p2p.ParsePeers(info(t, gateway).Addrs[:1])
+	seeds, err := p2p.ParsePeers(gateway.Info(t).Addrs[:1])
 	testkit.Must(t, err)
 	testkit.Must(t, node.Reach(t.Context(), seeds))
 	for _, id := range ids {

@@ -25,7 +25,7 @@ func TestJoiningIsOneLineAndIsRemembered(t *testing.T) {
 	if r := testkit.HTTP(t, http.MethodPost, home.URL+"/site", envelope(t, key, 2, "again")); !strings.Contains(r.Body, "https://relay.example/"+key.DID().ZKey()) {
 		t.Errorf("the author is given %s", r.Body)
 	}
-	secondID := info(t, second).PeerID
+	secondID := second.Info(t).PeerID
 	testkit.Eventually(t, "home meets the second relay", func() bool { return knows(t, home, secondID) })
 	connected(t, home)
 
@@ -33,20 +33,20 @@ func TestJoiningIsOneLineAndIsRemembered(t *testing.T) {
 	first.Kill()
 	home.Stop(t)
 	home.Start(t)
-	if got := info(t, connected(t, home)).PublicURL; got != "https://relay.example" {
+	if got := connected(t, home).Info(t).PublicURL; got != "https://relay.example" {
 		t.Errorf("after a restart the public URL is %q", got)
 	}
 	late := testkit.StartRelay(t)
 	late.Run(t, "mesh", "join", home.Run(t, "mesh", "invite"))
 	serves(t, late, key.DID(), "again")
-	if got := info(t, late).PublicURL; got != "https://relay.example" {
+	if got := late.Info(t).PublicURL; got != "https://relay.example" {
 		t.Errorf("the invite passed on %q", got)
 	}
 
 	late.Run(t, "mesh", "leave")
 	late.Stop(t)
 	late.Start(t)
-	if i := info(t, late); len(i.Addrs) > 0 || i.PublicURL != "" || len(peers(t, late)) > 0 {
+	if i := late.Info(t); len(i.Addrs) > 0 || i.PublicURL != "" || len(peers(t, late)) > 0 {
 		t.Errorf("after leaving: %+v", i)
 	}
 }
@@ -87,7 +87,7 @@ func TestAnInviteThatLeadsNowhereChangesNothing(t *testing.T) {
 	gone.CLI.Fail(t, "no peer but this relay", "mesh", "join", line, "--data", gone.Data)
 	gone.Kill()
 	home.CLI.Fail(t, "connection refused", "mesh", "join", line, "--data", home.Data)
-	if out := home.Run(t, "mesh", "peers"); info(t, home).PublicURL != "" || !strings.Contains(out, "The mesh is off") {
+	if out := home.Run(t, "mesh", "peers"); home.Info(t).PublicURL != "" || !strings.Contains(out, "The mesh is off") {
 		t.Errorf("after a failed join: %s", out)
 	}
 }
@@ -107,7 +107,7 @@ func TestABlockedPeerIsShutOut(t *testing.T) {
 	t.Parallel()
 	hub := listening(t)
 	a, gateway, key := member(t, hub), member(t, hub), did.NewKey()
-	id := info(t, a).PeerID
+	id := a.Info(t).PeerID
 	publish(t, a, key, 1, "hello")
 	testkit.Eventually(t, "the two meet", func() bool { return knows(t, gateway, id) })
 	gateway.CLI.Fail(t, "not a peer ID", "mesh", "block", key.DID().String(), "--data", gateway.Data)

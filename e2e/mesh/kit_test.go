@@ -38,27 +38,21 @@ func listening(t testing.TB, flags ...string) *testkit.Relay {
 // member is a listening relay that is told of one other, and has connected.
 func member(t testing.TB, of *testkit.Relay) *testkit.Relay {
 	t.Helper()
-	return connected(t, listening(t, "--peer", info(t, of).Addrs[0]))
+	return connected(t, listening(t, "--peer", of.Info(t).Addrs[0]))
 }
 
 // dialer is a [member] that listens nowhere.
 func dialer(t testing.TB, of *testkit.Relay) *testkit.Relay {
 	t.Helper()
-	return connected(t, testkit.StartRelay(t, "--peer", info(t, of).Addrs[0]))
+	return connected(t, testkit.StartRelay(t, "--peer", of.Info(t).Addrs[0]))
 }
 
 func connected(t testing.TB, r *testkit.Relay) *testkit.Relay {
 	t.Helper()
 	testkit.Eventually(t, "the relay has a circuit address", func() bool {
-		return slices.ContainsFunc(info(t, r).Addrs, func(addr string) bool { return strings.Contains(addr, "/p2p-circuit") })
+		return slices.ContainsFunc(r.Info(t).Addrs, func(addr string) bool { return strings.Contains(addr, "/p2p-circuit") })
 	})
 	return r
-}
-
-func info(t testing.TB, r *testkit.Relay) (i api.Info) {
-	t.Helper()
-	testkit.Must(t, json.Unmarshal([]byte(testkit.Get(t, r.URL+"/info").Want(t, http.StatusOK).Body), &i))
-	return i
 }
 
 func peers(t testing.TB, r *testkit.Relay) []p2p.Peer {

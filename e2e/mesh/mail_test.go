@@ -17,7 +17,7 @@ import (
 
 func newMailbox(t *testing.T, at *testkit.Relay) did.Key {
 	key := did.NewKey()
-	raw, err := card.Sign(key, 1, card.Card{RelayPeer: info(t, at).PeerID})
+	raw, err := card.Sign(key, 1, card.Card{RelayPeer: at.Info(t).PeerID})
 	testkit.Must(t, err)
 	testkit.HTTP(t, http.MethodPost, at.URL+"/card", raw).Want(t, http.StatusOK)
 	return key

@@ -55,7 +55,7 @@ func TestEveryGatewayFollowsAMove(t *testing.T) {
 				for _, gateway := range []*testkit.Relay{a, b, c} {
 					testkit.Eventually(t, "the card names the new relay", func() bool {
 						v, err := card.Verify([]byte(testkit.Get(t, gateway.URL+"/card/"+id.String()).Body))
-						return err == nil && v.Card().RelayPeer == info(t, b).PeerID
+						return err == nil && v.Card().RelayPeer == b.Info(t).PeerID
 					})
 				}
 			})

@@ -32,7 +32,7 @@ func TestASiteIsServedAndFollowedByARelayThatWasNeverToldOfItsHost(t *testing.T)
 
 	s := survey(t, c, key.DID())
 	if *s.Site != (mesh.Stored{TS: 3, As: "copy", Withdrawn: true}) || s.Card != nil ||
-		len(s.Holders) != 1 || s.Holders[0].Peer != info(t, a).PeerID || s.Holders[0].Site != mesh.Current {
+		len(s.Holders) != 1 || s.Holders[0].Peer != a.Info(t).PeerID || s.Holders[0].Site != mesh.Current {
 		t.Errorf("mesh resolve: %+v, %+v", s, s.Site)
 	}
 	testkit.Get(t, c.URL+"/card/"+key.DID().String()).Want(t, http.StatusNotFound)
@@ -101,7 +101,7 @@ func TestADamagedSiteIsRestoredFromAnotherHolder(t *testing.T) {
 func TestTheOperatorChoosesWhatAGatewayShows(t *testing.T) {
 	t.Parallel()
 	a := listening(t)
-	strict := connected(t, testkit.CLI{Env: []string{"RELAYD_GATEWAY_SERVE=allowed"}}.StartRelay(t, "--peer", info(t, a).Addrs[0]))
+	strict := connected(t, testkit.CLI{Env: []string{"RELAYD_GATEWAY_SERVE=allowed"}}.StartRelay(t, "--peer", a.Info(t).Addrs[0]))
 	key := did.NewKey()
 	publish(t, a, key, 1, "hello")
 	testkit.Eventually(t, "the site is announced", func() bool { return len(survey(t, strict, key.DID()).Holders) == 1 })

@@ -1,7 +1,6 @@
 package visit_test
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -31,16 +30,17 @@ func BenchmarkToolCall(b *testing.B) {
 		return func(b *testing.B) {
 			var took []time.Duration
 			for b.Loop() {
-				site := site(b)
-				began := time.Now()
-				s.run(b, site, tool, nil)
-				took = append(took, time.Since(began))
+				for range 30 {
+					site := site(b)
+					began := time.Now()
+					s.run(b, site, tool, nil)
+					took = append(took, time.Since(began))
+				}
 			}
 			slices.Sort(took)
 			b.ReportMetric(0, "ns/op") // It would include publishing.
-			for _, percent := range []int{50, 99} {
-				b.ReportMetric(took[len(took)*percent/100].Seconds()*1000, fmt.Sprintf("p%d-ms", percent))
-			}
+			b.ReportMetric(took[len(took)/2].Seconds()*1000, "median-ms")
+			b.ReportMetric(took[len(took)-1].Seconds()*1000, "slowest-ms")
 		}
 	}
 	same := func(*testing.B) string { return open }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"relayd/internal/wire/api"
 )
 
 // A Process is a program that runs until it is stopped or the test ends.
@@ -133,14 +135,8 @@ func (r *Relay) Run(t testing.TB, args ...string) string {
 	return r.CLI.Run(t, slices.Concat(args, []string{"--data", r.Data})...)
 }
 
-// Info is the part of a relay's /info that tests need to join or write to it.
-type Info struct {
-	PeerID string   `json:"peer_id"`
-	Addrs  []string `json:"addrs"`
-}
-
 // Info asks the relay for its /info.
-func (r *Relay) Info(t testing.TB) (info Info) {
+func (r *Relay) Info(t testing.TB) (info api.Info) {
 	t.Helper()
 	Must(t, json.Unmarshal([]byte(Get(t, r.URL+"/info").Want(t, http.StatusOK).Body), &info))
 	return info

@@ -12,9 +12,8 @@ import (
 )
 
 // BenchmarkColdResolve times a gateway's first request for a 10 KB site: the
-// search, the fetch, verifying, the commit to disk and the response. Use
-// -benchtime 500x for a 99th percentile that means something. Joining 100 nodes
-// in one process takes over a minute of CPU first.
+// search, the fetch, verifying, the commit to disk and the response.
+// Joining 100 nodes in one process takes over a minute of CPU first.
 func BenchmarkColdResolve(b *testing.B) {
 	for _, size := range []int{10, 100} {
 		b.Run(fmt.Sprintf("nodes=%d", size), func(b *testing.B) {
@@ -43,22 +42,21 @@ func BenchmarkColdResolve(b *testing.B) {
 			var times []time.Duration
 			var spent int64
 			for b.Loop() {
-				b.StopTimer()
-				order := pick.Perm(size)
-				id, gateway := nodes[order[0]].publish(text), nodes[order[1]]
-				before := quiet(10 * time.Millisecond)
-				b.StartTimer()
-				began := time.Now()
-				page := gateway.page(id)
-				times = append(times, time.Since(began))
-				b.StopTimer()
-				if page.Body.String() != text {
-					b.Fatalf("status %d: %.200s", page.Code, page.Body)
+				for range 500 {
+					order := pick.Perm(size)
+					id, gateway := nodes[order[0]].publish(text), nodes[order[1]]
+					before := quiet(10 * time.Millisecond)
+					began := time.Now()
+					page := gateway.page(id)
+					times = append(times, time.Since(began))
+					if page.Body.String() != text {
+						b.Fatalf("status %d: %.200s", page.Code, page.Body)
+					}
+					spent += quiet(10*time.Millisecond) - before
 				}
-				spent += quiet(10*time.Millisecond) - before
-				b.StartTimer()
 			}
 			slices.Sort(times)
+			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
 			b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
 			b.ReportMetric(float64(spent)/float64(len(times)), "dht-msgs/lookup")
