@@ -53,7 +53,7 @@ func (o outcome) silent() bool { return o.refusal == nil && o.fate == "" && o.te
 
 func refused(code mail.Code) outcome { return outcome{refusal: code.Err()} }
 
-// verifyRequest needs no records, so it is done outside the transaction.
+// verifyRequest checks what can be checked without the records.
 func (c *Channel) verifyRequest(frame mail.Frame) (request, *mail.RPCError) {
 	verified, refusal := frame.Params.Message.Verify(c.DID())
 	if refusal != nil {
