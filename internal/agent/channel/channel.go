@@ -21,7 +21,6 @@ import (
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/home"
-	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
 
@@ -43,6 +42,8 @@ type Channel struct {
 	resting sync.Map
 	// changed rings when this process has stored mail.
 	changed bell
+	// stirred has the DIDs that such mail concerned.
+	stirred peerSet
 }
 
 // New returns the channel of an account.
@@ -64,7 +65,7 @@ func (c *Channel) Sync(ctx context.Context) error {
 func (c *Channel) Flush(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, syncBudget)
 	defer cancel()
-	return c.flush(ctx, func(did.DID) bool { return true })
+	return c.flush(ctx, true)
 }
 
 // Hurry makes every message that lacks a final receipt due to be sent again.

@@ -37,7 +37,7 @@ func (c *Channel) decide(whom string, change func(*home.Tx, home.Peer) (messages
 		d.Contact = c.contactOf(home.GetPeer(tx, id))
 		return err
 	})
-	c.changed.ring()
+	c.stir(id)
 	return d, err
 }
 

@@ -111,6 +111,6 @@ func (d *desk) handle(ctx context.Context, m Received) error {
 	if waiting && err == nil {
 		caller.(chan *mail.Message) <- reply
 	}
-	d.changed.ring()
+	d.stir(m.From)
 	return err
 }

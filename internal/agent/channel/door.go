@@ -117,7 +117,7 @@ func (d *desk) answerCall(ctx context.Context, req request) (mail.Frame, error) 
 	if err != nil || result.silent() {
 		return mail.Frame{}, err
 	}
-	d.changed.ring()
+	d.stir(req.message.Metadata.From)
 	response, err := d.response(req.message, result)
 	switch {
 	case err != nil:

@@ -95,13 +95,14 @@ func (c *Channel) takeIn(ctx context.Context, relay *client.Relay, batch []clien
 	}
 	var refs []api.ItemRef
 	var items []mail.Item
+	var senders []did.DID
 	for _, raw := range batch[:min(len(batch), api.MaxListenItems)] {
 		var ref api.ItemRef
 		if json.Unmarshal(raw, &ref) == nil && !ref.From.IsZero() {
 			refs = append(refs, ref)
 		}
 		if verified, err := mail.ParseItem(raw); err == nil && verified.Item().To == c.DID() {
-			items = append(items, verified.Item())
+			items, senders = append(items, verified.Item()), append(senders, verified.Item().From)
 		}
 	}
 	if len(refs) == 0 {
@@ -130,7 +131,7 @@ func (c *Channel) takeIn(ctx context.Context, relay *client.Relay, batch []clien
 	if err != nil {
 		return err
 	}
-	c.changed.ring()
+	c.stir(senders...)
 	return relay.Ack(ctx, c.Key, refs)
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/wire/did"
 )
@@ -14,34 +13,18 @@ import (
 // maxRepeats bounds the repeats to one recipient in one flush, unless they were hurried.
 const maxRepeats = 50
 
-// flush writes to everyone for whom something is due, and to those with unsent
-// mail whom eager picks. It returns only a failure of the home.
-func (c *Channel) flush(ctx context.Context, eager func(did.DID) bool) error {
-	peers, err := home.Read(c.Identity, func(tx *home.Tx) map[did.DID]bool {
-		peers, now := map[did.DID]bool{}, c.Now()
-		var leader did.DID
-		for _, a := range home.Schedule.Scan(tx, "") {
-			if a.Status == home.Queued {
-				if a.To == leader {
-					continue // It goes with the first: see flushPeer.
-				}
-				leader = a.To
-			}
-			if a.Due(now) || (a.Status == home.Unsent && eager(a.To)) {
-				peers[a.To] = true
-			}
-		}
-		for _, a := range home.Answers.Scan(tx, "") {
-			// A stranger who names a dead relay must not slow every command.
-			if a.Due(now) || (eager(a.To) && home.GetPeer(tx, a.To).Standing == consent.Contact) {
-				peers[a.To] = true
-			}
-		}
-		return peers
-	})
+// flush writes to everyone for whom something is due, and if eager to those with
+// unsent mail. It returns only a failure of the home.
+func (c *Channel) flush(ctx context.Context, eager bool) error {
+	found, err := c.survey(eager, everyone)
 	if err != nil {
 		return err
 	}
+	return c.flushPeers(ctx, found.due)
+}
+
+// flushPeers passes over those whom another flush is writing to.
+func (c *Channel) flushPeers(ctx context.Context, peers map[did.DID]bool) error {
 	var group errgroup.Group
 	for peer := range peers {
 		if _, busy := c.busy.LoadOrStore(peer, true); busy {
@@ -56,7 +39,7 @@ func (c *Channel) flush(ctx context.Context, eager func(did.DID) bool) error {
 			<-c.senders
 			// More may have come for this peer while other flushes passed it over.
 			if c.busy.Delete(peer); err == nil {
-				c.changed.ring()
+				c.stir(peer)
 			}
 			return err
 		})

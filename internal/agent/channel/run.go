@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,6 @@ import (
 
 	"relayd/internal/agent/home"
 	"relayd/internal/wire/api"
-	"relayd/internal/wire/did"
 )
 
 const (
@@ -91,6 +91,7 @@ func (c *Channel) exchange(ctx context.Context, log *slog.Logger) {
 	defer wg.Wait()
 	var listening sync.Map
 	var trouble complaint
+	work := watch{Channel: c}
 	for {
 		changed := c.changed.next()
 		s, err := c.Settings()
@@ -102,10 +103,10 @@ func (c *Channel) exchange(ctx context.Context, log *slog.Logger) {
 				})
 			}
 		}
-		wg.Go(func() {
-			trouble.report(log, "mail cannot be sent", c.flush(ctx, func(did.DID) bool { return false }))
-		})
-		if !pause(ctx, lookInterval, changed) {
+		if found, err := work.look(time.Now()); err != nil || len(found.due) > 0 {
+			wg.Go(func() { trouble.report(log, "mail cannot be sent", cmp.Or(err, c.flushPeers(ctx, found.due))) })
+		}
+		if !pause(ctx, min(lookInterval, time.Until(work.whole)), changed) {
 			return
 		}
 	}

@@ -117,7 +117,7 @@ func (c *Channel) request(ctx context.Context, method string, d Draft) (Sent, er
 	flushErr := c.flushPeer(ctx, to.DID, typed...)
 	others, stop := context.WithTimeout(ctx, sideBudget)
 	defer stop()
-	flushErr = cmp.Or(flushErr, c.flush(others, func(did.DID) bool { return false }))
+	flushErr = cmp.Or(flushErr, c.flush(others, false))
 	sent, err := c.sent(out.Seq)
 	if err != nil {
 		sent = sentOf(home.Peer{DID: to.DID}, out)

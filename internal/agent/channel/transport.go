@@ -145,7 +145,7 @@ func (t *trip) knock(ctx context.Context, request mail.Frame, introduced bool) e
 		settled = t.settle(tx, t.peer.DID, response, true)
 		return nil
 	})
-	t.changed.ring()
+	t.stir(t.peer.DID)
 	if err != nil || settled || request.Method == mail.MethodRedeem {
 		return err
 	}
