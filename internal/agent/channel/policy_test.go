@@ -221,6 +221,20 @@ func TestPendingStrangersAreBoundedInNumberAndTime(t *testing.T) {
 	}
 }
 
+func TestMailDroppedWithItsStrangerIsNotCalledHeld(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.person(), w.person()
+	ana.write(ben, "hello")
+	turns(ben)
+	w.pass(29 * day)
+	late := ana.write(ben, "still there?")
+	turns(ben, ana)
+	ana.wantFate(late, "held")
+	w.pass(2 * day)
+	turns(ben, ana, ben, ana)
+	ana.wantFate(late, "rejected")
+}
+
 func TestOnlyTheOwnerAnswersAStranger(t *testing.T) {
 	w := newTown(t)
 	ana, ben, blocked := w.person(), w.person(), w.person()

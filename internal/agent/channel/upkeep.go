@@ -58,8 +58,8 @@ func (c *Channel) sweep(tx *home.Tx) {
 				continue
 			}
 			if standing == consent.Pending {
-				returnUse(tx, &peer)
-				dropHeld(tx, id)
+				// The sender learns of it from the receipt of its next reminder.
+				c.dismiss(tx, peer, consent.Unknown)
 			}
 			home.DeletePeer(tx, id)
 		}
