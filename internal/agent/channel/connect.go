@@ -2,6 +2,7 @@ package channel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -20,16 +21,24 @@ type introduction struct {
 	grant *card.VerifiedGrant
 }
 
+// errNoIntroduction ends with the next step for a connect of the wrong kind.
+var errNoIntroduction = errors.New("neither a grant nor a card; give the recipient's grant or the URL of its card, or leave it out to use the grant in its card")
+
 // readConnect reads a grant, a card or a card's envelope, given or at a URL.
 func (c *Channel) readConnect(ctx context.Context, web *client.Client, to did.DID, connect string) (intro introduction, err error) {
-	raw := []byte(connect)
+	raw, source := []byte(connect), "what was given to connect with"
 	if !strings.HasPrefix(connect, "{") {
 		if _, err := mail.Origin(connect); err != nil {
-			return intro, fmt.Errorf("%.80q is neither a grant nor the URL of a card; give one of those, or nothing", connect)
+			return intro, fmt.Errorf("%.80q is %w", connect, errNoIntroduction)
+		}
+		// A site's address stands for the card beside it.
+		if address, err := client.ParseAddress(connect); err == nil && address.Gateway != "" && address.Path == "" {
+			connect = address.Gateway + "/card/" + address.DID.String()
 		}
 		if raw, err = web.Get(ctx, connect, card.MaxBytes); err != nil {
 			return intro, err
 		}
+		source = fmt.Sprintf("the answer from %.200q", connect)
 	}
 	var shape struct {
 		Typ     string         `json:"typ"`
@@ -37,10 +46,11 @@ func (c *Channel) readConnect(ctx context.Context, web *client.Client, to did.DI
 		Card    jsontext.Value `json:"card"`
 		Contact jsontext.Value `json:"contact"`
 	}
-	if err := canon.Unmarshal(raw, &shape); err != nil {
-		return intro, fmt.Errorf("that is not a grant or a card: %w; copy it again, whole", err)
-	}
-	switch {
+	switch err := canon.Unmarshal(raw, &shape); {
+	case err != nil && jsontext.Value(raw).Kind() == '{':
+		return intro, fmt.Errorf("%s cannot be read: %w; copy it again, whole", source, err)
+	case err != nil || (shape.Card == nil && shape.DID == ""):
+		return intro, fmt.Errorf("%s is %w", source, errNoIntroduction)
 	case shape.Card != nil:
 		if intro.card, err = card.Verify(raw); err != nil {
 			return intro, fmt.Errorf("the card is refused: %w; ask the recipient for a grant", err)
@@ -52,7 +62,7 @@ func (c *Channel) readConnect(ctx context.Context, web *client.Client, to did.DI
 	if shape.DID != to.String() {
 		return intro, fmt.Errorf("that grant or card is for %.80q, not for %s; check whom you are writing to", shape.DID, to)
 	}
-	if raw == nil {
+	if len(raw) == 0 || jsontext.Value(raw).Kind() == 'n' {
 		return intro, nil
 	}
 	if intro.grant, err = card.VerifyGrant(raw, to, c.Now()); err != nil {
