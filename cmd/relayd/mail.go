@@ -10,6 +10,7 @@ import (
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/channel"
 	"relayd/internal/plain"
+	"relayd/internal/wire/did"
 )
 
 type mailCommands struct {
@@ -25,12 +26,16 @@ type mailboxCommands struct {
 	Outbox  outboxCommand   `cmd:"" help:"Retry unsent mail, and show how far each message has got." example:"relayd outbox --json"`
 }
 
-func (f *agentFlags) channel() (*channel.Channel, error) {
+func (f *agentFlags) channel(term *console) (*channel.Channel, error) {
 	a, err := f.account()
 	if err != nil {
 		return nil, err
 	}
-	return channel.New(a), nil
+	ch := channel.New(a)
+	ch.Unanswered = func(to did.DID, cause error) {
+		term.note("%s has no receipt yet; later mail commands try again: %s", to, oneLine(cause.Error()))
+	}
+	return ch, nil
 }
 
 // offlineFlag is embedded by the commands that fetch before they report.
@@ -60,7 +65,7 @@ type inboxCommand struct {
 }
 
 func (c *inboxCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel()
+	ch, err := agent.channel(term)
 	if err != nil {
 		return err
 	}
@@ -94,7 +99,7 @@ type outboxCommand struct {
 }
 
 func (c *outboxCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel()
+	ch, err := agent.channel(term)
 	if err == nil && c.Resend {
 		err = ch.Hurry()
 	}
@@ -110,7 +115,7 @@ func (c *outboxCommand) Run(ctx context.Context, term *console, agent *agentFlag
 			for _, sent := range list {
 				term.say("%s  %s  to %s\n%s", sent.Status, localTime(sent.Time), plain.Line(sent.Label()), quoted(sent.Text))
 				if sent.Reason != "" {
-					term.say("  %s", plain.Line(strings.ReplaceAll(sent.Reason, "\n", "; ")))
+					term.say("  %s", oneLine(sent.Reason))
 				}
 				term.say("")
 			}
@@ -120,6 +125,8 @@ func (c *outboxCommand) Run(ctx context.Context, term *console, agent *agentFlag
 		})
 	})
 }
+
+func oneLine(reasons string) string { return plain.Line(strings.ReplaceAll(reasons, "\n", "; ")) }
 
 func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"relayd/internal/agent/channel"
+	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
 
@@ -20,11 +21,12 @@ type agentCommand struct {
 }
 
 func (c *agentCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel()
+	ch, err := agent.channel(term)
 	if err != nil {
 		return err
 	}
 	options := channel.Agent{Log: term.logger()}
+	ch.Unanswered = func(to did.DID, cause error) { options.Log.Warn("a receipt is not sent yet", "to", to, "err", cause) }
 	if c.Exec != "" {
 		options.Program = channel.Shell(c.Exec, time.Duration(c.ExecTimeout), plainWriter{term})
 	}

@@ -39,7 +39,7 @@ type dmCommand struct {
 }
 
 func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel()
+	ch, err := agent.channel(term)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) e
 type contactListCommand struct{ jsonFlag }
 
 func (c *contactListCommand) Run(term *console, agent *agentFlags) error {
-	ch, err := agent.channel()
+	ch, err := agent.channel(term)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ type pendingCommand struct {
 }
 
 func (c *pendingCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel()
+	ch, err := agent.channel(term)
 	if err != nil {
 		return err
 	}
@@ -153,7 +153,7 @@ type decisionArgs struct {
 // decide fetches first, so that the decision covers mail that still waits at the
 // relay. It is in force whether or not a relay can be reached.
 func (c decisionArgs) decide(ctx context.Context, term *console, agent *agentFlags, format string, act func(*channel.Channel, string) (channel.Decision, error)) error {
-	ch, err := agent.channel()
+	ch, err := agent.channel(term)
 	if err != nil {
 		return err
 	}
@@ -192,7 +192,7 @@ type blockCommand struct{ decisionArgs }
 
 // Run does not fetch first, which would answer the DID one last time.
 func (c *blockCommand) Run(term *console, agent *agentFlags) error {
-	ch, err := agent.channel()
+	ch, err := agent.channel(term)
 	if err != nil {
 		return err
 	}
@@ -218,7 +218,7 @@ type nicknameCommand struct {
 }
 
 func (c *nicknameCommand) Run(term *console, agent *agentFlags) error {
-	ch, err := agent.channel()
+	ch, err := agent.channel(term)
 	if err != nil {
 		return err
 	}
@@ -237,7 +237,7 @@ type trustCommand struct {
 }
 
 func (c *trustCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel()
+	ch, err := agent.channel(term)
 	if err != nil {
 		return err
 	}

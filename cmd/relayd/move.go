@@ -9,7 +9,7 @@ type moveCommand struct {
 }
 
 func (c *moveCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel()
+	ch, err := agent.channel(term)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -63,8 +64,11 @@ func (t *trip) sendAnswers(ctx context.Context, answers []home.Answer) error {
 	}
 	t.peer.Route = cmp.Or(t.peer.Route, answers[0].Route)
 	sent := 0
-	for sent < len(answers) && t.post(ctx, answers[sent].ID, answers[sent].Frame) == nil {
-		sent++
+	for ; sent < len(answers); sent++ {
+		if err := t.post(ctx, answers[sent].ID, answers[sent].Frame); err != nil {
+			t.reportUnanswered(ignoreEnd(ctx, err), answers[sent:])
+			break
+		}
 	}
 	return t.Update(func(tx *home.Tx) error {
 		for i, answer := range answers {
@@ -78,4 +82,12 @@ func (t *trip) sendAnswers(ctx context.Context, answers []home.Answer) error {
 		}
 		return nil
 	})
+}
+
+// reportUnanswered keeps quiet about retries, and about senders who were refused.
+func (t *trip) reportUnanswered(cause error, waiting []home.Answer) {
+	untried := slices.ContainsFunc(waiting, func(a home.Answer) bool { return a.Next.IsZero() })
+	if cause != nil && untried && t.peer.Standing != consent.Unknown && t.Unanswered != nil {
+		t.Unanswered(t.peer.DID, cause)
+	}
 }

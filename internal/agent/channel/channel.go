@@ -21,6 +21,7 @@ import (
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/home"
+	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
 
@@ -34,6 +35,10 @@ const (
 // A Channel sends and receives for one account. It is safe for concurrent use.
 type Channel struct {
 	*account.Account
+	// Unanswered, if set before use, is told when a receipt first fails to reach
+	// someone who was let in. It is called concurrently.
+	Unanswered func(to did.DID, cause error)
+
 	box     mail.BoxKey
 	senders chan struct{}
 	// busy has the DIDs that a flush is writing to.
