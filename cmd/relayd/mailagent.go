@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"relayd/internal/agent/channel"
+	"relayd/internal/plain"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
@@ -27,6 +28,9 @@ func (c *agentCommand) Run(ctx context.Context, term *console, agent *agentFlags
 	}
 	options := channel.Agent{Log: term.logger()}
 	ch.Unanswered = func(to did.DID, cause error) { options.Log.Warn("a receipt is not sent yet", "to", to, "err", cause) }
+	if c.ExecTimeout == 0 {
+		return errors.New("an --exec-timeout of 0 would stop the command at once; give a longer one")
+	}
 	if c.Exec != "" {
 		options.Program = channel.Shell(c.Exec, time.Duration(c.ExecTimeout), plainWriter{term})
 	}
@@ -64,6 +68,6 @@ func (c *agentCommand) doorURL(listening *net.TCPAddr) (string, error) {
 type plainWriter struct{ term *console }
 
 func (w plainWriter) Write(p []byte) (int, error) {
-	w.term.note("%s", strings.TrimSuffix(string(p), "\n"))
+	fmt.Fprint(w.term.Err, plain.Text(string(p)))
 	return len(p), nil
 }

@@ -31,7 +31,7 @@ type whomArg struct {
 
 type dmCommand struct {
 	whomArg
-	Text     string `arg:"" help:"The message, or - to read it from standard input."`
+	Text     string `arg:"" help:"The message, or - to read it from standard input. Put -- before one that starts with a dash."`
 	Connect  string `help:"The recipient's grant: its JSON, a file, or the URL of a card. By default, the one in its card." placeholder:"GRANT|URL"`
 	Wait     span   `help:"Wait this long for a reply." placeholder:"30s"`
 	Nickname string `help:"Give the recipient this nickname." placeholder:"NAME"`
@@ -54,7 +54,7 @@ func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) e
 	}
 	if c.Connect != "" && !strings.Contains(c.Connect, "://") {
 		if draft.Connect, err = readDocument(term, c.Connect, card.MaxBytes); err != nil {
-			return err
+			return fmt.Errorf("--connect: %w; give a grant's JSON, its file, or a URL that starts with http", err)
 		}
 	}
 	sent, err := ch.Send(ctx, draft)
@@ -208,7 +208,7 @@ func (c *blockCommand) Run(term *console, agent *agentFlags) error {
 type unblockCommand struct{ decisionArgs }
 
 func (c *unblockCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	return c.decide(ctx, term, agent, "Unblocked %[1]s, who is a stranger again.", (*channel.Channel).Unblock)
+	return c.decide(ctx, term, agent, "Unblocked %[1]s. It is a stranger again.", (*channel.Channel).Unblock)
 }
 
 type nicknameCommand struct {

@@ -28,6 +28,8 @@ func (c *moveCommand) Run(ctx context.Context, term *console, agent *agentFlags)
 	if err := ch.Sync(ctx); err != nil {
 		term.note("Mail was not fetched: %v", err)
 	}
-	term.note("Mail left at the old relay is still fetched for 14 days.")
+	if s, err := ch.Settings(); err == nil && len(s.Former) > 0 {
+		term.note("Mail left at the old relay is still fetched for 14 days.")
+	}
 	return reportIdentity(term, c.jsonFlag, ch.Account)
 }

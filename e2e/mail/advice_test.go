@@ -30,3 +30,25 @@ func TestAReceiptThatCannotBeSentIsReportedOnce(t *testing.T) {
 	ben.run("--allow-private", "inbox")
 	ana.wantStatuses("delivered")
 }
+
+func TestAMistakeGetsItsNextStep(t *testing.T) {
+	t.Parallel()
+	relay := testkit.StartRelay(t)
+	ana, ben := newUser(t, relay.URL, "--name", "Ana"), newUser(t, relay.URL)
+	ana.run("contact", "dm", ben.did, "--", "-5 degrees")
+	ben.Fail(t, "relayd contact pending", "contact", "approve", "Ana")
+	ana.Fail(t, "give a grant's JSON", "contact", "dm", ben.did, "hello", "--connect", "no-such-grant.json")
+	ana.Fail(t, "give a longer one", "agent", "--exec", "cat", "--exec-timeout", "0")
+	if notes := ana.notes("move", relay.URL); strings.Contains(notes, "old relay") {
+		t.Errorf("no relay was left, yet:\n%s", notes)
+	}
+}
+
+func TestAProgramsComplaintKeepsItsLines(t *testing.T) {
+	t.Parallel()
+	ana, ben := friends(t, testkit.StartRelay(t).URL)
+	agent := ben.agent("--exec", `printf 'in two ' >&2; sleep 0.2; printf 'writes\033\n' >&2; exit 1`)
+	ana.dm(ben, "hello")
+	agent.WaitFor(t, "no reply is sent")
+	wantText(t, agent.Log(), `in two writes\x1b`+"\n")
+}

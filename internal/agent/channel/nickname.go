@@ -34,7 +34,7 @@ func (c *Channel) address(typed string) (client.Address, error) {
 	}
 	id, err := home.Read(c.Identity, func(tx *home.Tx) did.DID { return nicknamed(tx, typed) })
 	if err == nil && id.IsZero() {
-		err = fmt.Errorf("%.80q is neither a DID nor a nickname; see `relayd contact list`", typed)
+		err = fmt.Errorf("%.80q is neither a DID nor a nickname that you gave; `relayd contact list` and `relayd contact pending` show the DIDs", typed)
 	}
 	return client.Address{DID: id}, err
 }
