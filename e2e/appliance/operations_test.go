@@ -156,7 +156,7 @@ func TestSetupMendsAWrongDomain(t *testing.T) {
 	t.Parallel()
 	folder, owner := t.TempDir(), did.NewKey().DID().String()
 	operator := testkit.CLI{Env: []string{"RELAYD_CONFIG=" + filepath.Join(folder, "relayd.toml")}}
-	operator.Fail(t, "relayd setup --owner", "admin", "allow", owner, "--data", folder)
+	testkit.CLI{}.Fail(t, "relayd setup --owner", "admin", "allow", owner, "--data", folder)
 	for _, local := range []string{"RaspberryPi.local", "192.168.1.5", "pi.home.arpa", "fd00::5"} {
 		operator.Fail(t, "only on a local network", "setup", "--domain", local)
 	}
