@@ -5,6 +5,7 @@ package load_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -81,14 +82,16 @@ func BenchmarkPublish(b *testing.B) {
 	}
 }
 
-// BenchmarkBinarySize is that of the stripped program for arm64.
+// BenchmarkBinarySize is that of the stripped program for arm64, as
+// scripts/release packs it and as a plain `go build` makes it.
 func BenchmarkBinarySize(b *testing.B) {
-	var size int64
 	for b.Loop() {
-		info, err := os.Stat(testkit.BinaryFor(b, "arm64", "GOARCH=arm64"))
+		release := exec.Command("sh", "-ec", `scripts/release arm64 >&2; tar -xOf "$DIST"/*.tar.gz --wildcards '*/relayd'`)
+		release.Dir, release.Env, release.Stderr = testkit.Root(b), append(os.Environ(), "DIST="+b.TempDir()), b.Output()
+		released, err := release.Output()
 		testkit.Must(b, err)
-		size = info.Size()
+		b.ReportMetric(float64(len(released))/1e6, "released-MB")
+		b.ReportMetric(float64(len(testkit.ReadFile(b, testkit.BinaryFor(b, "arm64", "GOARCH=arm64"))))/1e6, "plain-MB")
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(size)/1e6, "MB")
 }

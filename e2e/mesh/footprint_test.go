@@ -94,6 +94,7 @@ func BenchmarkIdleMesh(b *testing.B) {
 	for b.Loop() {
 		most = idle(b, 30*time.Second)
 	}
+	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(testkit.MiB(most.Resident), "resident-MiB")
 	b.ReportMetric(testkit.MiB(most.Anonymous), "anonymous-MiB")
 	b.ReportMetric(float64(most.WrittenBytes), "written-bytes")
