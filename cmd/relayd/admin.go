@@ -14,17 +14,17 @@ import (
 )
 
 type adminCommands struct {
-	Allow    adminAllowCmd    `cmd:"" help:"Let a DID publish here." example:"relayd admin allow did:key:z6Mk… --label 'bakery'"`
-	Disallow adminDisallowCmd `cmd:"" help:"Take a DID off the allow list. What it has published stays." example:"relayd admin disallow did:key:z6Mk…"`
-	Block    adminBlockCmd    `cmd:"" help:"Stop serving a DID, and refuse its posts and mail." example:"relayd admin block did:key:z6Mk…"`
-	Unblock  adminUnblockCmd  `cmd:"" help:"Undo a block." example:"relayd admin unblock did:key:z6Mk…"`
-	Mirror   adminMirrorCmd   `cmd:"" help:"Keep, announce and follow a site of the mesh." example:"relayd admin mirror did:key:z6Mk…"`
-	Sites    adminSitesCmd    `cmd:"" help:"List the DIDs that are stored here or have a rule." example:"relayd admin sites --json"`
-	Remove   adminRemoveCmd   `cmd:"" help:"Delete a DID's site, card and waiting mail." example:"relayd admin remove did:key:z6Mk…"`
-	Backup   adminBackupCmd   `cmd:"" help:"Write the database and the peer key to a file, while the relay runs." example:"relayd admin backup relay.tar.gz"`
-	Restore  adminRestoreCmd  `cmd:"" help:"Put a backup in the data folder of a stopped relay." example:"relayd admin restore relay.tar.gz"`
-	Check    adminCheckCmd    `cmd:"" help:"Verify the database and every site and card in it." example:"relayd admin check"`
-	Compact  adminCompactCmd  `cmd:"" help:"Give the database's free space back to the disk." example:"relayd admin compact"`
+	Allow    adminAllowCommand    `cmd:"" help:"Let a DID publish here." example:"relayd admin allow did:key:z6Mk… --label 'bakery'"`
+	Disallow adminDisallowCommand `cmd:"" help:"Take a DID off the allow list. What it has published stays." example:"relayd admin disallow did:key:z6Mk…"`
+	Block    adminBlockCommand    `cmd:"" help:"Stop serving a DID, and refuse its posts and mail." example:"relayd admin block did:key:z6Mk…"`
+	Unblock  adminUnblockCommand  `cmd:"" help:"Undo a block." example:"relayd admin unblock did:key:z6Mk…"`
+	Mirror   adminMirrorCommand   `cmd:"" help:"Keep, announce and follow a site of the mesh." example:"relayd admin mirror did:key:z6Mk…"`
+	Sites    adminSitesCommand    `cmd:"" help:"List the DIDs that are stored here or have a rule." example:"relayd admin sites --json"`
+	Remove   adminRemoveCommand   `cmd:"" help:"Delete a DID's site, card and waiting mail." example:"relayd admin remove did:key:z6Mk…"`
+	Backup   adminBackupCommand   `cmd:"" help:"Write the database and the peer key to a file, while the relay runs." example:"relayd admin backup relay.tar.gz"`
+	Restore  adminRestoreCommand  `cmd:"" help:"Put a backup in the data folder of a stopped relay." example:"relayd admin restore relay.tar.gz"`
+	Check    adminCheckCommand    `cmd:"" help:"Verify the database and every site and card in it." example:"relayd admin check"`
+	Compact  adminCompactCommand  `cmd:"" help:"Give the database's free space back to the disk." example:"relayd admin compact"`
 }
 
 // adminTarget is the arguments of a command about one DID.
@@ -60,44 +60,44 @@ type adminLabelFlag struct {
 	Label *string `placeholder:"TEXT" help:"Your own note of who this is."`
 }
 
-type adminAllowCmd struct {
+type adminAllowCommand struct {
 	adminTarget
 	adminLabelFlag
 }
 
-func (c *adminAllowCmd) Run(ctx context.Context, term *console) error {
+func (c *adminAllowCommand) Run(ctx context.Context, term *console) error {
 	return c.edit(ctx, term, admin.RuleEdit{Allowed: new(true), Label: c.Label}, "is allowed.")
 }
 
-type adminDisallowCmd struct{ adminTarget }
+type adminDisallowCommand struct{ adminTarget }
 
-func (c *adminDisallowCmd) Run(ctx context.Context, term *console) error {
+func (c *adminDisallowCommand) Run(ctx context.Context, term *console) error {
 	return c.edit(ctx, term, admin.RuleEdit{Allowed: new(false)}, "is off the allow list.")
 }
 
-type adminBlockCmd struct {
+type adminBlockCommand struct {
 	adminTarget
 	adminLabelFlag
 }
 
-func (c *adminBlockCmd) Run(ctx context.Context, term *console) error {
+func (c *adminBlockCommand) Run(ctx context.Context, term *console) error {
 	return c.edit(ctx, term, admin.RuleEdit{Blocked: new(true), Label: c.Label},
 		"is blocked. `relayd admin remove` also deletes what is stored of it.")
 }
 
-type adminUnblockCmd struct{ adminTarget }
+type adminUnblockCommand struct{ adminTarget }
 
-func (c *adminUnblockCmd) Run(ctx context.Context, term *console) error {
+func (c *adminUnblockCommand) Run(ctx context.Context, term *console) error {
 	return c.edit(ctx, term, admin.RuleEdit{Blocked: new(false)}, "is not blocked.")
 }
 
-type adminMirrorCmd struct {
+type adminMirrorCommand struct {
 	adminTarget
 	adminLabelFlag
 	Stop bool `help:"Stop mirroring; what is stored becomes an ordinary copy."`
 }
 
-func (c *adminMirrorCmd) Run(ctx context.Context, term *console) error {
+func (c *adminMirrorCommand) Run(ctx context.Context, term *console) error {
 	outcome := "is mirrored. It arrives once this relay is running and in a mesh (`relayd mesh peers`); `relayd admin sites` then shows it."
 	if c.Stop {
 		outcome = "is not mirrored."
@@ -105,9 +105,9 @@ func (c *adminMirrorCmd) Run(ctx context.Context, term *console) error {
 	return c.edit(ctx, term, admin.RuleEdit{Mirrored: new(!c.Stop), Label: c.Label}, outcome)
 }
 
-type adminRemoveCmd struct{ adminTarget }
+type adminRemoveCommand struct{ adminTarget }
 
-func (c *adminRemoveCmd) Run(ctx context.Context, term *console) error {
+func (c *adminRemoveCommand) Run(ctx context.Context, term *console) error {
 	if _, err := admin.Do(ctx, c.Data, admin.Remove, admin.Operations.Remove, c.DID.DID); err != nil {
 		return err
 	}
@@ -118,12 +118,12 @@ func (c *adminRemoveCmd) Run(ctx context.Context, term *console) error {
 	})
 }
 
-type adminSitesCmd struct {
+type adminSitesCommand struct {
 	config.DataFlag
 	jsonFlag
 }
 
-func (c *adminSitesCmd) Run(ctx context.Context, term *console) error {
+func (c *adminSitesCommand) Run(ctx context.Context, term *console) error {
 	sites, err := admin.Do(ctx, c.Data, admin.Sites, admin.Operations.Sites, admin.None{})
 	if err != nil {
 		return err

@@ -12,13 +12,13 @@ import (
 	"relayd/internal/relay/config"
 )
 
-type adminBackupCmd struct {
+type adminBackupCommand struct {
 	config.DataFlag
 	jsonFlag
 	File string `arg:"" help:"The file to write. It holds the relay's key, so keep it private."`
 }
 
-func (c *adminBackupCmd) Run(ctx context.Context, term *console) error {
+func (c *adminBackupCommand) Run(ctx context.Context, term *console) error {
 	size, err := admin.SaveBackup(ctx, c.Data, c.File)
 	if err != nil {
 		return err
@@ -29,13 +29,13 @@ func (c *adminBackupCmd) Run(ctx context.Context, term *console) error {
 	}{c.File, size}, func() { term.say("Wrote %s (%s).", c.File, humanize.IBytes(uint64(size))) })
 }
 
-type adminRestoreCmd struct {
+type adminRestoreCommand struct {
 	config.DataFlag
 	jsonFlag
 	File string `arg:"" help:"A file from 'admin backup'."`
 }
 
-func (c *adminRestoreCmd) Run(term *console) error {
+func (c *adminRestoreCommand) Run(term *console) error {
 	file, err := os.Open(c.File)
 	if err != nil {
 		return err
@@ -53,12 +53,12 @@ func (c *adminRestoreCmd) Run(term *console) error {
 	})
 }
 
-type adminCheckCmd struct {
+type adminCheckCommand struct {
 	config.DataFlag
 	jsonFlag
 }
 
-func (c *adminCheckCmd) Run(ctx context.Context, term *console) error {
+func (c *adminCheckCommand) Run(ctx context.Context, term *console) error {
 	report, err := admin.Do(ctx, c.Data, admin.Check, admin.Operations.Check, admin.None{})
 	if err != nil {
 		return err
@@ -75,12 +75,12 @@ func (c *adminCheckCmd) Run(ctx context.Context, term *console) error {
 	return err
 }
 
-type adminCompactCmd struct {
+type adminCompactCommand struct {
 	config.DataFlag
 	jsonFlag
 }
 
-func (c *adminCompactCmd) Run(ctx context.Context, term *console) error {
+func (c *adminCompactCommand) Run(ctx context.Context, term *console) error {
 	sizes, err := admin.Do(ctx, c.Data, admin.Compact, admin.Operations.Compact, admin.None{})
 	if err != nil {
 		return err

@@ -18,13 +18,13 @@ import (
 
 type meshCommands struct {
 	Mesh struct {
-		Invite  meshInviteCmd  `cmd:"" help:"Print the line with which another relay joins this mesh." example:"relayd mesh invite"`
-		Join    meshJoinCmd    `cmd:"" help:"Join a mesh, now and after every restart." example:"relayd mesh join relayd-mesh-1.eyJw…"`
-		Leave   meshLeaveCmd   `cmd:"" help:"Forget every invite and remembered peer." example:"relayd mesh leave"`
-		Peers   meshPeersCmd   `cmd:"" help:"Show this relay's addresses and connected peers." example:"relayd mesh peers --json"`
-		Resolve meshResolveCmd `cmd:"" help:"Find the relays that hold a DID, and ask each." example:"relayd mesh resolve did:key:z6Mk…"`
-		Block   meshBlockCmd   `cmd:"" help:"Shut out a peer." example:"relayd mesh block 12D3KooW…"`
-		Unblock meshUnblockCmd `cmd:"" help:"Undo a block." example:"relayd mesh unblock 12D3KooW…"`
+		Invite  meshInviteCommand  `cmd:"" help:"Print the line with which another relay joins this mesh." example:"relayd mesh invite"`
+		Join    meshJoinCommand    `cmd:"" help:"Join a mesh, now and after every restart." example:"relayd mesh join relayd-mesh-1.eyJw…"`
+		Leave   meshLeaveCommand   `cmd:"" help:"Forget every invite and remembered peer." example:"relayd mesh leave"`
+		Peers   meshPeersCommand   `cmd:"" help:"Show this relay's addresses and connected peers." example:"relayd mesh peers --json"`
+		Resolve meshResolveCommand `cmd:"" help:"Find the relays that hold a DID, and ask each." example:"relayd mesh resolve did:key:z6Mk…"`
+		Block   meshBlockCommand   `cmd:"" help:"Shut out a peer." example:"relayd mesh block 12D3KooW…"`
+		Unblock meshUnblockCommand `cmd:"" help:"Undo a block." example:"relayd mesh unblock 12D3KooW…"`
 	} `cmd:"" help:"Join other relays, so that a site opens on every gateway."`
 }
 
@@ -33,9 +33,9 @@ type meshFlags struct {
 	jsonFlag
 }
 
-type meshInviteCmd struct{ meshFlags }
+type meshInviteCommand struct{ meshFlags }
 
-func (c *meshInviteCmd) Run(ctx context.Context, term *console) error {
+func (c *meshInviteCommand) Run(ctx context.Context, term *console) error {
 	in, err := relay.MeshInvite.Call(ctx, c.Data, admin.None{})
 	if err != nil {
 		return err
@@ -51,12 +51,12 @@ func (c *meshInviteCmd) Run(ctx context.Context, term *console) error {
 	}{in.String(), in.Peers, in.Gateway}, func() { term.say("%s", in) })
 }
 
-type meshJoinCmd struct {
+type meshJoinCommand struct {
 	meshFlags
 	Invite []string `arg:"" help:"The line that 'mesh invite' printed, or a peer's address."`
 }
 
-func (c *meshJoinCmd) Run(ctx context.Context, term *console) error {
+func (c *meshJoinCommand) Run(ctx context.Context, term *console) error {
 	status, err := relay.MeshJoin.Call(ctx, c.Data, strings.Join(c.Invite, " "))
 	if err != nil {
 		return err
@@ -75,9 +75,9 @@ func sayMeshAddress(term *console, status relay.MeshStatus) {
 	}
 }
 
-type meshLeaveCmd struct{ meshFlags }
+type meshLeaveCommand struct{ meshFlags }
 
-func (c *meshLeaveCmd) Run(ctx context.Context, term *console) error {
+func (c *meshLeaveCommand) Run(ctx context.Context, term *console) error {
 	status, err := relay.MeshLeave.Call(ctx, c.Data, admin.None{})
 	if err != nil {
 		return err
@@ -91,9 +91,9 @@ func (c *meshLeaveCmd) Run(ctx context.Context, term *console) error {
 	})
 }
 
-type meshPeersCmd struct{ meshFlags }
+type meshPeersCommand struct{ meshFlags }
 
-func (c *meshPeersCmd) Run(ctx context.Context, term *console) error {
+func (c *meshPeersCommand) Run(ctx context.Context, term *console) error {
 	status, err := relay.MeshPeers.Call(ctx, c.Data, admin.None{})
 	if err != nil {
 		return err
@@ -142,12 +142,12 @@ func meshLinkOf(p p2p.Peer) string {
 	return link
 }
 
-type meshResolveCmd struct {
+type meshResolveCommand struct {
 	meshFlags
 	DID typedDID `arg:"" name:"did" help:"A DID or a zKey."`
 }
 
-func (c *meshResolveCmd) Run(ctx context.Context, term *console) error {
+func (c *meshResolveCommand) Run(ctx context.Context, term *console) error {
 	survey, err := relay.MeshResolve.Call(ctx, c.Data, c.DID.DID)
 	if err != nil {
 		return err
@@ -206,14 +206,14 @@ func (t *meshPeerTarget) call(ctx context.Context, term *console, op admin.Op[pe
 	return t.report(term, status, func() { term.say("%s %s", t.Peer.id, outcome) })
 }
 
-type meshBlockCmd struct{ meshPeerTarget }
+type meshBlockCommand struct{ meshPeerTarget }
 
-func (c *meshBlockCmd) Run(ctx context.Context, term *console) error {
+func (c *meshBlockCommand) Run(ctx context.Context, term *console) error {
 	return c.call(ctx, term, relay.MeshBlock, "is blocked.")
 }
 
-type meshUnblockCmd struct{ meshPeerTarget }
+type meshUnblockCommand struct{ meshPeerTarget }
 
-func (c *meshUnblockCmd) Run(ctx context.Context, term *console) error {
+func (c *meshUnblockCommand) Run(ctx context.Context, term *console) error {
 	return c.call(ctx, term, relay.MeshUnblock, "is not blocked.")
 }

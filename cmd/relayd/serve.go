@@ -11,7 +11,7 @@ import (
 )
 
 type relayCommands struct {
-	Serve serveCmd      `cmd:"" help:"Run a relay and gateway." example:"relayd serve --data ./relay --listen 127.0.0.1:8080"`
+	Serve serveCommand  `cmd:"" help:"Run a relay and gateway." example:"relayd serve --data ./relay --listen 127.0.0.1:8080"`
 	Admin adminCommands `cmd:"" help:"Decide who may publish, and look after the database."`
 }
 
@@ -20,11 +20,11 @@ type relayCommands struct {
 // overrides it.
 const relayMemoryLimit = 100 << 20
 
-type serveCmd struct {
+type serveCommand struct {
 	Settings config.Config `embed:""`
 }
 
-func (c *serveCmd) Run(ctx context.Context, term *console) error {
+func (c *serveCommand) Run(ctx context.Context, term *console) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(relayMemoryLimit)
 	}
