@@ -137,7 +137,7 @@ func (c *adminSitesCommand) Run(ctx context.Context, term *console) error {
 		for _, s := range sites {
 			signed := "-"
 			if s.Site != "" {
-				signed = time.Unix(int64(s.TS), 0).Format("2006-01-02 15:04")
+				signed = localTime(time.Unix(int64(s.TS), 0))
 			}
 			rows = append(rows, []string{
 				s.DID.String(), cmp.Or(s.Site, "-"), cmp.Or(s.Card, "-"), humanize.IBytes(uint64(s.Bytes)), signed, rulesOf(s), s.Label,

@@ -10,9 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"relayd/internal/agent/client"
 	"relayd/internal/plain"
-	"relayd/internal/wire/did"
 )
 
 // A console is a command's streams: results go to Out, and all else to Err.
@@ -70,15 +68,4 @@ func (f jsonFlag) report(term *console, v any, text func()) error {
 	}
 	text()
 	return nil
-}
-
-// typedDID is an argument that names a DID, by itself or by its site's address.
-type typedDID struct{ did.DID }
-
-func (d *typedDID) UnmarshalText(text []byte) error {
-	address, err := client.ParseAddress(string(text))
-	if d.DID = address.DID; err == nil && d.IsZero() {
-		return fmt.Errorf("%.200q names no DID; give a DID, or an address that has /z6Mk… after the host", text)
-	}
-	return err
 }

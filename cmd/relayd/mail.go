@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/channel"
@@ -124,13 +122,4 @@ func (c *outboxCommand) Run(ctx context.Context, term *console, agent *agentFlag
 			}
 		})
 	})
-}
-
-func oneLine(reasons string) string { return plain.Line(strings.ReplaceAll(reasons, "\n", "; ")) }
-
-func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
-
-// quoted marks each line of a message, so that none can pass for our own output.
-func quoted(text string) string {
-	return "  | " + strings.ReplaceAll(plain.Text(text), "\n", "\n  | ")
 }

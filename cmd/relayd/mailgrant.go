@@ -3,9 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -23,17 +21,6 @@ type grantNewCommand struct {
 	TTL     *span `name:"ttl" help:"How long it lasts. By default 90 days, renewed while it is in your card." placeholder:"30d"`
 	Private bool  `help:"Leave your card as it is; hand the grant out yourself."`
 	jsonFlag
-}
-
-// lifetime reads a --ttl, which is zero only when it is absent.
-func lifetime(ttl *span) (time.Duration, error) {
-	if ttl == nil {
-		return 0, nil
-	}
-	if *ttl == 0 {
-		return 0, errors.New("a --ttl of 0 would be over at once; give a longer one, or none")
-	}
-	return time.Duration(*ttl), nil
 }
 
 func (c *grantNewCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {

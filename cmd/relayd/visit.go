@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"time"
 
@@ -84,9 +83,6 @@ type visitedSite struct {
 	lookupFlag
 	jsonFlag
 }
-
-// indented keeps a site's words from passing for relayd's own.
-func indented(text string) string { return "  " + strings.ReplaceAll(text, "\n", "\n  ") }
 
 type visitReadCommand struct {
 	visitedSite
@@ -167,14 +163,4 @@ func commandToFollow(h *visit.Handoff) string {
 		command += " --connect " + quotedForShell(plain.Line(connect))
 	}
 	return command
-}
-
-var shellSafe = regexp.MustCompile(`^[\w/:.,@+-]+$`)
-
-// quotedForShell makes text one word of a POSIX shell's command.
-func quotedForShell(text string) string {
-	if shellSafe.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

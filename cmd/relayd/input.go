@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -8,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"relayd/internal/agent/client"
 	"relayd/internal/agent/home"
+	"relayd/internal/wire/did"
 )
 
 // A span is a length of time as people type it: 30s, 12h, 90d.
@@ -60,4 +63,26 @@ func readDocument(term *console, arg string, limit int64) (string, error) {
 	}
 	text, err := readText(term, arg, 2*limit)
 	return strings.TrimSpace(text), err
+}
+
+// lifetime reads a --ttl, which is zero only when it is absent.
+func lifetime(ttl *span) (time.Duration, error) {
+	if ttl == nil {
+		return 0, nil
+	}
+	if *ttl == 0 {
+		return 0, errors.New("a --ttl of 0 would be over at once; give a longer one, or none")
+	}
+	return time.Duration(*ttl), nil
+}
+
+// typedDID is an argument that names a DID, by itself or by its site's address.
+type typedDID struct{ did.DID }
+
+func (d *typedDID) UnmarshalText(text []byte) error {
+	address, err := client.ParseAddress(string(text))
+	if d.DID = address.DID; err == nil && d.IsZero() {
+		return fmt.Errorf("%.200q names no DID; give a DID, or an address that has /z6Mk… after the host", text)
+	}
+	return err
 }
