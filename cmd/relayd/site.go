@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -79,19 +78,11 @@ func (c *siteNewCommand) Run(term *console, agent *agentFlags) error {
 		return err
 	}
 	term.say("Wrote a site in %s. Edit %s to make it yours.", plain.Line(c.Dir), plain.Line(filepath.Join(c.Dir, site.Index)))
-	term.note("See it with `relayd site preview %s`, and publish it with `relayd publish %[1]s`.", siteArgument(c.Dir))
+	term.note("See it with `relayd site preview %s`, and publish it with `relayd publish %[1]s`.", quotedForShell(plain.Line(filepath.ToSlash(c.Dir))))
 	if id.IsZero() {
 		term.note("Publishing needs an identity: `relayd init --relay URL`.")
 	}
 	return nil
-}
-
-// siteArgument spells a path so that it can be pasted into a shell.
-func siteArgument(path string) string {
-	if strings.ContainsAny(path, " \t\"'`$&|;<>()*?[]{}!#~") {
-		path = "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-	}
-	return plain.Line(path)
 }
 
 type siteCheckCommand struct {
