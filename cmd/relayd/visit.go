@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -133,11 +132,9 @@ func (c *visitCallCommand) Run(ctx context.Context, term *console, agent *agentF
 	}
 	arguments := c.Arguments
 	if arguments == "-" {
-		raw, err := io.ReadAll(io.LimitReader(term.In, browser.MaxArgumentBytes+1))
-		if err != nil {
+		if arguments, err = readText(term, "-", browser.MaxArgumentBytes); err != nil {
 			return fmt.Errorf("reading the arguments: %w", err)
 		}
-		arguments = strings.TrimPrefix(string(raw), "\uFEFF")
 	}
 	return c.withVisitor(agent, options, c.Site, func(v *visit.Visitor) error {
 		outcome, err := v.Call(ctx, c.Site, strings.TrimSpace(c.Name), jsontext.Value(arguments))

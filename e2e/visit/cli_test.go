@@ -13,6 +13,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"relayd/internal/testkit"
 )
 
@@ -54,13 +58,15 @@ func TestVisitFromATerminal(t *testing.T) {
 
 	needChromium(t)
 	wantText(t, owner.Run(t, "visit", "tools", owner.DID), `price: The price of a loaf.\nSigned by`)
-	call := guest.Command(t, "visit", "call", address, "price", "-")
-	call.Stdin = strings.NewReader("\uFEFF{\"loaf\": \"rye\"}\r\n")
-	out, err := call.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || !strings.Contains(string(exit.Stderr), `tool "price" failed`) {
-		t.Fatalf("a result with isError: %v", err)
+	for _, saved := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+		call := guest.Command(t, "visit", "call", address, "price", "-")
+		call.Stdin = transform.NewReader(strings.NewReader("{\"loaf\": \"rye\"}\r\n"), saved.NewEncoder())
+		out, err := call.Output()
+		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || !strings.Contains(string(exit.Stderr), `tool "price" failed`) {
+			t.Fatalf("a result with isError: %v", err)
+		}
+		wantText(t, string(out), `"loaf": "rye"`, "Handoff: verified", "Connect: "+relay.URL+"/card/"+owner.DID)
 	}
-	wantText(t, string(out), `"loaf": "rye"`, "Handoff: verified", "Connect: "+relay.URL+"/card/"+owner.DID)
 }
 
 func TestAGatewayInTheMiddleChangesNothing(t *testing.T) {
