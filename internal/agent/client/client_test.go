@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"relayd/internal/agent/client"
+	"relayd/internal/testkit/wiretest"
 	"relayd/internal/wire/did"
 )
 
@@ -57,6 +58,21 @@ func TestTheGuardStopsAPrivateAddressBeforeItIsReached(t *testing.T) {
 	for _, c := range []*client.Client{client.New(true), guarded.Trusting(private)} {
 		if _, err := c.Get(t.Context(), own, 100); err != nil {
 			t.Errorf("once allowed: %v", err)
+		}
+	}
+}
+
+func TestOnlyTheRelayItselfCanSayThatItHasASite(t *testing.T) {
+	held := wiretest.Site(t, did.NewKey(), 1, "index.html", "hello")
+	holder := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("If-None-Match") == held.Version().ETag() {
+			w.WriteHeader(http.StatusNotModified)
+		}
+	})
+	pointer := serve(t, http.RedirectHandler(holder, http.StatusFound).ServeHTTP)
+	for url, want := range map[string]bool{holder: true, pointer: false} {
+		if got := client.New(true).Relay(url).HasSite(t.Context(), held); got != want {
+			t.Errorf("%s: got %v", url, got)
 		}
 	}
 }

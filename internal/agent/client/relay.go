@@ -148,6 +148,24 @@ func (r *Relay) Site(ctx context.Context, id did.DID) (*site.Verified, error) {
 	return v, nil
 }
 
+// HasSite reports whether the relay says that v is the envelope it has, which
+// costs no download. It is false on any failure.
+func (r *Relay) HasSite(ctx context.Context, v *site.Verified) bool {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.URL+"/site/"+v.DID().String(), nil)
+	if err != nil {
+		return false
+	}
+	req.Header.Set("If-None-Match", v.Version().ETag())
+	resp, err := r.client.RoundTrip(req)
+	if err != nil {
+		return false
+	}
+	resp.Body.Close()
+	return resp.StatusCode == http.StatusNotModified
+}
+
 // Card fetches id's card and verifies it as id's.
 func (r *Relay) Card(ctx context.Context, id did.DID) (*card.Verified, error) {
 	raw, err := r.do(ctx, call{url: r.URL + "/card/" + id.String(), limit: card.MaxBytes})

@@ -3,7 +3,6 @@ package visit
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"time"
 
 	"relayd/internal/wire/site"
@@ -39,15 +38,5 @@ func (t trip) fetchSite(ctx context.Context, a address) (*site.Verified, error) 
 func (t trip) unchanged(ctx context.Context, a address, held *site.Verified) bool {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, a.origin()+"/site/"+a.did.String(), nil)
-	if err != nil {
-		return false
-	}
-	req.Header.Set("If-None-Match", held.Version().ETag())
-	resp, err := t.client.RoundTrip(req)
-	if err != nil {
-		return false
-	}
-	defer resp.Body.Close()
-	return resp.StatusCode == http.StatusNotModified
+	return t.client.Relay(a.origin()).HasSite(ctx, held)
 }
