@@ -99,5 +99,5 @@ func (c *fetchCommand) download(ctx context.Context, agent *agentFlags) (*site.V
 	if err != nil {
 		return nil, err
 	}
-	return agent.baseClient().Trusting(url).Relay(url).Site(ctx, address.DID)
+	return agent.baseClient().TrustedRelay(url).Site(ctx, address.DID)
 }

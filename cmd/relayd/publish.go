@@ -72,7 +72,7 @@ func (f publisherFlags) publisher(agent *agentFlags) (*author.Publisher, siteOwn
 		return nil, me, err
 	}
 	p := &author.Publisher{
-		Key: me.key, Relay: agent.baseClient().Trusting(url).Relay(url), History: author.NoHistory{}, Now: time.Now, Force: f.Force,
+		Key: me.key, Relay: agent.baseClient().TrustedRelay(url), History: author.NoHistory{}, Now: time.Now, Force: f.Force,
 	}
 	if me.account != nil {
 		p.History = me.account.Identity

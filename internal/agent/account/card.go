@@ -138,7 +138,7 @@ func (e siteRelayError) Unwrap() error { return e.error }
 
 // describe asks one of the owner's relays what to put in the card.
 func (a *Account) describe(ctx context.Context, url string) (home.Relay, error) {
-	info, err := a.Base.Trusting(url).Relay(url).Info(ctx)
+	info, err := a.Base.TrustedRelay(url).Info(ctx)
 	if err != nil {
 		return home.Relay{}, err
 	}
@@ -148,7 +148,7 @@ func (a *Account) describe(ctx context.Context, url string) (home.Relay, error) 
 
 // postCard returns the card that the relay ends up with.
 func (a *Account) postCard(ctx context.Context, url string, ours *card.Verified, replace bool) (*card.Verified, error) {
-	relay := a.Base.Trusting(url).Relay(url)
+	relay := a.Base.TrustedRelay(url)
 	_, err := relay.PostCard(ctx, ours.Bytes())
 	if client.Code(err) != api.Rollback {
 		return ours, err

@@ -48,7 +48,7 @@ func (a *Account) Move(ctx context.Context, siteURL, mailURL string, progress cl
 		}
 	}
 	// A mailbox that cannot be read would swallow mail.
-	mailbox := a.Base.Trusting(next.Mailbox().URL).Relay(next.Mailbox().URL)
+	mailbox := a.Base.TrustedRelay(next.Mailbox().URL)
 	if _, err := mailbox.Listen(ctx, a.Key, 0); err != nil && client.Code(err) != api.NoMailbox {
 		return move, fmt.Errorf("nothing has moved: %w", err)
 	}
@@ -87,7 +87,7 @@ func (a *Account) probe(ctx context.Context, url string) (home.Relay, error) {
 	if err != nil {
 		return relay, err
 	}
-	if _, err = a.Base.Trusting(url).Relay(url).PostCard(ctx, current.Bytes()); client.Code(err) == api.Rollback {
+	if _, err = a.Base.TrustedRelay(url).PostCard(ctx, current.Bytes()); client.Code(err) == api.Rollback {
 		err = nil
 	}
 	return relay, err

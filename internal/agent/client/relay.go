@@ -42,6 +42,9 @@ func (c *Client) Relay(url string) *Relay {
 	return &Relay{URL: strings.TrimRight(url, "/"), client: c}
 }
 
+// TrustedRelay is [Client.Relay] for a URL that [Client.Trusting] may be given.
+func (c *Client) TrustedRelay(url string) *Relay { return c.Trusting(url).Relay(url) }
+
 // Progress is told how many bytes of an upload have gone. A retry starts over.
 type Progress func(sent, total int64)
 
