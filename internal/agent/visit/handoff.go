@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -57,49 +56,6 @@ func ConnectText(connect jsontext.Value) string {
 }
 
 func (h *Handoff) warn(sentence string) { h.Warning = strings.TrimSpace(h.Warning + " " + sentence) }
-
-// An Org is the membership in a card. Unless it is verified, it has only the
-// reason, since the rest would be anyone's claim.
-type Org struct {
-	Verified bool    `json:"verified"`
-	OrgDID   did.DID `json:"orgDid,omitzero"`
-	// Name is what OrgDID calls itself.
-	Name   string `json:"name,omitempty"`
-	Role   string `json:"role,omitempty"`
-	Reason string `json:"reason,omitempty"`
-}
-
-// orgOf checks a card's membership. It is nil for a card that claims none.
-func orgOf(c card.Card) *Org {
-	if !present(c.Org) {
-		return nil
-	}
-	verified, err := card.VerifyMembership(c.Org, c.DID, time.Now())
-	if err != nil {
-		return &Org{Reason: err.Error()}
-	}
-	m := verified.Membership()
-	return &Org{Verified: true, OrgDID: m.OrgDID, Name: m.Name, Role: m.Role}
-}
-
-func present(member jsontext.Value) bool { return len(member) > 0 && member.Kind() != 'n' }
-
-// cardOf returns id's card from a signed site's gateway, or an origin's own card.
-func (t trip) cardOf(ctx context.Context, p place, id did.DID) (card.Card, error) {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
-	if p.site == nil {
-		return t.originCard(ctx, p.address)
-	}
-	verified, err := t.client.Relay(p.origin()).Card(ctx, id)
-	if client.Status(err) == http.StatusNotFound {
-		return card.Card{}, errNoCard
-	}
-	if err != nil {
-		return card.Card{}, err
-	}
-	return verified.Card(), nil
-}
 
 // judge checks a result's handoff. It returns the result without what must not
 // be acted on.

@@ -1,9 +1,7 @@
 package visit
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,9 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"relayd/internal/agent/browser"
 	"relayd/internal/agent/client"
-	"relayd/internal/wire/card"
 )
 
 const (
@@ -104,49 +100,4 @@ func (t trip) landing(ctx context.Context, a address) (address, error) {
 	}
 	t.memory.keepLanding(a, d.address, time.Now())
 	return d.address, nil
-}
-
-var errNoCard = errors.New("it has no agent card")
-
-// originCard returns the card that an ordinary origin serves as its own. The
-// first that is there decides, so a signed card that fails is not made up for
-// by a bare one.
-func (t trip) originCard(ctx context.Context, origin address) (card.Card, error) {
-	stay := func(next address) error {
-		if !browser.SameOrigin(next.url, origin.url) || !next.did.IsZero() {
-			return errors.New("its agent card redirects elsewhere")
-		}
-		return nil
-	}
-	for _, path := range []string{card.WellKnownSignedPath, card.WellKnownPath, card.WellKnownLegacyPath} {
-		a, err := origin.at(path)
-		if err != nil {
-			return card.Card{}, err
-		}
-		d, err := t.get(ctx, a, card.MaxBytes, stay)
-		// A bare card is a file that someone saved, perhaps with a byte order mark.
-		body := bytes.TrimSpace(bytes.TrimPrefix(d.body, []byte("\uFEFF")))
-		switch {
-		case err != nil:
-			return card.Card{}, err
-		// Object stores answer a miss with 403, and one-page apps with their HTML.
-		case d.status == http.StatusNotFound, d.status == http.StatusGone, d.status == http.StatusForbidden,
-			bytes.HasPrefix(body, []byte("<")):
-		case d.status != http.StatusOK:
-			return card.Card{}, d.refusal()
-		case path == card.WellKnownSignedPath:
-			verified, err := card.Verify(body)
-			if err != nil {
-				return card.Card{}, fmt.Errorf("its signed agent card fails verification: %w", err)
-			}
-			return verified.Card(), nil
-		default:
-			bare, err := card.ParseBare(body)
-			if err != nil {
-				return card.Card{}, fmt.Errorf("its agent card cannot be read: %w", err)
-			}
-			return bare, nil
-		}
-	}
-	return card.Card{}, errNoCard
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"slices"
@@ -167,20 +168,15 @@ func (d download) text(ctx context.Context) (title, text string, err error) {
 
 // filePaths lists a site's pages before its other files, and shallow before deep.
 func filePaths(v *site.Verified) []string {
-	paths := make([]string, 0, len(v.Files()))
-	for path := range v.Files() {
-		paths = append(paths, path)
-	}
 	rank := func(path string) int {
 		if strings.HasSuffix(path, ".html") {
 			return 0
 		}
 		return 1
 	}
-	slices.SortFunc(paths, func(a, b string) int {
+	return slices.SortedFunc(maps.Keys(v.Files()), func(a, b string) int {
 		return cmp.Or(rank(a)-rank(b), strings.Count(a, "/")-strings.Count(b, "/"), strings.Compare(a, b))
 	})
-	return paths
 }
 
 func listed(paths []string) []string {
