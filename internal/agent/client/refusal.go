@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
-	"time"
 
 	"relayd/internal/plain"
 	"relayd/internal/wire/api"
@@ -27,10 +25,7 @@ func refusal(origin string, resp *http.Response) *api.Error {
 	} else {
 		e = foreignRefusal(origin, resp)
 	}
-	e.Status = resp.StatusCode
-	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil {
-		e.RetryAfter = time.Duration(seconds) * time.Second
-	}
+	e.Status, e.RetryAfter = resp.StatusCode, api.RetryAfter(resp.Header)
 	return e
 }
 

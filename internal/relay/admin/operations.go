@@ -127,15 +127,10 @@ func (o Operations) Sites(context.Context, None) ([]SiteRow, error) {
 }
 
 func standing(h store.Head) string {
-	switch {
-	case h.Withdrawn:
+	if h.Withdrawn {
 		return "withdrawn"
-	case h.Hosted:
-		return "hosted"
-	case h.Kept():
-		return "mirrored"
 	}
-	return "copy"
+	return h.Basis()
 }
 
 // A CheckReport is the outcome of checking the file and every signature in it.

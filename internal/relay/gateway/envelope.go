@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -120,10 +121,10 @@ func (route envelopeRoute) admitFromPeer(e shelf.Envelope) error {
 }
 
 // BaseURL is the public URL or, without one, the address that r was sent to.
-func (g *Gateway) BaseURL(r *http.Request) string {
-	if public := g.PublicURL(); public != "" {
-		return public
-	}
+func (g *Gateway) BaseURL(r *http.Request) string { return cmp.Or(g.PublicURL(), AskedURL(r)) }
+
+// AskedURL is the scheme and host that r was sent to.
+func AskedURL(r *http.Request) string {
 	if r.TLS != nil {
 		return "https://" + r.Host
 	}

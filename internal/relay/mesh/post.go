@@ -5,8 +5,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -88,9 +86,6 @@ func (m *Mesh) post(ctx context.Context, to peer.ID, path string, body io.Reader
 	if refusal.Status != resp.StatusCode {
 		return statusError(resp.StatusCode)
 	}
-	refusal.Card = said.Card
-	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil {
-		refusal.RetryAfter = time.Duration(seconds) * time.Second
-	}
+	refusal.Card, refusal.RetryAfter = said.Card, api.RetryAfter(resp.Header)
 	return refusal
 }

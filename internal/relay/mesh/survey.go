@@ -70,11 +70,5 @@ func (m *Mesh) stored(s subject) *Stored {
 	if !head.Present() {
 		return nil
 	}
-	as := "copy"
-	if head.Hosted {
-		as = "hosted"
-	} else if head.Kept() {
-		as = "mirrored"
-	}
-	return &Stored{TS: head.Version.TS, As: as, Withdrawn: head.Withdrawn}
+	return &Stored{TS: head.Version.TS, As: head.Basis(), Withdrawn: head.Withdrawn}
 }

@@ -59,15 +59,8 @@ func (p Pages) serveFront(w http.ResponseWriter, r *http.Request) error {
 		Lights                  []light
 	}{
 		// Not the public URL, which may be another relay's.
-		Name: plain.Line(p.Name), URL: cmp.Or(p.OwnURL, askedURL(r)), AllowCommand: p.AllowCommand, Open: open,
+		Name: plain.Line(p.Name), URL: cmp.Or(p.OwnURL, gateway.AskedURL(r)), AllowCommand: p.AllowCommand, Open: open,
 		Lights: []light{{"Status", report.State.Words(), cmp.Or(colours[report.State], "amber")}, mesh, publishing},
 	})
 	return nil
-}
-
-func askedURL(r *http.Request) string {
-	if r.TLS != nil {
-		return "https://" + r.Host
-	}
-	return "http://" + r.Host
 }

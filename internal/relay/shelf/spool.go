@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -126,11 +125,11 @@ func (w *spoolWriter) Write(p []byte) (filed int, err error) {
 // overflowOn lets one body at a time go on in memory when the disk is full. The
 // database may be what filled it, and have room inside after a removal.
 func (w *spoolWriter) overflowOn(err error) error {
-	if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
+	if !store.OutOfSpace(err) {
 		return err
 	}
 	if w.diskless.Swap(true) {
-		return fmt.Errorf("%w: the disk has no space left", store.ErrFull)
+		return store.ErrDiskFull
 	}
 	w.inMemory = make([]byte, 0, w.limit+1-w.size)
 	return nil

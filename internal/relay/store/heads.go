@@ -50,6 +50,17 @@ func (h Head) Present() bool { return h.Size > 0 }
 // Kept reports whether the content is stored and is hosted or mirrored.
 func (h Head) Kept() bool { return h.Present() && h.Seq == 0 }
 
+// Basis is why present content is stored: "hosted", "mirrored" or "copy".
+func (h Head) Basis() string {
+	switch {
+	case h.Hosted:
+		return "hosted"
+	case h.Kept():
+		return "mirrored"
+	}
+	return "copy"
+}
+
 func (d document) key() []byte { return append([]byte{byte(d.kind)}, didKey(d.id)...) }
 
 func documentAt(key []byte) document { return document{Kind(key[0]), didAt(key[1:])} }

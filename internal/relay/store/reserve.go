@@ -19,9 +19,11 @@ const (
 	reserveStep  = 256 << 10
 )
 
-var errDiskFull = fmt.Errorf("%w: the disk has no space left", ErrFull)
+// ErrDiskFull is the [ErrFull] of the disk, and not of the quota.
+var ErrDiskFull = fmt.Errorf("%w: the disk has no space left", ErrFull)
 
-func outOfSpace(err error) bool {
+// OutOfSpace reports whether a write failed for want of room.
+func OutOfSpace(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, bolterrors.ErrMaxSizeReached)
 }
 
@@ -50,7 +52,7 @@ func (r *reserve) lend() {
 // refill takes back as much as there is room for, before another program does.
 // A file system that cannot allocate ahead simply has no reserve.
 func (r *reserve) refill() {
-	for r.missing > 0 && !outOfSpace(allocate(r.path, reserveBytes-r.missing+reserveStep)) {
+	for r.missing > 0 && !OutOfSpace(allocate(r.path, reserveBytes-r.missing+reserveStep)) {
 		r.missing -= reserveStep
 	}
 }
@@ -59,7 +61,7 @@ func (r *reserve) refill() {
 func (r *reserve) diskHas(size int64) bool {
 	probe := r.path + ".probe"
 	defer os.Remove(probe)
-	return r.missing == 0 && !outOfSpace(allocate(probe, size))
+	return r.missing == 0 && !OutOfSpace(allocate(probe, size))
 }
 
 // spareInFile is the free space inside the database that is not standing in for

@@ -107,15 +107,15 @@ func (s *Store) commit(batch []*write) {
 		}
 		return
 	}
-	if outOfSpace(err) && batch[0].growth == 0 {
+	if OutOfSpace(err) && batch[0].growth == 0 {
 		s.noteDiskFull()
 		s.reserve.lend()
 		err = s.tryCommit(batch)
 		s.reserve.refill()
 	}
-	if outOfSpace(err) {
+	if OutOfSpace(err) {
 		s.noteDiskFull()
-		err = errDiskFull
+		err = ErrDiskFull
 	}
 	if err != nil {
 		batch[0].err = s.noteDamage(err)
@@ -159,7 +159,7 @@ func (t *txn) applyAll(batch []*write) error {
 	for _, w := range batch {
 		if w.growth > room {
 			t.store.noteDiskFull()
-			w.err = errDiskFull
+			w.err = ErrDiskFull
 			continue
 		}
 		err := w.apply(t)

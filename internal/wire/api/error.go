@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -80,6 +81,16 @@ func Errorf(code Code, format string, args ...any) *Error {
 func (e *Error) Retry(after time.Duration) *Error {
 	e.RetryAfter = after
 	return e
+}
+
+// RetryAfter reads a response's Retry-After. It is 0 unless that is a number of
+// seconds, up to 65,535.
+func RetryAfter(h http.Header) time.Duration {
+	seconds, err := strconv.ParseUint(h.Get("Retry-After"), 10, 16)
+	if err != nil {
+		return 0
+	}
+	return time.Duration(seconds) * time.Second
 }
 
 func (e *Error) Error() string { return e.Message }
