@@ -3,7 +3,6 @@ package testkit
 import (
 	"flag"
 	"os"
-	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -19,12 +18,4 @@ func init() {
 func Property(t *testing.T, holds func(*rapid.T)) {
 	t.Helper()
 	rapid.Check(t, holds)
-}
-
-// Refused requires an error that says want.
-func Refused(t testing.TB, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Fatalf("want an error with %q, got %v", want, err)
-	}
 }

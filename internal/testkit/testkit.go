@@ -1,5 +1,5 @@
 // Package testkit is what tests share: outside programs, the public vectors,
-// and the real binary as a process. It imports nothing else of relayd.
+// and the real binary as a process. Of relayd it imports only wire/api.
 package testkit
 
 import (
@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -87,6 +88,14 @@ func Must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// Refused requires an error that says want.
+func Refused(t testing.TB, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Fatalf("want an error with %q, got %v", want, err)
 	}
 }
 

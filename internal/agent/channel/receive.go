@@ -38,8 +38,8 @@ type request struct {
 	atDoor bool
 }
 
-// An outcome is what became of a request. With no code, fate or text, it gets
-// no answer.
+// An outcome is what became of a request. With no refusal, fate or text, it
+// gets no answer.
 type outcome struct {
 	refusal *mail.RPCError
 	fate    mail.Fate

@@ -25,7 +25,7 @@ func scheduleKey(out home.Outgoing) string { return home.PeerKey(out.To(), home.
 func hurry(tx *home.Tx, prefix string, statuses ...home.Status) {
 	for key, attempt := range home.Schedule.Scan(tx, prefix) {
 		if slices.Contains(statuses, attempt.Status) {
-			attempt.Now()
+			attempt.Reset()
 			home.Schedule.Put(tx, key, attempt)
 		}
 	}
@@ -41,7 +41,7 @@ func (c *Channel) putOutgoing(tx *home.Tx, out home.Outgoing) {
 	}
 	if attempt.Status != out.Status {
 		attempt.Status = out.Status
-		attempt.Now()
+		attempt.Reset()
 	}
 	switch out.Status {
 	case home.Queued:

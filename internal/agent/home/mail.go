@@ -56,7 +56,7 @@ type Progress struct {
 // A Status is how far an outgoing message has got.
 type Status string
 
-// The statuses. Only a recipient's word gives Held, Delivered or Rejected.
+// The statuses. Only a recipient's word gives OnHold, Delivered or Rejected.
 const (
 	Unsent    Status = "unsent"
 	Queued    Status = "queued"
@@ -135,5 +135,5 @@ func (r *Retry) Later(now time.Time, least, most time.Duration) {
 	r.Next, r.Pause = now.Add(pause).UTC(), int64(pause/time.Second)
 }
 
-// Now makes it due at once.
-func (r *Retry) Now() { r.Next, r.Pause = time.Time{}, 0 }
+// Reset makes it due at once, and starts the doubling over.
+func (r *Retry) Reset() { r.Next, r.Pause = time.Time{}, 0 }

@@ -23,6 +23,9 @@ import (
 	"relayd/internal/wire/site"
 )
 
+// PackagedData is the data folder of relayd.service.
+const PackagedData = "/var/lib/relayd"
+
 // DataFlag is the setting that every operator's command shares.
 type DataFlag struct {
 	Data string `key:"data" type:"path" default:"~/.relayd/relay" placeholder:"DIR" help:"Folder of the relay's database and key."`
@@ -50,6 +53,16 @@ type Config struct {
 	Board  Board  `embed:"" group:"Hardware:"`
 	Limits Limits `embed:"" group:"Limits:"`
 	Mesh   Mesh   `embed:"" group:"Mesh:"`
+}
+
+// Board is the machine's own hardware.
+type Board struct {
+	StatusLED   string `name:"led-status" key:"leds.status" placeholder:"PIN" help:"The status LED's pin, such as GPIO17."`
+	MeshLED     string `name:"led-mesh" key:"leds.mesh" placeholder:"PIN" help:"The mesh LED's pin."`
+	ActivityLED string `name:"led-activity" key:"leds.activity" placeholder:"PIN" help:"The activity LED's pin."`
+	OnboardLED  bool   `name:"led-onboard" key:"leds.onboard" default:"true" negatable:"" help:"Show the status on a Pi's green LED."`
+	TrustClock  bool   `key:"trust_clock" help:"Believe a board's clock without NTP, because it has a battery."`
+	Sysfs       string `key:"sysfs" default:"/sys" placeholder:"DIR" help:"Where sysfs is mounted."`
 }
 
 // Limits are the bounds that an operator can move.

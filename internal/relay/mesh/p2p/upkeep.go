@@ -103,8 +103,10 @@ func (n *Node) upkeep() {
 		before, addrs, online = routers, n.host.Addrs(), len(routers) > 0
 		gained := slices.ContainsFunc(addrs, func(a ma.Multiaddr) bool { return !ma.Contains(had, a) })
 		pending.Moved = pending.Moved || gained || online && !wasOnline
-		if online != wasOnline {
-			n.opts.Log.Info(map[bool]string{true: "connected to the mesh", false: "no longer connected to a listening peer"}[online])
+		if online && !wasOnline {
+			n.opts.Log.Info("connected to the mesh")
+		} else if wasOnline && !online {
+			n.opts.Log.Info("no longer connected to a listening peer")
 		}
 	}
 }

@@ -15,9 +15,6 @@ import (
 	"relayd/internal/wire/did"
 )
 
-// PackagedData is the data folder of relayd.service.
-const PackagedData = "/var/lib/relayd"
-
 // TLSOff, as tls.listen, leaves HTTPS to a proxy.
 const TLSOff = "off"
 
@@ -29,16 +26,6 @@ type TLS struct {
 	Email   string `name:"tls-email" key:"tls.email" placeholder:"ADDRESS" help:"A contact address for the CA."`
 	CA      string `name:"tls-ca" key:"tls.ca" default:"https://acme-v02.api.letsencrypt.org/directory" placeholder:"URL" help:"The CA's ACME directory; Let's Encrypt by default. Using it accepts its terms."`
 	CARoots string `name:"tls-ca-roots" key:"tls.ca_roots" placeholder:"FILE" help:"PEM certificates that verify a private CA's directory."`
-}
-
-// Board is the machine's own hardware.
-type Board struct {
-	StatusLED   string `name:"led-status" key:"leds.status" placeholder:"PIN" help:"The status LED's pin, such as GPIO17."`
-	MeshLED     string `name:"led-mesh" key:"leds.mesh" placeholder:"PIN" help:"The mesh LED's pin."`
-	ActivityLED string `name:"led-activity" key:"leds.activity" placeholder:"PIN" help:"The activity LED's pin."`
-	OnboardLED  bool   `name:"led-onboard" key:"leds.onboard" default:"true" negatable:"" help:"Show the status on a Pi's green LED."`
-	TrustClock  bool   `key:"trust_clock" help:"Believe a board's clock without NTP, because it has a battery."`
-	Sysfs       string `key:"sysfs" default:"/sys" placeholder:"DIR" help:"Where sysfs is mounted."`
 }
 
 // completeNames spells each name as certificates and requests do.
