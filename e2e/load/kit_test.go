@@ -6,7 +6,9 @@
 package load_test
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -132,11 +134,37 @@ func publishMany(t testing.TB, r *testkit.Relay, n int, content func(i int) file
 
 // shows is an error unless url gives exactly page.
 func shows(url string, page []byte) error {
-	r, err := testkit.TryHTTP(http.MethodGet, url, nil)
-	if err == nil && (r.Status != http.StatusOK || r.Body != string(page)) {
-		err = fmt.Errorf("GET %s: %d %.200s", url, r.Status, r.Body)
+	resp, err := testkit.Client.Get(url)
+	if err != nil {
+		return err
 	}
-	return err
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		said, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
+		return fmt.Errorf("GET %s: %d %s", url, resp.StatusCode, said)
+	}
+	rest := expected(page)
+	if _, err := io.Copy(&rest, resp.Body); err != nil {
+		return fmt.Errorf("GET %s: %w", url, err)
+	}
+	if len(rest) > 0 {
+		return fmt.Errorf("GET %s: the body is %d bytes short", url, len(rest))
+	}
+	return nil
+}
+
+// expected is the part of a body that is yet to come. Comparing as it arrives
+// matters: holding a hundred large bodies stalls this process for a second, and
+// a drill would blame the relay.
+type expected []byte
+
+func (e *expected) Write(p []byte) (int, error) {
+	rest, ok := bytes.CutPrefix(*e, p)
+	if !ok {
+		return 0, fmt.Errorf("the body is wrong at %.200q", p)
+	}
+	*e = rest
+	return len(p), nil
 }
 
 func hostOf(r *testkit.Relay) string { return strings.TrimPrefix(r.URL, "http://") }
