@@ -2,6 +2,8 @@ module relayd
 
 go 1.26.8
 
+ignore node_modules
+
 require (
 	filippo.io/edwards25519 v1.2.0
 	github.com/JohannesKaufmann/html-to-markdown/v2 v2.5.2
