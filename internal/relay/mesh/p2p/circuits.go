@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -61,6 +62,7 @@ func (n *Node) keepCircuits(routers map[peer.ID]network.Conn) {
 	c := &n.circuits
 	c.mu.Lock()
 	held := c.byPeer
+	earlier := slices.Collect(maps.Keys(held))
 	c.byPeer = map[peer.ID]*reservation{}
 	var candidates []peer.ID
 	for id, conn := range routers {
@@ -95,7 +97,7 @@ func (n *Node) keepCircuits(routers map[peer.ID]network.Conn) {
 	}
 	c.mu.Unlock()
 
-	for id := range held {
+	for _, id := range earlier {
 		if !slices.Contains(chosen, id) {
 			n.host.ConnManager().Unprotect(id, carrierTag)
 		}
