@@ -78,16 +78,23 @@ func serveConditional(w http.ResponseWriter, r *http.Request, blob *shelf.Blob) 
 	if strings.Contains(r.Header.Get("Range"), ",") {
 		r.Header.Del("Range") // Each of many ranges would cost a block; send the file once.
 	}
-	if w.Header()["Content-Encoding"] == nil || r.Header["If-Match"] != nil {
-		w.Header().Del("Content-Length") // It is set again unless the answer has no body.
-	}
-	http.ServeContent(leanWriter{w}, r, "", time.Time{}, blob.NewReader())
+	http.ServeContent(contentWriter{w}, r, "", time.Time{}, blob.NewReader())
 }
 
-// A leanWriter copies through 4 KiB and not io.Copy's 32, which each of
-// thousands of slow readers would hold.
-type leanWriter struct{ http.ResponseWriter }
+// A contentWriter is what [http.ServeContent] writes to.
+type contentWriter struct{ http.ResponseWriter }
 
-func (w leanWriter) ReadFrom(r io.Reader) (int64, error) {
+// WriteHeader drops the file's length from a 412, the one answer without the
+// file from which ServeContent does not.
+func (w contentWriter) WriteHeader(status int) {
+	if status == http.StatusPreconditionFailed {
+		w.Header().Del("Content-Length")
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// ReadFrom copies through 4 KiB and not io.Copy's 32, which each of thousands
+// of slow readers would hold.
+func (w contentWriter) ReadFrom(r io.Reader) (int64, error) {
 	return io.CopyBuffer(struct{ io.Writer }{w.ResponseWriter}, r, make([]byte, 4<<10))
 }

@@ -66,6 +66,13 @@ func TestEveryWayToAskGivesTheSignedBytes(t *testing.T) {
 			if again := testkit.Get(t, url+name, "Accept-Encoding", "gzip", "If-None-Match", `"other"`); again.Body != packed.Body {
 				t.Error("a failed condition did not give the gzip form")
 			}
+			matched := testkit.Get(t, url+name, "Accept-Encoding", "gzip", "If-Match", packed.Header.Get("Etag")).Want(t, http.StatusOK)
+			if matched.Header.Get("Content-Length") != strconv.Itoa(len(packed.Body)) {
+				t.Errorf("with no length, a body cut short would pass for whole: %v", matched.Header)
+			}
+			for _, coding := range []string{"gzip", "identity"} {
+				testkit.Get(t, url+name, "Accept-Encoding", coding, "If-Match", `"other"`).Want(t, http.StatusPreconditionFailed)
+			}
 		})
 	}
 }
