@@ -46,9 +46,9 @@ func set(text []byte, table, key, value string) []byte {
 				header, _, _ := bytes.Cut(text[at:], []byte(newline))
 				inTable = at + len(header)
 			}
-		case section == table && name == key:
+		case section == table && strings.EqualFold(name, key):
 			return splice(from, to, short+" = "+value)
-		case section == "" && name == table+"."+key:
+		case section == "" && strings.EqualFold(name, table+"."+key):
 			return splice(from, to, full+" = "+value)
 		}
 	}

@@ -50,6 +50,16 @@ func TestApplyKeepsTheRestOfAnyFile(t *testing.T) {
 	}
 }
 
+func TestADomainInCapitalsKeepsOneOwner(t *testing.T) {
+	owner := did.NewKey().DID()
+	for _, line := range []string{"own_domains.'Pi.Example' = 'old'", "[own_domains]\n'pi.example' = 'old'"} {
+		text, err := Apply([]byte("domain = 'Pi.Example'\n"+line), Answers{Owner: owner, OwnSite: true})
+		if got, _ := Read(text); err != nil || len(got.OwnDomains) != 1 || got.OwnDomains["Pi.Example"] != owner.String() {
+			t.Errorf("%q gave %v:\n%s", line, err, text)
+		}
+	}
+}
+
 func TestApplyRefusesWhatItCannotExtend(t *testing.T) {
 	if _, err := Apply([]byte("mesh = {upnp = false}"), Answers{Invite: "line"}); err == nil || !strings.Contains(err.Error(), "by hand") {
 		t.Errorf("got %v", err)
