@@ -61,6 +61,9 @@ func (done *Restored) keep(dir, name string) (err error) {
 		if done.KeptIn, err = os.MkdirTemp(dir, "before-restore-"); err != nil {
 			return err
 		}
+		if err := store.GiveToOwnerOf(dir, done.KeptIn); err != nil {
+			return err
+		}
 	}
 	return os.Rename(filepath.Join(dir, name), filepath.Join(done.KeptIn, name))
 }

@@ -14,7 +14,7 @@ func Replace(from, path string) error {
 		return err
 	}
 	defer dir.Close()
-	if err := giveToOwnerOf(dir, from); err != nil {
+	if err := GiveToOwnerOf(dir.Name(), from); err != nil {
 		return err
 	}
 	if err := os.Rename(from, path); err != nil {

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
@@ -12,12 +13,12 @@ func allocate(path string, size int64) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(syscall.Fallocate(int(f.Fd()), 0, 0, size), f.Close())
+	return errors.Join(syscall.Fallocate(int(f.Fd()), 0, 0, size), f.Close(), GiveToOwnerOf(filepath.Dir(path), path))
 }
 
-// giveToOwnerOf lets the service open a file that root made in its folder.
-func giveToOwnerOf(dir *os.File, path string) error {
-	info, err := dir.Stat()
+// GiveToOwnerOf lets the service use what root made for its folder, dir.
+func GiveToOwnerOf(dir, path string) error {
+	info, err := os.Stat(dir)
 	if err != nil || os.Geteuid() != 0 {
 		return err
 	}

@@ -2,13 +2,10 @@
 
 package store
 
-import (
-	"errors"
-	"os"
-)
+import "errors"
 
 // allocate is unsupported: only Linux keeps a reserve.
 func allocate(string, int64) error { return errors.ErrUnsupported }
 
-// giveToOwnerOf has nothing to do: only Linux runs relayd as a service user.
-func giveToOwnerOf(*os.File, string) error { return nil }
+// GiveToOwnerOf has nothing to do: only Linux runs relayd as a service user.
+func GiveToOwnerOf(dir, path string) error { return nil }
