@@ -34,6 +34,7 @@ func Handler(v *site.Verified) http.Handler {
 		case r.Method == http.MethodOptions:
 			Preflight(w)
 		case r.Method != http.MethodGet && r.Method != http.MethodHead:
+			w.Header().Set("Allow", "GET, HEAD, OPTIONS")
 			http.Error(w, "A site can only be read.", http.StatusMethodNotAllowed)
 		case v.Withdrawn():
 			http.Error(w, "The author has withdrawn this site.", http.StatusGone)
