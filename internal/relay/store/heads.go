@@ -61,6 +61,12 @@ func (h Head) Basis() string {
 	return "copy"
 }
 
+// A document is one DID's site or card.
+type document struct {
+	kind Kind
+	id   did.DID
+}
+
 func (d document) key() []byte { return append([]byte{byte(d.kind)}, didKey(d.id)...) }
 
 func documentAt(key []byte) document { return document{Kind(key[0]), didAt(key[1:])} }

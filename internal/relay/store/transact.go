@@ -6,8 +6,6 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-
-	"relayd/internal/wire/did"
 )
 
 // maxBatch bounds the writes that share one commit, and those that queue.
@@ -23,11 +21,6 @@ type txn struct {
 	changed []document
 	// grew says that a write with growth was applied.
 	grew bool
-}
-
-type document struct {
-	kind Kind
-	id   did.DID
 }
 
 // A refusal is a write's own "no". It must come before the write has changed

@@ -1,7 +1,6 @@
 package site
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -10,24 +9,6 @@ import (
 
 // Index is the front page's path, and the only path of a one-page site.
 const Index = "index.html"
-
-// Limits bound an envelope.
-type Limits struct {
-	Bytes     int64
-	Files     int
-	PathBytes int
-}
-
-var (
-	// DefaultLimits are the protocol's.
-	DefaultLimits = Limits{Bytes: 8 << 20, Files: 5000, PathBytes: 1024}
-	// MaxLimits are the most that a relay can be set to accept, and so what a
-	// reader allows.
-	MaxLimits = Limits{Bytes: 64 << 20, Files: 50_000, PathBytes: 4096}
-)
-
-// ErrTooLarge is wrapped when an envelope is past one of its [Limits].
-var ErrTooLarge = errors.New("site too large")
 
 // CheckPath says why path cannot name a file of a site, if it cannot. A path
 // is relative and separated by "/", with no empty, "." or ".." segment, no

@@ -1,0 +1,56 @@
+package p2p
+
+import (
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+	"golang.org/x/time/rate"
+)
+
+const (
+	requestsPerPeer = 32
+	trackedPeers    = 4 * maxConns
+)
+
+// A peerState is what this node keeps about a peer that it met lately.
+type peerState struct {
+	// moved counts the reads and bulk writes on the peer's streams.
+	moved    atomic.Int64
+	observed atomic.Pointer[ma.Multiaddr]
+	probes   *rate.Limiter
+	// inbound paces the peer's requests, and outbound bounds ours in flight.
+	inbound  *rate.Limiter
+	outbound chan struct{}
+}
+
+type peerTable struct {
+	states *lru.Cache[peer.ID, *peerState]
+	rate   rate.Limit
+	burst  int
+}
+
+func newPeerTable(perSecond float64) *peerTable {
+	t := &peerTable{rate: rate.Inf}
+	t.states, _ = lru.New[peer.ID, *peerState](trackedPeers) // Only a size below one is an error.
+	if perSecond > 0 {
+		t.rate, t.burst = rate.Limit(perSecond), max(1, int(10*perSecond))
+	}
+	return t
+}
+
+func (t *peerTable) get(id peer.ID) *peerState {
+	if state, ok := t.states.Get(id); ok {
+		return state
+	}
+	state := &peerState{
+		probes:   rate.NewLimiter(rate.Every(probeEvery), 1),
+		inbound:  rate.NewLimiter(t.rate, t.burst),
+		outbound: make(chan struct{}, requestsPerPeer),
+	}
+	if earlier, ok, _ := t.states.PeekOrAdd(id, state); ok {
+		return earlier
+	}
+	return state
+}
