@@ -39,12 +39,10 @@ func (r *Relay) collect(out chan<- prometheus.Metric) {
 	emit(prometheus.CounterValue, "requests_total", "Requests from clients and peers.", float64(r.requests.Load()), nil)
 	gauge("connections", "Open client connections.", int64(r.conns.Open()))
 	gauge("listeners", "Clients waiting for mail.", int64(r.mailbox.Listeners()))
-	report := r.monitor.Report()
-	if _, on := report.Mesh(); on {
-		peers, _ := r.mesh.peerCount()
+	if peers, on := r.mesh.peerCount(); on {
 		gauge("mesh_peers", "Connected peers.", int64(peers))
 	}
-	for _, check := range report.Checks {
+	for _, check := range r.monitor.Report().Checks {
 		well := 0.0
 		if check.Level == health.OK {
 			well = 1

@@ -70,10 +70,13 @@ func (m *Mailbox) route(ctx context.Context, verified mail.VerifiedItem, raw []b
 		return err
 	}
 	switch peer := c.Card().RelayPeer; {
-	case m.isHere(c):
-		return m.enqueue(verified)
 	case peer == "" || peer == m.PeerID:
-		return noMailbox(to)
+		// A client must have posted the card, or anyone could get a mailbox by
+		// naming this relay in a card posted elsewhere.
+		if !c.Head.Hosted {
+			return noMailbox(to)
+		}
+		return m.enqueue(verified)
 	case mesh == nil:
 		return withCard(api.Errorf(api.Moved, "The mailbox of %s is on another relay. Send to the one in its card.", to), c)
 	default:
@@ -84,13 +87,6 @@ func (m *Mailbox) route(ctx context.Context, verified mail.VerifiedItem, raw []b
 		return withCard(api.Errorf(api.Unreachable, "The relay that keeps the mail of %s cannot be reached. Try again later.",
 			to).Retry(unreachableRetry), c)
 	}
-}
-
-// isHere needs a client to have posted the card, or anyone could get a mailbox
-// by naming this relay in a card posted elsewhere.
-func (m *Mailbox) isHere(c *shelf.Card) bool {
-	peer := c.Card().RelayPeer
-	return c.Head.Hosted && (peer == "" || peer == m.PeerID)
 }
 
 func (m *Mailbox) cardOf(ctx context.Context, id did.DID, mesh Mesh) (*shelf.Card, error) {

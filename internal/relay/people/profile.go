@@ -59,7 +59,7 @@ func (p Pages) serveProfile(w http.ResponseWriter, r *http.Request) error {
 	case site.Withdrawn():
 		view.NoSite = "The author has withdrawn the site."
 	default:
-		view.Signed = time.Unix(int64(site.Head.Version.TS), 0).UTC().Format("2 January 2006 at 15:04 UTC")
+		view.Signed = site.Head.Version.Time().Format("2 January 2006 at 15:04 UTC")
 	}
 	if cardErr == nil {
 		view.describe(known.Card())
