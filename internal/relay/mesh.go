@@ -107,11 +107,11 @@ func (r *Relay) runMesh() error {
 	opts.Seeds, opts.Blocked, opts.Handler = slices.Concat(opts.Seeds, joined), membership.Blocked, r.peerRoutes()
 	// The list only saves time, so the mesh runs without it.
 	if opts.Remembered, err = mesh.LoadPeers(r.store); err != nil {
-		r.log.Warn("cannot read the remembered peers", "err", err)
+		r.log.Warn("cannot read the remembered peers", "cause", err)
 	}
 	opts.Remember = func(peers []peer.AddrInfo) {
 		if err := mesh.SavePeers(r.store, peers); err != nil {
-			r.log.Warn("cannot remember the mesh's peers", "err", err)
+			r.log.Warn("cannot remember the mesh's peers", "cause", err)
 		}
 	}
 	m, err := mesh.Start(opts, r.shelf)

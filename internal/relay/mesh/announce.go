@@ -101,7 +101,7 @@ func (m *Mesh) eachKept(pace *rate.Limiter, f func(did.DID)) (count int) {
 		return visit(h.DID)
 	})
 	if err != nil && m.ctx.Err() == nil {
-		m.log.Error("cannot list what to announce; run `relayd admin check`", "err", err)
+		m.log.Error("cannot list what to announce; run `relayd admin check`", "cause", err)
 	}
 	return count
 }

@@ -177,7 +177,7 @@ func (m *Mesh) download(ctx context.Context, abort func(), o offering, resp *htt
 		return Silent, err
 	}
 	m.refusals.Do(func() {
-		m.log.Warn("a peer's envelope was refused", "kind", o.kind.String(), "did", o.id, "peer", o.holder, "err", err)
+		m.log.Warn("a peer's envelope was refused", "kind", o.kind.String(), "did", o.id, "peer", o.holder, "cause", err)
 	})
 	return Refused, err
 }

@@ -24,7 +24,7 @@ func (m *Mesh) trade(s subject, holder peer.ID) {
 	}
 	// An offer that fails is made good when either side next renews the DID.
 	if err := m.offer(s, holder); err != nil {
-		m.log.Debug("a holder did not take a newer envelope", "kind", s.kind.String(), "did", s.id, "peer", holder, "err", err)
+		m.log.Debug("a holder did not take a newer envelope", "kind", s.kind.String(), "did", s.id, "peer", holder, "cause", err)
 	}
 }
 

@@ -172,7 +172,7 @@ func (n *Node) redial(a *anchor, longest time.Duration, seed bool) {
 		a.pause = min(max(2*a.pause, upkeepEvery/2), redialEnough)
 		if err != nil && seed && !a.warned && n.ctx.Err() == nil {
 			a.warned = true
-			n.opts.Log.Warn("a mesh peer does not answer; it will be tried again", "peer", info.ID, "err", err)
+			n.opts.Log.Warn("a mesh peer does not answer; it will be tried again", "peer", info.ID, "cause", err)
 		}
 	})
 }
