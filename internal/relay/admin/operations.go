@@ -27,7 +27,8 @@ const (
 // Operations are the calls on the store. They need no running relay.
 type Operations struct {
 	Shelf *shelf.Shelf
-	// Configured are the DIDs that the settings allow.
+	// Configured are the DIDs that the settings allow. Only a running relay
+	// knows them.
 	Configured []did.DID
 	// OnMirror, if set, is told of a DID that is now mirrored. It must not block.
 	OnMirror func(did.DID)

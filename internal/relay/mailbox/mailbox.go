@@ -90,7 +90,7 @@ func (m *Mailbox) Run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			m.sweep() // It also saves the running time that mail has aged by.
+			m.sweep() // It also saves the running time that mail has aged by, if that is due.
 			return
 		case <-sweeps.C:
 			m.sweep()

@@ -123,7 +123,7 @@ func (s *Shelf) Check(ctx context.Context, kind store.Kind, id did.DID) error {
 	return v.Check()
 }
 
-// largeBytes divides the work that waits its turn from the work that need not.
+// largeBytes is the most that a site may take to use the lane of small ones.
 const largeBytes = 256 << 10
 
 // lanes bound how many sites are worked on at once, which bounds memory. Small
