@@ -48,6 +48,8 @@ func newParser(line *commandLine, term *console) (*kong.Kong, error) {
 		kong.Vars{"version": version.Version, "systemConfig": systemConfig},
 		kong.Writers(term.Out, term.Err),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.ValueFormatter(helpWithDefault),
+		kong.NamedMapper("path", kong.MapperFunc(decodePath)),
 		kong.PostBuild(addExamples),
 		kong.PostBuild(nameVariables),
 		kong.Bind(term, &line.Agent),
@@ -68,20 +70,4 @@ func run(ctx context.Context, args []string, term *console) error {
 	}
 	command.BindTo(ctx, (*context.Context)(nil))
 	return command.Run()
-}
-
-// addExamples puts each command's `example` tags in its --help.
-func addExamples(parser *kong.Kong) error {
-	return kong.Visit(parser.Model, func(v kong.Visitable, next kong.Next) error {
-		if node, ok := v.(*kong.Node); ok && node.Tag != nil && node.Tag.Has("example") {
-			if node.Detail != "" {
-				node.Detail += "\n\n"
-			}
-			node.Detail += "Example:\n"
-			for _, example := range node.Tag.GetAll("example") {
-				node.Detail += "\n  " + example
-			}
-		}
-		return next(nil)
-	})
 }

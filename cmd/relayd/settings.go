@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -47,6 +49,20 @@ func nameVariables(parser *kong.Kong) error {
 			flag.Tag.Envs = flag.Envs
 		}
 	}
+	return nil
+}
+
+// decodePath takes "~" as a shell does, from $HOME. kong's own mapper asks the
+// user database.
+func decodePath(ctx *kong.DecodeContext, target reflect.Value) error {
+	var path string
+	if err := ctx.Scan.PopValueInto("path", &path); err != nil || path == "" {
+		return err
+	}
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		path = filepath.Join(home, path[2:])
+	}
+	target.SetString(kong.ExpandPath(path))
 	return nil
 }
 

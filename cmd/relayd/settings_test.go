@@ -115,3 +115,13 @@ func FuzzSettings(f *testing.F) {
 		}
 	})
 }
+
+func TestTheDataFolderFollowsHOME(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	for file, want := range map[string]string{"": ".relayd/relay", `data = "~/sites"`: "sites"} {
+		if c, err := serveSettings(t, file); err != nil || c.Data != filepath.Join(home, want) {
+			t.Errorf("%q gives %s, %v", file, c.Data, err)
+		}
+	}
+}
