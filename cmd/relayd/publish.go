@@ -51,6 +51,20 @@ func openSiteOwner(agent *agentFlags) (siteOwner, error) {
 	return siteOwner{key: a.Key, settings: settings, account: a}, err
 }
 
+// sendCard follows a site that went to relayURL. A card names a mailbox, so it
+// goes only to the identity's own relay.
+func (me siteOwner) sendCard(ctx context.Context, relayURL string) error {
+	switch s := me.settings; {
+	case me.account == nil:
+		return nil
+	case s.Relay.URL == relayURL:
+		return me.account.SyncCard(ctx)
+	case !s.PublishOnly && !s.CardSent:
+		return fmt.Errorf("your own relay has not taken it; `relayd move %s` brings it to this one", quotedForShell(relayURL))
+	}
+	return nil
+}
+
 // publisherFlags are shared by publish and unpublish.
 type publisherFlags struct {
 	Relay string `key:"relay" help:"Send to this relay, and not to your identity's own." placeholder:"URL"`
@@ -116,10 +130,8 @@ func (c *publishCommand) Run(ctx context.Context, term *console, agent *agentFla
 	if outcome.Unchanged {
 		term.note("The site is unchanged, so it was not sent again.")
 	}
-	if me.account != nil && me.settings.Relay.URL == publisher.Relay.URL {
-		if err := me.account.SyncCard(ctx); err != nil {
-			term.note("The site is published, but your card is not, so visitors may be unable to write to you: %v", err)
-		}
+	if err := me.sendCard(ctx, publisher.Relay.URL); err != nil {
+		term.note("The site is published, but your card is not, so visitors may be unable to write to you: %v", err)
 	}
 	url := to.URL()
 	err = c.report(term, struct {
