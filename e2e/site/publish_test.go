@@ -152,6 +152,18 @@ func TestPublishSendsARefusedCard(t *testing.T) {
 	testkit.Get(t, relay.URL+"/card/"+id[0]).Want(t, http.StatusOK)
 }
 
+func TestPublishingElsewhereSaysThatNoRelayHasTheCard(t *testing.T) {
+	relay, me, dir := testkit.StartRelay(t), testkit.NewUser(t), folder(t, files{"index.html": "one"})
+	_, _, _ = me.Try(t, "init", "--relay", "http://"+testkit.FreeAddr(t))
+	_, log, err := me.Try(t, "publish", dir, "--relay", relay.URL)
+	testkit.Must(t, err)
+	wantContains(t, log, "your card is not", "relayd move "+relay.URL)
+	me.Run(t, "move", relay.URL)
+	if _, log, err = me.Try(t, "publish", dir, "--relay", testkit.StartRelay(t).URL); err != nil || strings.Contains(log, "your card") {
+		t.Errorf("with the card at home: %v, %s", err, log)
+	}
+}
+
 func TestRefusalsUploadNothing(t *testing.T) {
 	relay := testkit.StartRelay(t)
 	me := newAuthor(t, relay)
@@ -169,6 +181,8 @@ func TestCheck(t *testing.T) {
 		"index.html:2: script https://cdn.example/a.js will be blocked; download it", "index.html:3: a handoff goes to "+other.DID)
 	wantContains(t, other.Run(t, "site", "check", dir), "1 problem.")
 	wantContains(t, testkit.NewUser(t).Run(t, "site", "check", dir), "1 problem.")
+	page := filepath.Join(folder(t, files{"menu.html": "<img src=https://cdn.example/a.png>"}), "menu.html")
+	wantContains(t, me.Run(t, "site", "check", page), "menu.html:1: ")
 	me.Fail(t, "will not work", "site", "check", "--strict", dir)
 	_, log, err := me.Try(t, "publish", dir)
 	testkit.Must(t, err)

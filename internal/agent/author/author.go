@@ -7,6 +7,8 @@
 package author
 
 import (
+	"path/filepath"
+
 	"relayd/internal/agent/author/adapt"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
@@ -71,9 +73,22 @@ func (t *tree) prepare(to Destination) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.single {
+		nameFile(&result, filepath.Base(t.Path))
+	}
 	draft := &Draft{Result: result, LeftOut: t.leftOut, Unmatched: t.exclusions.unmatched(), Bytes: int64(len(envelope))}
 	if draft.Bytes > to.Limits.Bytes {
 		return nil, t.tooLarge(draft.Bytes, " once signed, since a file that is not text grows by a third")
 	}
 	return draft, nil
+}
+
+// nameFile reports a one-page site under the name that its author can open.
+func nameFile(r *adapt.Result, name string) {
+	for i := range r.Findings {
+		r.Findings[i].File = name
+	}
+	for i := range r.Tools {
+		r.Tools[i].File = name
+	}
 }
