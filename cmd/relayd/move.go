@@ -17,10 +17,15 @@ func (c *moveCommand) Run(ctx context.Context, term *console, agent *agentFlags)
 	if err != nil {
 		return err
 	}
+	s, err := ch.Settings()
+	if err != nil {
+		return err
+	}
+	term.note("Your card and mailbox are at %s.", s.Mailbox().URL)
 	if move.Site == nil {
-		term.note("Moved your card and mailbox. No site was found to take along; `relayd publish` sends one.")
+		term.note("No site was found to take along; `relayd publish` sends one.")
 	} else {
-		term.note("Moved your card, mailbox and site.")
+		term.note("Your site is at %s.", s.Relay.URL)
 	}
 	for _, url := range move.Untold {
 		term.note("%s could not be told. The next `relayd inbox` or `agent` tries again.", url)
@@ -28,7 +33,7 @@ func (c *moveCommand) Run(ctx context.Context, term *console, agent *agentFlags)
 	if err := ch.Sync(ctx); err != nil {
 		term.note("Mail was not fetched: %v", err)
 	}
-	if s, err := ch.Settings(); err == nil && len(s.Former) > 0 {
+	if len(s.Former) > 0 {
 		term.note("Mail left at the old relay is still fetched for 14 days.")
 	}
 	return reportIdentity(term, c.jsonFlag, ch.Account)

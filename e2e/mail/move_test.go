@@ -63,3 +63,13 @@ func TestTheMailboxStaysUpWhileTheSitesRelayIsOff(t *testing.T) {
 	ben.wantInbox("hello")
 	ana.wantInbox("still here")
 }
+
+func TestAMoveSaysWhereEachPartIs(t *testing.T) {
+	t.Parallel()
+	old, next := testkit.StartRelay(t), testkit.StartRelay(t)
+	ben := newUser(t, old.URL)
+	publish(ben, "hello")
+	_, notes, err := ben.Try(t, "move", next.URL, "--mail-relay", old.URL)
+	testkit.Must(t, err)
+	wantText(t, notes, "mailbox are at "+old.URL, "site is at "+next.URL)
+}
