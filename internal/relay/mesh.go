@@ -153,7 +153,7 @@ func (l *meshLink) damaged(kind store.Kind, id did.DID) {
 	}
 }
 
-func (l *meshLink) mirrored(id did.DID) {
+func (l *meshLink) announce(id did.DID) {
 	if m := l.running.Load(); m != nil {
 		m.Accepted(store.Site, id)
 	}

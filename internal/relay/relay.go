@@ -121,7 +121,7 @@ func (r *Relay) assemble() {
 		PeerID: r.key.ID.String(), Origins: r.ownOrigins, ClockTrusted: r.clock.Trusted,
 		Limits: c.Limits.OfMail(), Keep: time.Duration(c.Limits.KeepMail),
 	})
-	admin.Operations{Shelf: r.shelf, Configured: c.AllowedDIDs(), OnMirror: r.mesh.mirrored}.Register(r.adminRoutes)
+	admin.Operations{Shelf: r.shelf, Configured: c.AllowedDIDs(), Announce: r.mesh.announce}.Register(r.adminRoutes)
 	StatusCall.Handle(r.adminRoutes, r.status)
 	r.metrics = r.metricsRoutes()
 	r.adminRoutes.Handle("/metrics", r.metrics)

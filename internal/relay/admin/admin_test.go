@@ -102,3 +102,16 @@ func TestAFailedBackupLeavesNoFile(t *testing.T) {
 		t.Fatalf("the file: %v", err)
 	}
 }
+
+func TestAnUnblockedDIDIsAnnouncedAgain(t *testing.T) {
+	id, announced := did.NewKey().DID(), 0
+	o := admin.Operations{
+		Shelf:    shelf.New(running(t, t.TempDir()), site.DefaultLimits, slog.New(slog.DiscardHandler)),
+		Announce: func(did.DID) { announced++ },
+	}
+	for want, blocked := range []bool{true, false} {
+		if _, err := o.EditRule(t.Context(), admin.RuleEdit{DID: id, Blocked: &blocked}); err != nil || announced != want {
+			t.Errorf("blocked %v: announced %d times, %v", blocked, announced, err)
+		}
+	}
+}

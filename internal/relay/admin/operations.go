@@ -30,8 +30,9 @@ type Operations struct {
 	// Configured are the DIDs that the settings allow. Only a running relay
 	// knows them.
 	Configured []did.DID
-	// OnMirror, if set, is told of a DID that is now mirrored. It must not block.
-	OnMirror func(did.DID)
+	// Announce, if set, is told of a DID that is now mirrored, or no longer
+	// blocked. It must not block.
+	Announce func(did.DID)
 }
 
 // Register serves the operations on the admin socket's mux.
@@ -72,8 +73,8 @@ func (o Operations) EditRule(_ context.Context, edit RuleEdit) (store.Rule, erro
 		r.Label = *cmp.Or(edit.Label, &r.Label)
 	})
 	rule := db.Rule(edit.DID)
-	if err == nil && rule.Mirrored && !rule.Blocked && o.OnMirror != nil {
-		o.OnMirror(edit.DID)
+	if err == nil && (rule.Mirrored || edit.Blocked != nil) && !rule.Blocked && o.Announce != nil {
+		o.Announce(edit.DID)
 	}
 	return rule, err
 }
