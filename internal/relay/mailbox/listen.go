@@ -79,7 +79,7 @@ func (m *Mailbox) writeMail(w http.ResponseWriter, id did.DID, waiting []store.W
 		total, largest = total+item.Size+1, max(largest, item.Size)
 	}
 	if !m.budget.Take(largest) {
-		return web.ErrBusy()
+		return web.Busy()
 	}
 	defer m.budget.Return(largest)
 

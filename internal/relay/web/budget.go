@@ -37,7 +37,7 @@ func (b *Budget) Return(size int64) {
 	}
 }
 
-// ErrBusy is the refusal of a request that a budget has no room for.
-func ErrBusy() error {
+// Busy is the refusal of a request that a budget has no room for.
+func Busy() error {
 	return api.Errorf(api.Busy, "The relay is handling as much as it can. Try again in a moment.").Retry(time.Second)
 }

@@ -93,7 +93,7 @@ func ReadBody(w http.ResponseWriter, r *http.Request, limit int64, budget *Budge
 	}
 	if size <= limit {
 		if !budget.Take(size) {
-			return nil, nil, ErrBusy()
+			return nil, nil, Busy()
 		}
 		buf := bytes.NewBuffer(make([]byte, 0, min(size, FreeBytes)+bytes.MinRead))
 		_, err = buf.ReadFrom(io.LimitReader(PacedBody(w, r), limit+1))
