@@ -156,7 +156,8 @@ func (n *Node) identified(e event.EvtPeerIdentificationCompleted) {
 		return
 	}
 	if e.ObservedAddr != nil {
-		n.peers.get(e.Peer).observed.Store(&e.ObservedAddr)
+		// A copy, since a pointer into e would keep the connection and its buffers.
+		n.peers.get(e.Peer).observed.Store(new(e.ObservedAddr))
 	}
 	// A host behind one-to-one NAT does not know the address that reached it.
 	if n.dialled(e.Conn) {

@@ -4,12 +4,15 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"relayd/internal/testkit"
@@ -107,4 +110,16 @@ func TestPeersAreSavedOnceAndOnlyIfTheyListen(t *testing.T) {
 	if len(saves) > 0 {
 		t.Fatalf("saved again with nothing new: %v", <-saves)
 	}
+}
+
+func TestADepartedPeersConnectionIsFreed(t *testing.T) {
+	hub := start(t, Options{Listen: loopback})
+	guest := start(t, Options{Listen: loopback}, hub)
+	testkit.Eventually(t, "the guest has introduced itself", func() bool { return len(hub.Observed()) > 0 })
+	conn := weak.Make(hub.host.Network().ConnsToPeer(guest.ID())[0].(*swarm.Conn))
+	testkit.Must(t, guest.Close())
+	testkit.Eventually(t, "the connection is collected", func() bool {
+		runtime.GC()
+		return conn.Value() == nil
+	})
 }
