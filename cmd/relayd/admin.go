@@ -11,6 +11,7 @@ import (
 
 	"relayd/internal/relay/admin"
 	"relayd/internal/relay/config"
+	"relayd/internal/relay/store"
 )
 
 type adminCommands struct {
@@ -37,9 +38,16 @@ type adminTarget struct {
 // edit changes the target's rule, and prints outcome after its DID.
 func (t *adminTarget) edit(ctx context.Context, term *console, edit admin.RuleEdit, outcome string) error {
 	edit.DID = t.DID.DID
-	rule, err := admin.Do(ctx, t.Data, admin.EditRule, admin.Operations.EditRule, edit)
+	stopped := false
+	rule, err := admin.Do(ctx, t.Data, admin.EditRule, func(o admin.Operations, ctx context.Context, edit admin.RuleEdit) (store.Rule, error) {
+		stopped = true
+		return o.EditRule(ctx, edit)
+	}, edit)
 	if err != nil {
 		return err
+	}
+	if stopped && edit.Allowed != nil && !*edit.Allowed {
+		term.note(`The relay is stopped, so its settings were not checked: a DID in "allow" or "own_domains" stays allowed until you take it out there.`)
 	}
 	if rule.Blocked && edit.Blocked == nil {
 		term.note("It is still blocked; `relayd admin unblock` undoes that.")

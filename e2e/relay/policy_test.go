@@ -44,6 +44,18 @@ func TestTheCommandInA403AllowsAtOnce(t *testing.T) {
 	refusal(t, testkit.Get(t, r.pageURL(author)), http.StatusGone, api.Withdrawn)
 }
 
+func TestDisallowingADIDThatTheSettingsAllow(t *testing.T) {
+	t.Parallel()
+	r := start(t, "--publish", "allowlist", "--allow", author.DID().String())
+	disallow := []string{"admin", "disallow", author.DID().String(), "--data", r.Data}
+	r.CLI.Fail(t, `in the "allow" setting`, disallow...)
+
+	r.Stop(t)
+	if _, stderr, err := r.CLI.Try(t, disallow...); err != nil || !strings.Contains(stderr, "stays allowed") {
+		t.Errorf("on a stopped relay: %v, %q", err, stderr)
+	}
+}
+
 func TestBlockingAndRemoving(t *testing.T) {
 	t.Parallel()
 	r, id := start(t), author.DID().String()
