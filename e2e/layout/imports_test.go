@@ -1,4 +1,5 @@
-// Package layout_test holds the rules on which package may depend on which.
+// Package layout_test holds the rules on which package may depend on which,
+// and on what each system offers.
 package layout_test
 
 import (
