@@ -13,7 +13,6 @@ import (
 	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	"github.com/libp2p/go-libp2p/p2p/host/eventbus"
 	"github.com/libp2p/go-libp2p/p2p/host/observedaddrs"
-	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/net/conngater"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
@@ -78,7 +77,7 @@ func (n *Node) newSwarm(bus event.Bus) (*swarm.Swarm, error) {
 			return nil, err
 		}
 	}
-	known, err := pstoremem.NewPeerstore()
+	known, err := newAddressBook(func(other peer.ID) bool { return other == id || n.connected(other) })
 	if err != nil {
 		return nil, err
 	}
