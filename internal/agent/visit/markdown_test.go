@@ -1,6 +1,9 @@
 package visit
 
 import (
+	"errors"
+	"fmt"
+	"net/url"
 	"runtime"
 	"strings"
 	"testing"
@@ -35,8 +38,67 @@ func TestMarkdown(t *testing.T) {
 	if title != "Café menu" || got != want {
 		t.Fatalf("got %q and\n%q, want\n%q", title, got, want)
 	}
-	if _, got := convert(t, `<meta http-equiv="Refresh" content="0; url=../new/">`); got != "This page has moved to </new/>." {
+	if _, got := convert(t, `<meta http-equiv="Refresh" content="0; url=../new/">Signed`); got != "This page redirects to </new/>.\n\nSigned" {
 		t.Fatal(got)
+	}
+}
+
+func TestMarkdownSaysWhatThePageDoes(t *testing.T) {
+	for page, want := range map[string]string{
+		`<base href="../guide/"><a href="a.html">a</a>`:                    "[a](/guide/a.html)",
+		`10<sup>3</sup> Size<select><option>S<option>M</select>`:           "10^3 Size S M",
+		`<pre><code class="language-go">a &lt; b</code></pre>`:             "```go\na < b\n```",
+		`<svg><style/><title/></svg><strong>a</strong> <em class=x>b</em>`: "**a** *b*",
+		`<xmp><b>&</xmp>`: "```\n<b>&\n```",
+		strings.Repeat("<font size=2>", 600) + "sloppy": "sloppy",
+	} {
+		if _, got := convert(t, page); got != want {
+			t.Errorf("%.80s: got %q, want %q", page, got, want)
+		}
+	}
+}
+
+func TestCellsStayInTheirColumns(t *testing.T) {
+	const head, shownHead = "<table><tr><th>A<th>B<th>C", "| A | B | C |\n|---|---|---|\n"
+	for rows, want := range map[string]string{
+		"<tr><td rowspan=2>a<td>b<td>c<tr><td>b<td>c<tr><td>a":      "| a | b | c |\n|  | b | c |\n| a |  |  |",
+		"<tr><td>a<td rowspan=0>b<td>c<tr><td>a<td>c<tr><td>a<td>c": "| a | b | c |\n| a |  | c |\n| a |  | c |",
+		"<tr><td colspan=2 rowspan=2>a<td>c<tr><td>c":               "| a |  | c |\n|  |  | c |",
+		"<tr><td rowspan=9>a<tbody><tr><td>a<td>b":                  "| a |  |  |\n| a | b |  |",
+		"<tr><td colspan=100>a<tr><td colspan=x>a<td>b":             "| a |  |  |\n| a | b |  |",
+	} {
+		if _, got := convert(t, head+rows); got != shownHead+want {
+			t.Errorf("%s: got\n%s\nwant\n%s", rows, got, want)
+		}
+	}
+}
+
+func TestUnclosedTagsAreNotCopiedWithoutBound(t *testing.T) {
+	var bold, attributes strings.Builder
+	for i := range 400 {
+		fmt.Fprintf(&bold, "<b class=c%d>", i)
+		fmt.Fprintf(&attributes, " a%d", i)
+	}
+	paragraphs := "</p>" + strings.Repeat("<p>x</p>", 3000)
+	for name, c := range map[string]struct {
+		page string
+		want error
+	}{
+		"many tags":        {"<p>" + bold.String() + paragraphs, nil},
+		"inside a picture": {"<svg><style><p>" + bold.String() + paragraphs, nil},
+		"many attributes":  {"<p><a" + attributes.String() + ">" + paragraphs, nil},
+		"a long title":     {`<p><a href=x title="` + strings.Repeat("t", 40_000) + `">` + paragraphs, errManyLinks},
+		"a long base":      {"<base href=?" + strings.Repeat("q", 1900) + ">" + strings.Repeat("<a href=#>x</a>", 5000), errManyLinks},
+		"a long page":      {strings.Repeat("<br>", maxNodes+1), errManyNodes},
+		"wide gaps":        {"<table><tr><td colspan=31 rowspan=0>" + strings.Repeat("<tr><td>", maxNodes/30), errManyNodes},
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, _, err := toMarkdown(t.Context(), address{url: &url.URL{Scheme: "https", Host: "site.test"}}, strings.NewReader(c.page))
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, c.want) || c.want == nil && used > 20<<20 {
+			t.Errorf("%s: %v, in %d bytes of memory", name, err, used)
+		}
 	}
 }
 
