@@ -62,6 +62,17 @@ func TestWhatIsLeftOut(t *testing.T) {
 	wantRefusal(t, Source{Path: dir, Exclude: []string{"[a"}}, "not a pattern")
 }
 
+func TestOnlyAPatternWithNoSlashMatchesAtAnyDepth(t *testing.T) {
+	t.Chdir(folder(t, files{"public/index.html": "", "public/drafts/a.html": "", "public/docs/drafts/b.html": ""}))
+	for _, pattern := range []string{"drafts/**", "drafts/", "./drafts", "/drafts", "public/drafts/**", "./public/drafts/", "*/*.html"} {
+		wantFiles(t, Source{Path: "public", Exclude: []string{pattern}}, "docs/drafts/b.html", "index.html")
+	}
+	wantFiles(t, Source{Path: "public", Exclude: []string{"*/drafts"}}, "drafts/a.html", "index.html")
+	for _, pattern := range []string{"drafts", "**/drafts/**"} {
+		wantFiles(t, Source{Path: "public", Exclude: []string{pattern}}, "index.html")
+	}
+}
+
 func TestSymbolicLinks(t *testing.T) {
 	outside := folder(t, files{"secret.txt": ""})
 	for target, want := range map[string]string{

@@ -3,6 +3,7 @@ package author
 import (
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,35 +19,42 @@ func isHidden(name string) bool {
 
 // exclusions are the patterns of [Source.Exclude]. Letter case does not count
 // in them, so that '*.mp4' also leaves out a camera's CLIP.MP4.
-type exclusions struct {
-	folder   string
-	patterns []*exclusion
-}
+type exclusions []*exclusion
 
 type exclusion struct {
-	typed, glob string
-	matched     bool
+	typed string
+	// globs are the ways to read the pattern as a path in the site.
+	globs []string
+	// anyDepth says that the pattern has no slash, and so is a name alone.
+	anyDepth bool
+	matched  bool
 }
 
-func parseExclusions(source Source) (exclusions, error) {
-	e := exclusions{folder: strings.ToLower(typedPath(source.Path))}
+func parseExclusions(source Source) (e exclusions, err error) {
+	folder := path.Clean(strings.ToLower(typedPath(source.Path))) + "/"
 	for _, typed := range source.Exclude {
 		glob := strings.ToLower(typedPath(typed))
 		if !doublestar.ValidatePattern(glob) {
-			return e, fmt.Errorf("--exclude %q is not a pattern; write it like '*.mp4' or 'drafts/**'", typed)
+			return nil, fmt.Errorf("--exclude %q is not a pattern; write it like '*.mp4' or 'drafts/**'", typed)
 		}
-		e.patterns = append(e.patterns, &exclusion{typed: typed, glob: glob})
+		e = append(e, &exclusion{
+			typed: typed, anyDepth: !strings.Contains(filepath.ToSlash(typed), "/"),
+			// A path that a shell completes starts with the folder's name.
+			globs: []string{strings.TrimPrefix(glob, "/"), strings.TrimPrefix(glob, folder)},
+		})
 	}
 	return e, nil
 }
 
-// match tries each pattern on the path in the site, and on the path that a
-// shell completes, which starts with the folder's name.
+// match reports whether any pattern leaves out this path of the site.
 func (e exclusions) match(name string) (excluded bool) {
 	name = strings.ToLower(norm.NFC.String(name))
-	forms := []string{name, "/" + name, path.Base(name), path.Join(e.folder, name)}
-	for _, p := range e.patterns {
-		if slices.ContainsFunc(forms, func(s string) bool { return s == p.glob || doublestar.MatchUnvalidated(p.glob, s) }) {
+	for _, p := range e {
+		tried := name
+		if p.anyDepth {
+			tried = path.Base(name)
+		}
+		if slices.ContainsFunc(p.globs, func(glob string) bool { return glob == tried || doublestar.MatchUnvalidated(glob, tried) }) {
 			p.matched, excluded = true, true
 		}
 	}
@@ -54,7 +62,7 @@ func (e exclusions) match(name string) (excluded bool) {
 }
 
 func (e exclusions) unmatched() (typed []string) {
-	for _, p := range e.patterns {
+	for _, p := range e {
 		if !p.matched {
 			typed = append(typed, p.typed)
 		}
