@@ -14,17 +14,18 @@ import (
 
 // A draftReport is the JSON of what was noticed about a site.
 type draftReport struct {
-	Files    int             `json:"files"`
-	Bytes    int64           `json:"bytes"`
-	Base     string          `json:"base,omitempty"`
-	Tools    []adapt.Tool    `json:"tools"`
-	Findings []adapt.Finding `json:"findings"`
-	Unlisted int             `json:"unlisted_findings,omitzero"`
-	LeftOut  []string        `json:"left_out"`
+	Files     int             `json:"files"`
+	Bytes     int64           `json:"bytes"`
+	Base      string          `json:"base,omitempty"`
+	Tools     []adapt.Tool    `json:"tools"`
+	Findings  []adapt.Finding `json:"findings"`
+	Unlisted  int             `json:"unlisted_findings,omitzero"`
+	LeftOut   []string        `json:"left_out"`
+	Unmatched []string        `json:"unmatched_excludes"`
 }
 
 func reportOfDraft(d *author.Draft) draftReport {
-	return draftReport{len(d.Content.Files), d.Bytes, d.Base.String(), d.Tools, d.Findings, d.Unlisted, d.LeftOut}
+	return draftReport{len(d.Content.Files), d.Bytes, d.Base.String(), d.Tools, d.Findings, d.Unlisted, d.LeftOut, d.Unmatched}
 }
 
 // dropHandoffFindings is for a draft whose author is not known.
