@@ -61,6 +61,8 @@ type Listing struct {
 	// ScriptError is the page's first uncaught error, which may be why a tool
 	// is missing.
 	ScriptError string `json:"script_error,omitempty"`
+	// Base is the page's address now.
+	Base *url.URL `json:"-"`
 }
 
 // A Result is what a tool returned.
@@ -140,9 +142,7 @@ func (b *Browser) Call(ctx context.Context, site Site, name string, arguments js
 		if !found.has(name) {
 			return found.noSuchTool(name)
 		}
-		if result.Base, err = site.URL.Parse(found.URL); err != nil {
-			return fmt.Errorf("reading the page's address: %w", err)
-		}
+		result.Base = found.Base
 		result.JSON, err = p.call(ctx, name, arguments)
 		return err
 	})
@@ -163,6 +163,8 @@ func (b *Browser) use(ctx context.Context, site Site, wanted string, do func(con
 	if s.page != nil && s.page.site.Version == site.Version && s.page.ctx.Err() == nil {
 		found, err := s.page.await(ctx, wanted)
 		switch {
+		case err == nil && site.Version == "" && len(found.Tools) == 0:
+			// It may have been a notice of maintenance, and has no state to lose.
 		case err == nil && (found.has(wanted) || found.Document == s.page.firstDocument):
 			return do(ctx, s.page, found)
 		case ctx.Err() != nil || errors.Is(err, errStuck):

@@ -12,6 +12,8 @@
 
   /** A timer for longer than this is not part of starting up. */
   const longestWait = 2000;
+  /** A sandboxed page's own files count as another origin's. */
+  const hiddenError = "an error that the browser hides; to see it, add crossorigin to the page's <script src> tags";
   let parsedAt = Infinity;
   let busyUntil = 0;
   let scriptError = "";
@@ -46,7 +48,7 @@
 
   addEventListener("DOMContentLoaded", () => (parsedAt = now()), { once: true, capture: true });
   addEventListener("load", () => busy());
-  addEventListener("error", (event) => (scriptError ||= describe(event.message)));
+  addEventListener("error", (event) => (scriptError ||= event.message === "Script error." ? hiddenError : describe(event.message)));
   addEventListener("unhandledrejection", (event) => (scriptError ||= describe(event.reason)));
   Reflect.get(document, "modelContext").addEventListener("toolchange", () => busy());
   window.setTimeout = new Proxy(window.setTimeout, {

@@ -21,7 +21,8 @@ import (
 // The bounds on what one page loads.
 const (
 	maxResourceBytes = 16 << 20
-	resourceTimeout  = 30 * time.Second
+	// resourceTimeout is the least time that one request gets.
+	resourceTimeout = 30 * time.Second
 	// parallelLoads run at once, and up to maxWaitingLoads wait behind them.
 	parallelLoads   = 8
 	maxWaitingLoads = 1000
@@ -32,6 +33,7 @@ type loader struct {
 	site    Site
 	session cdp.Session
 	top     cdp.FrameID
+	timeout time.Duration
 
 	mu       sync.Mutex
 	pending  int
@@ -134,7 +136,7 @@ func (l *loader) refuse(ctx context.Context, paused fetch.EventRequestPaused, wh
 // answer makes one exchange. Chromium follows a redirect itself, which brings
 // the next hop back here.
 func (l *loader) answer(ctx context.Context, paused fetch.EventRequestPaused) error {
-	ctx, cancel := context.WithTimeout(ctx, resourceTimeout)
+	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	req, err := request(ctx, paused.Request)
 	if err != nil {

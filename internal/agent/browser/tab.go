@@ -156,7 +156,7 @@ func (t *tab) prepare() error {
 		_, _ = cdp.Call(t.ctx, t.session, page.HandleJavaScriptDialog, // If this fails, the call times out.
 			page.HandleJavaScriptDialogParams{Accept: dialog.Type == page.DialogTypeBeforeunload})
 	})
-	t.loader = &loader{site: t.site, session: t.session, top: cdp.FrameID(target.Target.TargetID)}
+	t.loader = &loader{site: t.site, session: t.session, top: cdp.FrameID(target.Target.TargetID), timeout: max(resourceTimeout, t.options.Timeout)}
 	return t.loader.start(t.ctx)
 }
 
@@ -243,6 +243,9 @@ func (t *tab) state(ctx context.Context) (state, error) {
 	var found state
 	if err := canon.Unmarshal([]byte(text), &found); err != nil {
 		return state{}, fmt.Errorf("the page's list of tools cannot be read: %w; its author must correct it", err)
+	}
+	if found.Base, err = t.site.URL.Parse(found.URL); err != nil {
+		found.Base = t.site.URL // Chromium allows a stray "%", as in "#100%".
 	}
 	return found, nil
 }

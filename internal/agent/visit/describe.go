@@ -25,10 +25,20 @@ func (l *lines) addIf(label, value string) {
 	}
 }
 
+// warn splits a warning at its cause, which a site or a gateway may have worded.
+func warn(ours, theirs *lines, warning string) {
+	fact, cause, ok := strings.Cut(warning, ": ")
+	if ok {
+		fact += " (the cause is below)."
+		theirs.add("Cause: %s", cause)
+	}
+	ours.addIf("Warning", fact)
+}
+
 func (l lines) String() string { return strings.Join(l, "\n") }
 
 func (s Source) describe() (l lines) {
-	l.add("Site: %s", s.URL)
+	l.add("Site: %.300s", s.URL)
 	if s.DID.IsZero() {
 		l.add("Not signed: this is an ordinary web page.")
 	} else {
@@ -46,7 +56,8 @@ func (o *Org) describe(ours, theirs *lines) {
 		theirs.addIf("The organisation calls itself", o.Name)
 		theirs.addIf("Role in the organisation", o.Role)
 	default:
-		ours.add("Organisation: unverified. The card claims one, but: %s", o.Reason)
+		ours.add("Organisation: unverified. The card claims one.")
+		theirs.add("Why it is unverified: %s", o.Reason)
 	}
 }
 
@@ -57,7 +68,7 @@ func (r Reading) Describe(quote Quote) string {
 	var theirs lines
 	r.Org.describe(&ours, &theirs)
 	for _, warning := range r.Warnings {
-		ours.add("Warning: %s", warning)
+		warn(&ours, &theirs, warning)
 	}
 	if r.Page < r.Pages {
 		ours.add("This is page %d of %d; ask for page %d to go on.", r.Page, r.Pages, r.Page+1)
@@ -110,7 +121,7 @@ func (o Outcome) Describe(quote Quote) string {
 	theirs := lines{readable(o.Result)}
 	if h := o.Handoff; h != nil {
 		ours.add("Handoff: %s. Nothing has been sent.", h.Status)
-		ours.addIf("Warning", h.Warning)
+		warn(&ours, &theirs, h.Warning)
 		ours.addIf("To", h.To.String())
 		h.Org.describe(&ours, &theirs)
 		theirs.addIf("Connect", ConnectText(h.Connect))

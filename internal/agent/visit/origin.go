@@ -1,10 +1,12 @@
 package visit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -31,6 +33,8 @@ type download struct {
 func (t trip) get(ctx context.Context, a address, limit int64, allow func(address) error) (download, error) {
 	h := t.client.HTTP()
 	h.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	// Some pages set a cookie and redirect to themselves.
+	h.Jar, _ = cookiejar.New(nil) // It has no error to give.
 	for range maxRedirects + 1 {
 		d, location, err := getOnce(ctx, h, a, limit)
 		if err != nil || location == "" {
@@ -60,6 +64,7 @@ func getOnce(ctx context.Context, h *http.Client, a address, limit int64) (d dow
 	}
 	defer resp.Body.Close()
 	if next, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
+		next.Fragment = cmp.Or(next.Fragment, a.url.Fragment)
 		return d, next.String(), nil
 	}
 	d = download{address: a, status: resp.StatusCode, contentType: resp.Header.Get("Content-Type")}

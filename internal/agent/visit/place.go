@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"relayd/internal/pages"
 	"relayd/internal/wire/site"
@@ -19,6 +20,14 @@ type place struct {
 }
 
 func (p place) source() Source { return Source{URL: p.url.String(), DID: p.did} }
+
+// sourceAt is source for an open page, which may have moved within its origin.
+func (p place) sourceAt(now *url.URL) Source {
+	if now == nil || len(now.String()) > maxAddressBytes {
+		return p.source()
+	}
+	return Source{URL: now.String(), DID: p.did}
+}
 
 // detour is a warning for a place on another host than the one asked for.
 func (p place) detour() string {

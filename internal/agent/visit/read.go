@@ -100,6 +100,9 @@ func (v *Visitor) Read(ctx context.Context, site, path string, page int) (Readin
 	case err == nil:
 		r.Agent = &Agent{c.DID, c.Name, c.Description, c.Profile, c.ConnectPolicy, c.DMPolicy, c.TrustQuery}
 		r.Org = orgOf(c)
+		if p.site == nil {
+			r.Warnings = append(r.Warnings, "The owner is this site's own claim, since anyone can serve a copy of a card.")
+		}
 	case !errors.Is(err, errNoCard):
 		r.Warnings = append(r.Warnings, fmt.Sprintf("The owner's profile is left out: %v.", err))
 	}

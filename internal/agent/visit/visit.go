@@ -100,7 +100,7 @@ func (v *Visitor) Tools(ctx context.Context, site string) (Toolset, error) {
 	if len(listing.Tools) == 0 {
 		v.memory.forgetLanding(p.asked) // It may have been a notice of maintenance.
 	}
-	return Toolset{Source: p.source(), Listing: listing}, err
+	return Toolset{Source: p.sourceAt(listing.Base), Listing: listing}, err
 }
 
 // Call runs one of a page's tools. arguments is a JSON object, or empty.
@@ -117,7 +117,7 @@ func (v *Visitor) Call(ctx context.Context, site, name string, arguments jsontex
 	if err != nil {
 		return Outcome{}, err
 	}
-	outcome := Outcome{Source: p.source()}
+	outcome := Outcome{Source: p.sourceAt(result.Base)}
 	outcome.Result, outcome.Handoff = t.judge(ctx, p, result)
 	return outcome, nil
 }
