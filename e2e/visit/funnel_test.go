@@ -194,6 +194,15 @@ func TestALongInboxComesInParts(t *testing.T) {
 	if !slices.Equal(sizes, []int{1, 3, 1}) || !slices.Equal(read, texts) {
 		t.Fatalf("parts of %v messages: %.5q", sizes, read)
 	}
+	var latest, sent inbox
+	wantText(t, s.call(t, "read_inbox", arguments{"limit": 2}).into(t, &latest), "Earlier messages: 3")
+	if len(latest.Messages) != 2 || latest.Messages[1].Text != "e" || latest.More {
+		t.Fatalf("with no cursor: %.100v", latest)
+	}
+	if s.call(t, "contact_and_dm", arguments{"to": friend.DID, "message": "Thanks."}).into(t, &sent); sent.Cursor != latest.Cursor {
+		t.Fatalf("the cursor after sending is %d, want %d", sent.Cursor, latest.Cursor)
+	}
+	s.call(t, "read_inbox", arguments{"since": -1}).wantError(t, "since")
 	s.call(t, "read_inbox", arguments{"limit": 1000}).wantError(t, "up to 100")
 	s.call(t, "read_inbox", arguments{"wait_seconds": -1}).wantError(t, "up to 50")
 }

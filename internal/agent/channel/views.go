@@ -73,6 +73,9 @@ func (c *Channel) Inbox(since uint64, limit int) (Inbox, error) {
 	})
 }
 
+// LastReceived is the cursor at the end of the inbox.
+func (c *Channel) LastReceived() (uint64, error) { return home.Read(c.Identity, home.Inbox.Last) }
+
 func peerCache(tx *home.Tx) func(did.DID) home.Peer {
 	peers := map[did.DID]home.Peer{}
 	return func(id did.DID) home.Peer {

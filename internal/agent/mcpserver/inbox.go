@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"relayd/internal/agent/channel"
 	"relayd/internal/plain"
 )
@@ -24,9 +26,26 @@ const (
 )
 
 type inboxArguments struct {
-	Since       uint64 `json:"since,omitempty" jsonschema:"The cursor of an earlier result, to get only later messages. By default, from the first."`
+	Since       cursor `json:"since,omitzero" jsonschema:"The cursor of an earlier result, to get only later messages, or 0 to start from the first. By default, the latest messages."`
 	Limit       int    `json:"limit,omitempty" jsonschema:"The most messages to return: 20 by default, and up to 100."`
 	WaitSeconds int    `json:"wait_seconds,omitempty" jsonschema:"If there is no message after since, wait this long for one: up to 50."`
+}
+
+// A cursor is a number in which 0 differs from none.
+type cursor struct{ after *uint64 }
+
+func (c *cursor) UnmarshalJSON(raw []byte) error { return json.Unmarshal(raw, &c.after) }
+
+// page returns the messages after the cursor or, with none, the latest.
+func (c cursor) page(from *channel.Channel, limit int) (channel.Inbox, error) {
+	if c.after != nil {
+		return from.Inbox(*c.after, limit)
+	}
+	last, err := from.LastReceived()
+	if err != nil {
+		return channel.Inbox{}, err
+	}
+	return from.Inbox(last-min(last, uint64(limit)), limit)
 }
 
 type inbox struct {
@@ -68,13 +87,13 @@ func awaitMail(ctx context.Context, c *channel.Channel, in inboxArguments) (box 
 	for {
 		box = inbox{untrusted: marked}
 		if err := c.Sync(syncing); err != nil {
-			box.Warning = fmt.Sprintf("New mail may be missing: %v", err)
+			box.Warning = fmt.Sprintf("New mail may be missing: %.1000q", err)
 		}
-		box.Inbox, err = c.Inbox(in.Since, cmp.Or(in.Limit, defaultMessages))
+		box.Inbox, err = in.Since.page(c, cmp.Or(in.Limit, defaultMessages))
 		if err != nil || len(box.Messages) > 0 || !time.Now().Before(deadline) {
 			return box, err
 		}
-		in.Since = box.Cursor // A cursor from beyond the end would hide what comes next.
+		in.Since = cursor{new(box.Cursor)} // A cursor from beyond the end would hide what comes next.
 		select {
 		case <-time.After(min(pollInterval, time.Until(deadline))):
 		case <-ctx.Done():
@@ -96,6 +115,9 @@ func (b *inbox) fit() {
 
 func (b *inbox) describe() string {
 	lines := []string{fmt.Sprintf("Messages: %d. For later ones, give since: %d.", len(b.Messages), b.Cursor)}
+	if len(b.Messages) > 0 && b.Messages[0].Seq > 1 {
+		lines = append(lines, fmt.Sprintf("Earlier messages: %d. To read from the first, give since: 0.", b.Messages[0].Seq-1))
+	}
 	if b.More {
 		lines = append(lines, "There are more now.")
 	}
