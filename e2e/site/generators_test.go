@@ -162,6 +162,7 @@ func TestVite(t *testing.T) {
 		"src/main.js": `import photo from "./photo.jpg?no-inline";
 			const show = (html) => document.querySelector("#app").insertAdjacentHTML("beforeend", html);
 			show('<img src="' + photo + '"><img src="/public.jpg">');
+			window.route = function (slug) { return "/" + slug };
 			import("./lazy.js").then((lazy) => show(lazy.html));
 			fetch("/data.json").then((r) => r.json()).then((data) => show(data.html));
 			new Worker(new URL("./worker.js", import.meta.url), {type: "module"}).onmessage = (e) => show(e.data);`,
@@ -174,12 +175,13 @@ func TestVite(t *testing.T) {
 	})
 	me := newAuthor(t, testkit.StartRelay(t))
 	b := openBrowser(t)
-	for _, base := range []string{"/", "./", "/repo/"} {
-		generate(t, dir, "node", vite, "build", "--base", base)
+	for _, flags := range [][]string{{"--base", "/"}, {"--base", "./"}, {"--base", "/repo/", "--minify", "false"}} {
+		generate(t, dir, "node", append([]string{vite, "build"}, flags...)...)
 		wantContains(t, me.Run(t, "site", "check", "--strict", filepath.Join(dir, "dist")), "0 problems")
 		b.open(me.publish(t, filepath.Join(dir, "dist")).URL)
 		b.until(`document.querySelectorAll("#lazy, #worker, #data").length === 3 && [...document.images].every((image) => image.complete)`)
 		b.want(`[getComputedStyle(lazy).color, ...[...document.images].map((image) => image.naturalWidth)]`, "rgb(20, 60, 90),480,480")
+		b.want(`route("menu")`, "/menu")
 		b.wantQuiet()
 	}
 	b.screenshot("vite")

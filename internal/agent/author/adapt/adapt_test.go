@@ -168,30 +168,6 @@ func TestFindingTheOldAddress(t *testing.T) {
 	}
 }
 
-func TestViteBuild(t *testing.T) {
-	const code = "a=`/repo/a.png`,b=`<img src=\"/repo/a.png#x\">${a}`,r=`/repo/about/`,n=`modulepreload`,f=function(e){return`/repo/`+e}"
-	result := adapted("", files{
-		site.Index: `<script type="module" crossorigin src="/repo/assets/index-Ab3_-xyz.js"></script>`, "assets/index-Ab3_-xyz.js": code,
-	})
-	want := spell("a=`ROOT/a.png`,b=`<img src=\"ROOT/a.png#x\">${a}`,r=`/repo/about/`,n=`modulepreload`,f=function(e){return`ROOT/`+e}")
-	if got := string(result.Content.Files["assets/index-Ab3_-xyz.js"]); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
-}
-
-func TestViteBuildWithAnotherBase(t *testing.T) {
-	const code = "a=`/a.png`,n=`modulepreload`,f=function(e){return`/`+e}"
-	for _, front := range []string{
-		`<script type="module" crossorigin src="./index-Ab3_-xyz.js"></script>`,
-		`<link rel=canonical href="https://old.example/app/"><script type="module" crossorigin src="/index-Ab3_-xyz.js"></script>`,
-	} {
-		got := string(adapted("", files{site.Index: front, "index-Ab3_-xyz.js": code}).Content.Files["index-Ab3_-xyz.js"])
-		if got != strings.ReplaceAll(code, "`/", spell("`ROOT/")) {
-			t.Errorf("%s: got %s", front, got)
-		}
-	}
-}
-
 func TestALinkThatFitsTwoFilesIsLeftAlone(t *testing.T) {
 	const page = `<img src="A.png">`
 	result := adapted("", files{"x.html": page, "A.PNG": ""})
@@ -343,6 +319,7 @@ func FuzzSite(f *testing.F) {
 	for _, seed := range []string{
 		`<base href=/p/ integrity=x><script integrity src=/app.js>fetch("/a.png")</script><img srcset="/a.png,,x 2x" style="a:url('/">`,
 		"@import url(\"/s.css", "x={modelContext:`/a.png${{to:'did:key:'}}`}}/", `<rss><loc>/a</loc>`, "<a href='/'/ =x>",
+		viteChunks["named"], viteChunks["inlined"],
 	} {
 		f.Add(seed)
 	}

@@ -87,3 +87,15 @@ func endsOperand(w word) bool {
 	}
 	return w.isString() || js.IsIdentifier(w.kind) || js.IsNumeric(w.kind)
 }
+
+// parenthesis is 1 for a word that opens one, -1 for one that closes one, and else 0.
+func parenthesis(w word) int {
+	switch w.kind {
+	case js.OpenParenToken:
+		return 1
+	case js.CloseParenToken:
+		return -1
+	default:
+		return 0
+	}
+}

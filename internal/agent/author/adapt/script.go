@@ -36,16 +36,11 @@ func (a *adapter) spreadToolUse() {
 // script checks code, and returns it with the scripts of the site that it
 // names. Only addresses that are written out can be seen.
 func (f *file) script(code string, where locator) (rewritten string, loads []string) {
-	var edits []edit
+	edits := f.viteLoader(code)
 	tools := toolFinder{file: f, where: where, enabled: mentionsTools(code) || strings.Contains(code, "muretai")}
-	preloads := f.vite && strings.Contains(code, "modulepreload")
 	for w := range words(code) {
 		tools.see(w)
 		f.checkFeature(w, where(w[0].start))
-		// Vite's loader of split code ends in `return "/" + file`.
-		if preloads && w[0].text == "+" && w[1].isString() && w[2].text == "return" && f.isOldRoot(w[1].value()) {
-			edits = append(edits, edit{w[1].start + 1, w[1].start + len(w[1].text) - 1, f.rooted(target{})})
-		}
 		if !w[0].isText() {
 			continue
 		}
@@ -62,12 +57,6 @@ func (f *file) script(code string, where locator) (rewritten string, loads []str
 		edits = append(edits, f.rootPaths(w, loaded, where)...)
 	}
 	return apply(code, edits), loads
-}
-
-// isOldRoot allows "/" beside the old address's path, since a canonical link
-// need not agree with the base that a bundler was given.
-func (a *adapter) isOldRoot(path string) bool {
-	return path == "/" || path != "" && path == a.Base.path
 }
 
 // loadedAs says whether the newest word is certainly an address to load.
