@@ -149,13 +149,13 @@ func TestLonePage(t *testing.T) {
 
 func TestFindingTheOldAddress(t *testing.T) {
 	for want, given := range map[string]files{
-		"https://a.example/blog/":  {site.Index: `<link rel="Canonical" href=" https://A.example/blog/index.html">`},
-		"https://b.example/about/": {site.Index: `<link rel=canonical href="https://b.example/about">`},
-		"https://c.example/blog/":  {site.Index: `<link rel=canonical href="https://c.example/blog/about/"><meta http-equiv=refresh content=0>`},
-		"https://d.example/blog/":  {"sitemap.xml": "<urlset><loc>https://d.example/blog/ab/</loc><loc>\nhttps://d.example/blog/ac.html</loc>"},
-		"https://e.example/":       {"sitemap.xml": "<urlset><loc>https://e.example</loc><loc>https://e.example/a/</loc>"},
-		"/repo/":                   {site.Index: `<script src="/repo/app.js?v=1"></script>`},
-		"":                         {site.Index: `<script src="/app.js"></script>`, "sitemap.xml": "<urlset><loc>None</loc>"},
+		"https://a.example/blog/": {site.Index: `<link rel="Canonical" href=" https://A.example/blog/index.html">`},
+		"https://b.example/docs/": {site.Index: `<link rel=canonical href="https://b.example/docs">`},
+		"https://c.example/blog/": {site.Index: `<link rel=canonical href="https://c.example/blog/about/"><meta http-equiv=refresh content=0>`},
+		"https://d.example/blog/": {"sitemap.xml": "<urlset><loc>https://d.example/blog/ab/</loc><loc>\nhttps://d.example/blog/ac.html</loc>"},
+		"https://e.example/":      {"sitemap.xml": "<urlset><loc>https://e.example</loc><loc>https://e.example/a/</loc>"},
+		"/repo/":                  {site.Index: `<script src="/repo/app.js?v=1"></script>`},
+		"":                        {site.Index: `<script src="/app.js"></script>`, "sitemap.xml": "<urlset><loc>None</loc>"},
 	} {
 		if got := adapted("", given).Base.String(); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -164,6 +164,33 @@ func TestFindingTheOldAddress(t *testing.T) {
 	for typed, want := range map[string]string{"Old.example/x": "https://old.example/x/", "/x": "/x/", "ftp://a/": "", "https://": ""} {
 		if got, err := ParseBase(" " + typed + "\r\n"); got.String() != want || (err != nil) != (want == "") {
 			t.Errorf("ParseBase(%q) = %q, %v", typed, got, err)
+		}
+	}
+}
+
+func TestTheOldAddressFitsTheFiles(t *testing.T) {
+	const canonical = `<link rel=canonical href="https://old.example/blog/">`
+	sitemap := func(paths ...string) string {
+		return "<urlset><loc>https://old.example" + strings.Join(paths, "</loc><loc>https://old.example") + "</loc>"
+	}
+	for name, c := range map[string]struct {
+		given files
+		want  string
+	}{
+		"a sitemap of one folder":         {files{site.Index: `<a href="/blog/">`, "sitemap.xml": sitemap("/blog/a/", "/blog/b/")}, "/"},
+		"a sitemap of one page":           {files{"sitemap.xml": sitemap("/blog/a/")}, "/"},
+		"a folder below the old address":  {files{"sitemap.xml": sitemap("/repo/blog/a/", "/repo/blog/b/")}, "/repo/"},
+		"a canonical link to a folder":    {files{site.Index: canonical}, "/"},
+		"and links into it":               {files{site.Index: canonical + `<a href="/blog/a/">`}, "/"},
+		"a canonical link to a page":      {files{site.Index: `<link rel=canonical href="https://old.example/home">`, "home.html": ""}, "/"},
+		"built for it, says the sitemap":  {files{"sitemap.xml": sitemap("/blog/", "/blog/blog/a/")}, "/blog/"},
+		"built for it, says a stylesheet": {files{site.Index: canonical + `<link rel=stylesheet href="/blog/s.css?v=1"><a href="/about/"><img src="/a.png">`}, "/blog/"},
+		"built for it, says the folder":   {files{site.Index: canonical, "blog/index.html": `<link rel=canonical href="https://old.example/blog/blog/">`}, "/blog/"},
+	} {
+		given := files{"blog/index.html": "", "blog/a/index.html": "", "blog/b/index.html": ""}
+		maps.Copy(given, c.given)
+		if got := adapted("", given).Base.String(); got != "https://old.example"+c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
 }
