@@ -38,9 +38,10 @@ func (a *adapter) spreadToolUse() {
 func (f *file) script(code string, where locator) (rewritten string, loads []string) {
 	edits := f.viteLoader(code)
 	tools := toolFinder{file: f, where: where, enabled: mentionsTools(code) || strings.Contains(code, "muretai")}
+	features := featureFinder{file: f, where: where}
 	for w := range words(code) {
 		tools.see(w)
-		f.checkFeature(w, where(w[0].start))
+		features.see(w)
 		if !w[0].isText() {
 			continue
 		}
@@ -56,6 +57,7 @@ func (f *file) script(code string, where locator) (rewritten string, loads []str
 		}
 		edits = append(edits, f.rootPaths(w, loaded, where)...)
 	}
+	features.finish()
 	return apply(code, edits), loads
 }
 
@@ -103,16 +105,4 @@ func (f *file) rootPaths(latest *window, loaded bool, where locator) (edits []ed
 		}
 	}
 	return edits
-}
-
-// checkFeature reports what a script cannot do on a gateway.
-func (f *file) checkFeature(w *window, offset int) {
-	switch name := w[0].text; {
-	case w.after("WebAssembly", ".") && (strings.HasPrefix(name, "instantiate") || strings.HasPrefix(name, "compile") || name == "Module"):
-		f.report(offset, Blocked, "WebAssembly will be blocked", "use a JavaScript build of the code")
-	case w.after("serviceWorker", ".") && name == "register":
-		f.report(offset, Blocked, "a service worker will be blocked", "turn off the theme's offline mode")
-	case name == "(" && w.after("eval") && w[2].text != "." && w[2].text != "function":
-		f.report(offset, Blocked, "eval will be blocked", "use a build of the code that is made for a Content-Security-Policy")
-	}
 }
