@@ -349,7 +349,7 @@ func FuzzSite(f *testing.F) {
 	for _, seed := range []string{
 		`<base href=/p/ integrity=x><script integrity src=/app.js>fetch("/a.png")</script><img srcset="/a.png,,x 2x" style="a:url('/">`,
 		"@import url(\"/s.css", "x={modelContext:`/a.png${{to:'did:key:'}}`}}/", `<rss><loc>/a</loc>`, "<a href='/'/ =x>",
-		viteChunks["named"], viteChunks["inlined"],
+		viteChunks["named"], viteChunks["inlined"], "location=a?`/about/${b}`:'/'+c;window.open('/?')",
 	} {
 		f.Add(seed)
 	}

@@ -48,6 +48,10 @@ func (p *page) element(t token) {
 
 // attribute returns the value that an attribute should have.
 func (p *page) attribute(t token, a attribute) string {
+	if start, isCode := codeIn(a); isCode {
+		code, _ := p.script(a.value[start:], at(a.start))
+		return a.value[:start] + code
+	}
 	switch a.name {
 	case "href", "xlink:href":
 		if t.name == "link" && t.hasRel("canonical") {
@@ -79,6 +83,16 @@ func (p *page) attribute(t token, a attribute) string {
 		}
 	}
 	return a.value
+}
+
+var scriptURL = regexp.MustCompile(`(?i)^\s*javascript:`)
+
+// codeIn says where the code starts in an event handler or a javascript: link.
+func codeIn(a attribute) (start int, isCode bool) {
+	if a.name == "href" {
+		start = len(scriptURL.FindString(a.value))
+	}
+	return start, start > 0 || strings.HasPrefix(a.name, "on")
 }
 
 // The zero use is navigation, which suits the elements that are reported whole.

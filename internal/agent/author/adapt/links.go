@@ -153,16 +153,7 @@ func (f *file) link(link string, u use, offset int) string {
 		f.checkForeign(link, u, offset)
 		return link
 	}
-	written := strings.Trim(link, space)
-	if f.exists(t.path) {
-		if f.Raw && strings.HasPrefix(written, "/") && !strings.HasPrefix(written, "//") {
-			f.report(offset, Broken, shown(written)+" leads out of the site on a gateway", "make it relative, or drop --raw")
-		}
-	} else if meant := f.spellings.of(t.path); len(meant) == 1 && !f.Raw {
-		t.path, t.portable = escapePath(meant[0]), false
-	} else {
-		f.report(offset, Broken, shown(written)+" is not in the site", f.brokenRemedy(t))
-	}
+	t = f.checkLocal(t, strings.Trim(link, space), offset)
 	switch {
 	// The 404 page is served at any depth, and a lone page with or without a slash.
 	case f.name == pages.NotFoundPage || f.Single():
@@ -172,6 +163,20 @@ func (f *file) link(link string, u use, offset int) string {
 	default:
 		return f.relative(t)
 	}
+}
+
+// checkLocal reports a target that will not be reached, and corrects its spelling.
+func (f *file) checkLocal(t target, written string, offset int) target {
+	if f.exists(t.path) {
+		if f.Raw && strings.HasPrefix(written, "/") && !strings.HasPrefix(written, "//") {
+			f.report(offset, Broken, shown(written)+" leads out of the site on a gateway", "make it relative, or drop --raw")
+		}
+	} else if meant := f.spellings.of(t.path); len(meant) == 1 && !f.Raw {
+		t.path, t.portable = escapePath(meant[0]), false
+	} else {
+		f.report(offset, Broken, shown(written)+" is not in the site", f.brokenRemedy(t))
+	}
+	return t
 }
 
 // publicLink is link for an address that must be absolute.

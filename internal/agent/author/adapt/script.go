@@ -39,10 +39,15 @@ func (f *file) script(code string, where locator) (rewritten string, loads []str
 	edits := f.viteLoader(code)
 	tools := toolFinder{file: f, where: where, enabled: mentionsTools(code) || strings.Contains(code, "muretai")}
 	features := featureFinder{file: f, where: where}
+	goesTo := destinations(code)
 	for w := range words(code) {
 		tools.see(w)
 		features.see(w)
 		if !w[0].isText() {
+			continue
+		}
+		if d, ok := goesTo[w[0].start]; ok {
+			edits = append(edits, f.navigate(d, where(d.start))...)
 			continue
 		}
 		u, loaded := loadedAs(w)

@@ -1,0 +1,166 @@
+package adapt
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/tdewolff/parse/v2"
+	"github.com/tdewolff/parse/v2/js"
+)
+
+// A destination is a text that starts an address that a script goes to.
+type destination struct {
+	word
+	// whole says that nothing is added to the text.
+	whole bool
+	// certain says that the location is the window's, and no object of the script's own.
+	certain bool
+}
+
+var (
+	// navigates spares most scripts a parse.
+	navigates = regexp.MustCompile(`location\s*(=[^=>]|\??\.\s*((href|pathname)\s*=[^=]|(assign|replace)\s*\())`)
+	opens     = regexp.MustCompile(`window\s*\.\s*open\s*\(`)
+)
+
+// destinations finds where a script sends the browser, by offset. It takes a
+// parse to tell the window's location from a variable of that name, so nothing
+// is found in a script that does not parse.
+func destinations(code string) map[int]destination {
+	if !navigates.MatchString(code) && !opens.MatchString(code) {
+		return nil
+	}
+	// An event handler may return, and a module may export.
+	for _, inline := range []bool{false, true} {
+		input := parse.NewInputString(code)
+		if tree, err := js.Parse(input, js.Options{Inline: inline}); err == nil {
+			found := destinationFinder{}
+			js.Walk(found, tree)
+			return found.byOffset(input.Bytes())
+		}
+	}
+	return nil
+}
+
+// A destinationFinder keys each text by its first byte in the parser's input,
+// since the tree holds parts of that input and no offsets.
+type destinationFinder map[*byte]destination
+
+func (found destinationFinder) byOffset(input []byte) map[int]destination {
+	placed := map[int]destination{}
+	for i := 0; i < len(input) && len(placed) < len(found); i++ {
+		if d, ok := found[&input[i]]; ok {
+			d.start = i
+			placed[i] = d
+		}
+	}
+	return placed
+}
+
+func (destinationFinder) Exit(js.INode) {}
+
+func (found destinationFinder) Enter(node js.INode) js.IVisitor {
+	switch n := node.(type) {
+	case *js.BinaryExpr:
+		switch owner, name := member(n.X); {
+		case n.Op != js.EqToken:
+		case isWindowLocation(n.X), name == "pathname" && isWindowLocation(owner):
+			found.add(n.Y, destination{whole: true, certain: true})
+		case name == "href" && isNamed(owner, "location"):
+			found.add(n.Y, destination{whole: true, certain: isWindowLocation(owner)})
+		}
+	case *js.CallExpr:
+		switch owner, name := member(n.X); {
+		case name == "open" && owner != nil && isWindow(owner) && len(n.Args.List) > 0:
+			found.add(n.Args.List[0].Value, destination{whole: true, certain: true})
+		// A string's replace takes two arguments.
+		case (name == "assign" || name == "replace") && isNamed(owner, "location") && len(n.Args.List) == 1:
+			found.add(n.Args.List[0].Value, destination{whole: true, certain: isWindowLocation(owner)})
+		}
+	}
+	return found
+}
+
+// add notes each text that the value of an expression can start with.
+func (found destinationFinder) add(value js.IExpr, d destination) {
+	note := func(kind js.TokenType, text []byte) {
+		d.word = word{kind: kind, text: string(text)}
+		found[&text[0]] = d
+	}
+	switch v := value.(type) {
+	case *js.LiteralExpr:
+		if v.TokenType == js.StringToken {
+			note(js.StringToken, v.Data)
+		}
+	case *js.TemplateExpr:
+		switch {
+		case v.Tag != nil:
+		case len(v.List) == 0:
+			note(js.TemplateToken, v.Tail)
+		default:
+			d.whole = false
+			note(js.TemplateStartToken, v.List[0].Value)
+		}
+	case *js.GroupExpr:
+		found.add(v.X, d)
+	case *js.CondExpr:
+		found.add(v.X, d)
+		found.add(v.Y, d)
+	case *js.BinaryExpr:
+		switch v.Op {
+		case js.AddToken:
+			d.whole = false
+			found.add(v.X, d)
+		case js.OrToken, js.NullishToken:
+			found.add(v.Y, d)
+		}
+	case *js.CallExpr:
+		// This is what a compiler for older browsers makes of a template.
+		if owner, name := member(v.X); name == "concat" {
+			d.whole = false
+			found.add(owner, d)
+		}
+	}
+}
+
+// member splits owner.name. A variable has a name and no owner.
+func member(e js.IExpr) (owner js.IExpr, name string) {
+	switch v := e.(type) {
+	case *js.DotExpr:
+		return v.X, v.Y.String()
+	case *js.Var:
+		return nil, string(v.Name())
+	default:
+		return nil, ""
+	}
+}
+
+func isNamed(e js.IExpr, names ...string) bool {
+	_, name := member(e)
+	return slices.Contains(names, name)
+}
+
+func isWindowLocation(e js.IExpr) bool {
+	owner, name := member(e)
+	return name == "location" && (isGlobal(e) || isNamed(owner, "document") && isGlobal(owner) || isWindow(owner))
+}
+
+// isWindow takes even a parameter named window for the real one.
+func isWindow(e js.IExpr) bool {
+	owner, name := member(e)
+	return name == "window" && owner == nil || isNamed(e, "self", "top", "parent", "globalThis") && isGlobal(e)
+}
+
+// isGlobal reports whether e is a variable that the script does not declare,
+// or a member of the window.
+func isGlobal(e js.IExpr) bool {
+	v, ok := e.(*js.Var)
+	if !ok {
+		owner, _ := member(e)
+		return owner != nil && isWindow(owner)
+	}
+	for v.Link != nil {
+		v = v.Link
+	}
+	return v.Decl == js.NoDecl
+}

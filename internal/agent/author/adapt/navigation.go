@@ -1,0 +1,51 @@
+package adapt
+
+import "strings"
+
+// navigate moves a script's destination under /<zKey>/, or reports it where
+// that could change what the script means.
+func (f *file) navigate(d destination, offset int) []edit {
+	text := strings.TrimSuffix(d.text[1:], "${")
+	if d.isString() {
+		text = d.text[1 : len(d.text)-1]
+	}
+	end := strings.IndexAny(text, "?#")
+	whole := d.whole || end >= 0
+	switch {
+	case end >= 0:
+	case whole:
+		end = len(text)
+	default:
+		// What is added may lengthen the last name, so only the folders move.
+		end = strings.LastIndex(text, "/") + 1
+	}
+	link := strings.ReplaceAll(text[:end], `\/`, "/")
+	t, local := f.locate(link, "")
+	switch {
+	// A relative address starts from whichever page runs the script.
+	case !local, !strings.HasPrefix(link, "/") && !schemePattern.MatchString(link), isGatewayPath(text):
+		return nil
+	// After a lone slash may come anything, even the page's own path.
+	case !d.certain, strings.Contains(link, `\`), !whole && (link == "/" || f.Raw || !f.hasFolder(t.path)):
+		address := shown(d.value())
+		if !d.whole {
+			address += "…"
+		}
+		f.report(offset, Broken, "a script may go to "+address+", which on a gateway is outside the site", "make the address relative")
+		return nil
+	case whole:
+		t = f.checkLocal(t, link, offset)
+	}
+	return []edit{{d.start + 1, d.start + 1 + end, f.rooted(t)}}
+}
+
+// hasFolder reports whether any file is under a target's path.
+func (a *adapter) hasFolder(path string) bool {
+	folder := unescape(path)
+	for name := range a.content.Files {
+		if strings.HasPrefix(name, folder) {
+			return true
+		}
+	}
+	return false
+}
