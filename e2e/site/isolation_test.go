@@ -44,8 +44,14 @@ func TestSitesAreKeptApart(t *testing.T) {
 	dir := folder(t, files{
 		"index.html": `<!doctype html><style>@font-face { font-family: Own; src: url(/own.ttf) }</style><script type="module" src="/js/main.js"></script>`,
 		"own.ttf":    string(font), "data.txt": "own data", "sw.js": "",
-		"icons.html": `<p id="box"></p><svg><use href="/icons.svg#box"/></svg>`,
-		"icons.svg":  `<svg xmlns="http://www.w3.org/2000/svg"><rect id="box" width="17" height="3"/></svg>`,
+		"icons.html": `<style>@keyframes hold { from, to { opacity: .5 } } p { animation: hold 1s infinite }</style>
+			<p id="box" class="wide">Text</p><svg><use href="/icons.svg#box"/><use id="old" xlink:href="/icons.svg#play"/></svg>`,
+		// An icon's width tells which rule styled it.
+		"icons.svg": `<svg xmlns="http://www.w3.org/2000/svg">
+			<style>p, p::before { display: none } @media all { .wide, #none { width: 17px } }
+			#pause rect { width: 9px } @keyframes hold { from, to { opacity: 0 } }</style>
+			<rect id="box" class="wide" width="1" height="3"/>
+			<symbol id="play"><rect width="5" height="1"/></symbol><symbol id="pause"><rect width="1" height="1"/></symbol></svg>`,
 		"js/main.js": `import { prefix } from "./lib.js"; document.title = prefix`, "js/lib.js": `export const prefix = "module: "`,
 		"js/classic.js": `importScripts("prefix.js"); ` + answer, "js/prefix.js": `var prefix = "classic: "`,
 		"js/module.js": `import { prefix } from "./lib.js"; ` + answer,
@@ -71,7 +77,23 @@ func TestSitesAreKeptApart(t *testing.T) {
 	b.want(ask(`new Worker("js/module.js", {type: "module"})`, elsewhere.URL), "TypeError")
 
 	b.open(first + "/icons.html")
-	b.until(`document.querySelector("use").getBBox().width === 17`)
+	b.until(`document.querySelector("use").getBBox().width === 17 && old.getBBox().width === 5`)
+	b.want(`["display", "opacity"].map((name) => getComputedStyle(document.querySelector("p"))[name])`, "block,0.5")
+	b.want(`document.querySelector("p").offsetWidth > 17`, "true")
+	b.want(`old.setAttribute("xlink:href", "icons.svg#pause")`, "undefined")
+	b.until(`old.getBBox().width === 9`)
+	b.want(`document.body.insertAdjacentHTML("beforeend", '<div><svg><use id="late" href="icons.svg#play"/></svg></div>')`, "undefined")
+	b.until(`late.getBBox().width === 5`)
+	b.want(`late.setAttribute("href", "icons.svg#box")`, "undefined")
+	b.until(`late.getBBox().width === 17`)
+	// A change elsewhere in the page has no icon looked at again.
+	b.want(`(async () => {
+		let reads = 0;
+		old.getAttribute = () => (reads++, "#");
+		document.body.append(document.createElement("span"));
+		await null;
+		return reads;
+	})()`, "0")
 
 	b.open(second)
 	b.want(`JSON.stringify([localStorage, sessionStorage, document.cookie])`, `[{},{},""]`)
