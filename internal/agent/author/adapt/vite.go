@@ -16,16 +16,24 @@ import (
 // have a function just like it, so it is found only by way of the message.
 const loaderMessage = "Unable to preload CSS for"
 
+// maxLoaders bounds the searches in one script, each of which may read all of it.
+// A bundle has one loader, or a few if it holds other bundles.
+const maxLoaders = 16
+
 // viteLoader moves the base that Vite's loader puts before a file's name.
 func (f *file) viteLoader(code string) (edits []edit) {
 	if !strings.Contains(code, loaderMessage) {
 		return nil
 	}
 	var seen []word
+	searches := 0
 	for w := range words(code) {
 		seen = append(seen, w[0])
 		if !w[0].isText() || !strings.HasPrefix(w[0].value(), loaderMessage) {
 			continue
+		}
+		if searches++; searches > maxLoaders {
+			break
 		}
 		base, found := loaderBase(seen)
 		if t, local := f.locate(base.value(), ""); found && local && !t.portable && strings.HasSuffix(base.text[:len(base.text)-1], "/") {
