@@ -29,7 +29,7 @@ type dispatch struct {
 
 // dispatchOf explains a status to a model, which has no commands to run.
 func dispatchOf(s channel.Sent) dispatch {
-	d := dispatch{To: s.To, MessageID: s.MessageID, Status: s.Status, Explanation: s.Explain()}
+	d := dispatch{To: s.To, MessageID: s.MessageID, Status: s.Status}
 	switch s.Status {
 	case home.Unsent:
 		d.Explanation = fmt.Sprintf("Not sent yet (%.500q). Do not send it again: it is saved, and read_inbox retries it.", s.Reason)
@@ -38,6 +38,7 @@ func dispatchOf(s channel.Sent) dispatch {
 	case home.OnHold:
 		d.Explanation = "It is held until the recipient approves you, which may take a person some time."
 	case home.Delivered:
+		d.Explanation = s.Explain()
 	default:
 		d.Explanation = fmt.Sprintf("Not delivered (%.500q).", s.Reason)
 	}
@@ -63,6 +64,7 @@ func sendDM(ctx context.Context, c *channel.Channel, in dmArguments) (dmResult, 
 	if draft.Connect == "/card/"+in.To {
 		draft.Connect = ""
 	}
+	// Send fetches mail first, which the cursor must not skip.
 	last, err := c.LastReceived()
 	if err != nil {
 		return dmResult{}, "", err

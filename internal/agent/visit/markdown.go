@@ -58,9 +58,7 @@ func everyBracket(text []byte, i int) (width int) {
 	return -1
 }
 
-func isUnseen(n *html.Node) bool {
-	return n.Type == html.CommentNode || n.DataAtom == atom.Template || n.DataAtom == atom.Svg
-}
+func isUnseen(n *html.Node) bool { return n.DataAtom == atom.Template || n.DataAtom == atom.Svg }
 
 // dropUnseen removes what has no text for a reader, and joins the text around it.
 // The converter would join it piece by piece, which takes quadratic time.

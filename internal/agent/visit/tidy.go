@@ -35,11 +35,12 @@ var nesting = []atom.Atom{atom.Blockquote, atom.Ul, atom.Ol, atom.Table}
 
 func (p *tidier) tidy(n *html.Node, depth int) error {
 	p.noteHead(n)
-	if slices.Contains(nesting, n.DataAtom) {
+	nests := slices.Contains(nesting, n.DataAtom)
+	if nests {
 		depth++
 	}
 	switch {
-	case n.DataAtom == atom.Noscript, depth > maxNesting && slices.Contains(nesting, n.DataAtom):
+	case n.DataAtom == atom.Noscript, nests && depth > maxNesting:
 		n.DataAtom, n.Data = atom.Div, "div"
 	case n.DataAtom == atom.Table:
 		p.tidyTable(n)
