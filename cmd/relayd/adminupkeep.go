@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"relayd/internal/relay/admin"
-	"relayd/internal/relay/backup"
+	"relayd/internal/relay/appliance/backup"
 	"relayd/internal/relay/config"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"relayd/internal/relay/setup"
+	"relayd/internal/relay/appliance/setup"
 	"relayd/internal/testkit"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"relayd/internal/plain"
+	"relayd/internal/safetext"
 )
 
 // A console is a command's streams: results go to Out, and all else to Err.
@@ -22,12 +22,12 @@ type console struct {
 
 // say prints a line of the result.
 func (c *console) say(format string, args ...any) {
-	fmt.Fprintln(c.Out, plain.Text(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(c.Out, safetext.Text(fmt.Sprintf(format, args...)))
 }
 
 // note prints a line that is not the result.
 func (c *console) note(format string, args ...any) {
-	fmt.Fprintln(c.Err, plain.Text(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(c.Err, safetext.Text(fmt.Sprintf(format, args...)))
 }
 
 // table prints rows in aligned columns.
@@ -36,7 +36,7 @@ func (c *console) table(rows [][]string) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = plain.Line(cell)
+			cells[i] = safetext.Line(cell)
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
@@ -49,7 +49,7 @@ func (c *console) json(v any) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(c.Out, plain.JSON(string(raw)))
+	_, err = fmt.Fprintln(c.Out, safetext.JSON(string(raw)))
 	return err
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"relayd/internal/agent/author"
 	"relayd/internal/agent/client"
-	"relayd/internal/plain"
+	"relayd/internal/safetext"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
 )
@@ -48,7 +48,7 @@ func (c *fetchCommand) Run(ctx context.Context, term *console, agent *agentFlags
 	switch {
 	case c.Envelope:
 		// Escapes keep it safe for a terminal, and it verifies all the same.
-		_, err := fmt.Fprintln(term.Out, plain.JSON(string(v.Bytes())))
+		_, err := fmt.Fprintln(term.Out, safetext.JSON(string(v.Bytes())))
 		return err
 	case c.Out != "" && v.Withdrawn():
 		return fmt.Errorf("the author withdrew this site at %s, so there is nothing to save", signedAt)
@@ -70,7 +70,7 @@ func (c *fetchCommand) Run(ctx context.Context, term *console, agent *agentFlags
 		case v.Withdrawn():
 			term.say("The author has withdrawn this site.")
 		case c.Out != "":
-			term.say("Saved %s in %s.", english.Plural(len(rows), "file", ""), plain.Line(c.Out))
+			term.say("Saved %s in %s.", english.Plural(len(rows), "file", ""), safetext.Line(c.Out))
 		default:
 			term.table(rows)
 			term.note("Add --out DIR to save the files.")

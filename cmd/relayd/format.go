@@ -5,16 +5,16 @@ import (
 	"strings"
 	"time"
 
-	"relayd/internal/plain"
+	"relayd/internal/safetext"
 )
 
-func oneLine(reasons string) string { return plain.Line(strings.ReplaceAll(reasons, "\n", "; ")) }
+func oneLine(reasons string) string { return safetext.Line(strings.ReplaceAll(reasons, "\n", "; ")) }
 
 func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 
 // quoted marks each line of a message, so that none can pass for our own output.
 func quoted(text string) string {
-	return "  | " + strings.ReplaceAll(plain.Text(text), "\n", "\n  | ")
+	return "  | " + strings.ReplaceAll(safetext.Text(text), "\n", "\n  | ")
 }
 
 // indented keeps a site's words from passing for relayd's own.

@@ -7,7 +7,7 @@ import (
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/home"
-	"relayd/internal/plain"
+	"relayd/internal/safetext"
 )
 
 type identityCommands struct {
@@ -103,6 +103,6 @@ func reportIdentity(term *console, format jsonFlag, a *account.Account) error {
 
 func printNotes(term *console, notes []string) {
 	for _, note := range notes {
-		term.note("%s", plain.Line(note))
+		term.note("%s", safetext.Line(note))
 	}
 }

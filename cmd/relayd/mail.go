@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"relayd/internal/agent/account"
-	"relayd/internal/agent/channel"
-	"relayd/internal/plain"
+	"relayd/internal/agent/messaging"
+	"relayd/internal/safetext"
 	"relayd/internal/wire/did"
 )
 
@@ -24,12 +24,12 @@ type mailboxCommands struct {
 	Outbox  outboxCommand   `cmd:"" help:"Retry unsent mail, and show how far each message has got." example:"relayd outbox --json"`
 }
 
-func (f *agentFlags) channel(term *console) (*channel.Channel, error) {
+func (f *agentFlags) channel(term *console) (*messaging.Channel, error) {
 	a, err := f.account()
 	if err != nil {
 		return nil, err
 	}
-	ch := channel.New(a)
+	ch := messaging.New(a)
 	ch.Unanswered = func(to did.DID, cause error) {
 		term.note("%s has no receipt yet; later mail commands try again: %s", to, oneLine(cause.Error()))
 	}
@@ -42,7 +42,7 @@ type offlineFlag struct {
 }
 
 // fetchAndShow shows what is stored even when the fetch fails, and then fails too.
-func (f offlineFlag) fetchAndShow(ctx context.Context, ch *channel.Channel, show func() error) error {
+func (f offlineFlag) fetchAndShow(ctx context.Context, ch *messaging.Channel, show func() error) error {
 	if _, err := ch.MailSettings(); errors.Is(err, account.ErrPublishOnly) {
 		return err
 	}
@@ -74,7 +74,7 @@ func (c *inboxCommand) Run(ctx context.Context, term *console, agent *agentFlags
 		}
 		err = c.report(term, box.Messages, func() {
 			for _, m := range box.Messages {
-				term.say("#%d  %s  %s\n%s\n", m.Seq, localTime(m.Time), plain.Line(m.Label()), quoted(m.Text))
+				term.say("#%d  %s  %s\n%s\n", m.Seq, localTime(m.Time), safetext.Line(m.Label()), quoted(m.Text))
 			}
 			if len(box.Messages) == 0 {
 				term.note("No messages.")
@@ -111,7 +111,7 @@ func (c *outboxCommand) Run(ctx context.Context, term *console, agent *agentFlag
 		}
 		return c.report(term, list, func() {
 			for _, sent := range list {
-				term.say("%s  %s  to %s\n%s", sent.Status, localTime(sent.Time), plain.Line(sent.Label()), quoted(sent.Text))
+				term.say("%s  %s  to %s\n%s", sent.Status, localTime(sent.Time), safetext.Line(sent.Label()), quoted(sent.Text))
 				if sent.Reason != "" {
 					term.say("  %s", oneLine(sent.Reason))
 				}

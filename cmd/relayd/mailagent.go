@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"relayd/internal/agent/channel"
-	"relayd/internal/plain"
+	"relayd/internal/agent/messaging"
+	"relayd/internal/safetext"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
@@ -26,13 +26,13 @@ func (c *agentCommand) Run(ctx context.Context, term *console, agent *agentFlags
 	if err != nil {
 		return err
 	}
-	options := channel.Agent{Log: term.logger()}
+	options := messaging.Agent{Log: term.logger()}
 	ch.Unanswered = func(to did.DID, cause error) { options.Log.Warn("a receipt is not sent yet", "to", to, "err", cause) }
 	if c.ExecTimeout == 0 {
 		return errors.New("an --exec-timeout of 0 would stop the command at once; give a longer one")
 	}
 	if c.Exec != "" {
-		options.Program = channel.Shell(c.Exec, time.Duration(c.ExecTimeout), plainWriter{term})
+		options.Program = messaging.Shell(c.Exec, time.Duration(c.ExecTimeout), plainWriter{term})
 	}
 	if c.Door == "" && c.DoorURL != "" {
 		return errors.New("--door-url needs --door, the address to listen on")
@@ -68,6 +68,6 @@ func (c *agentCommand) doorURL(listening *net.TCPAddr) (string, error) {
 type plainWriter struct{ term *console }
 
 func (w plainWriter) Write(p []byte) (int, error) {
-	fmt.Fprint(w.term.Err, plain.Text(string(p)))
+	fmt.Fprint(w.term.Err, safetext.Text(string(p)))
 	return len(p), nil
 }

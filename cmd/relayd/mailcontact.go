@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"relayd/internal/agent/channel"
-	"relayd/internal/plain"
+	"relayd/internal/agent/messaging"
+	"relayd/internal/safetext"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
@@ -43,7 +43,7 @@ func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) e
 	if err != nil {
 		return err
 	}
-	draft := channel.Draft{To: c.Whom, Text: c.Text, Connect: c.Connect, Nickname: c.Nickname, ByOwner: true}
+	draft := messaging.Draft{To: c.Whom, Text: c.Text, Connect: c.Connect, Nickname: c.Nickname, ByOwner: true}
 	if c.Text == "-" {
 		// UTF-16 and CRLF can take four times the bytes of the text.
 		text, err := readText(term, "-", 4*mail.MaxTextBytes)
@@ -69,7 +69,7 @@ func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) e
 			term.say("%s", sent.Explain())
 		}
 		if sent.Reply != "" {
-			term.say("%s replies:\n%s", plain.Line(sent.Label()), quoted(sent.Reply))
+			term.say("%s replies:\n%s", safetext.Line(sent.Label()), quoted(sent.Reply))
 		} else if c.Wait > 0 && sent.Err() == nil {
 			term.note("No reply yet. `relayd inbox` shows one that comes later.")
 		}
@@ -102,14 +102,14 @@ func (c *contactListCommand) Run(term *console, agent *agentFlags) error {
 	})
 }
 
-func describeContact(contact channel.Contact) string {
+func describeContact(contact messaging.Contact) string {
 	text := contact.Label()
 	if org := contact.Org; org != nil {
 		text += fmt.Sprintf(", %q of %q (%s)", org.Role, org.Name, org.OrgDID)
 	} else if contact.OrgUnverified {
 		text += ", with an unverified membership"
 	}
-	return plain.Line(text)
+	return safetext.Line(text)
 }
 
 type pendingCommand struct {
@@ -152,7 +152,7 @@ type decisionArgs struct {
 
 // decide fetches first, so that the decision covers mail that still waits at the
 // relay. It is in force whether or not a relay can be reached.
-func (c decisionArgs) decide(ctx context.Context, term *console, agent *agentFlags, format string, act func(*channel.Channel, string) (channel.Decision, error)) error {
+func (c decisionArgs) decide(ctx context.Context, term *console, agent *agentFlags, format string, act func(*messaging.Channel, string) (messaging.Decision, error)) error {
 	ch, err := agent.channel(term)
 	if err != nil {
 		return err
@@ -165,7 +165,7 @@ func (c decisionArgs) decide(ctx context.Context, term *console, agent *agentFla
 	if fetchErr != nil {
 		term.note("Receipts may have to wait for the next `relayd inbox`: %v", fetchErr)
 	}
-	if err := c.report(term, decision, func() { term.say(format, plain.Line(decision.Label()), decision.Messages) }); err != nil {
+	if err := c.report(term, decision, func() { term.say(format, safetext.Line(decision.Label()), decision.Messages) }); err != nil {
 		return err
 	}
 	return ch.Flush(ctx)
@@ -177,7 +177,7 @@ type approveCommand struct {
 }
 
 func (c *approveCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	return c.decide(ctx, term, agent, "Approved %s. Messages moved to the inbox: %d.", func(ch *channel.Channel, whom string) (channel.Decision, error) {
+	return c.decide(ctx, term, agent, "Approved %s. Messages moved to the inbox: %d.", func(ch *messaging.Channel, whom string) (messaging.Decision, error) {
 		return ch.Approve(whom, c.Nickname)
 	})
 }
@@ -185,7 +185,7 @@ func (c *approveCommand) Run(ctx context.Context, term *console, agent *agentFla
 type rejectCommand struct{ decisionArgs }
 
 func (c *rejectCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	return c.decide(ctx, term, agent, "Rejected %s. Held messages dropped: %d.", (*channel.Channel).Reject)
+	return c.decide(ctx, term, agent, "Rejected %s. Held messages dropped: %d.", (*messaging.Channel).Reject)
 }
 
 type blockCommand struct{ decisionArgs }
@@ -201,14 +201,14 @@ func (c *blockCommand) Run(term *console, agent *agentFlags) error {
 		return err
 	}
 	return c.report(term, decision, func() {
-		term.say("Blocked %s. Held messages dropped: %d.", plain.Line(decision.Label()), decision.Messages)
+		term.say("Blocked %s. Held messages dropped: %d.", safetext.Line(decision.Label()), decision.Messages)
 	})
 }
 
 type unblockCommand struct{ decisionArgs }
 
 func (c *unblockCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	return c.decide(ctx, term, agent, "Unblocked %[1]s. It is a stranger again.", (*channel.Channel).Unblock)
+	return c.decide(ctx, term, agent, "Unblocked %[1]s. It is a stranger again.", (*messaging.Channel).Unblock)
 }
 
 type nicknameCommand struct {
@@ -226,7 +226,7 @@ func (c *nicknameCommand) Run(term *console, agent *agentFlags) error {
 	if err != nil {
 		return err
 	}
-	return c.report(term, decision.Contact, func() { term.say("%s", plain.Line(decision.Label())) })
+	return c.report(term, decision.Contact, func() { term.say("%s", safetext.Line(decision.Label())) })
 }
 
 type trustCommand struct {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"relayd/internal/plain"
+	"relayd/internal/safetext"
 	"relayd/internal/version"
 )
 
@@ -36,7 +36,7 @@ func main() {
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
 	if err := run(ctx, os.Args[1:], &console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}); err != nil {
-		fmt.Fprintln(os.Stderr, "relayd:", plain.Text(err.Error()))
+		fmt.Fprintln(os.Stderr, "relayd:", safetext.Text(err.Error()))
 		os.Exit(1)
 	}
 }

@@ -14,10 +14,10 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"relayd/internal/plain"
-	"relayd/internal/relay/autotls"
+	"relayd/internal/relay/appliance/autotls"
+	"relayd/internal/relay/appliance/setup"
 	"relayd/internal/relay/mesh/invite"
-	"relayd/internal/relay/setup"
+	"relayd/internal/safetext"
 	"relayd/internal/wire/did"
 )
 
@@ -64,14 +64,14 @@ func (c *setupCommand) Run(ctx context.Context, term *console, command *kong.Con
 	if err := setup.Write(path, text); err != nil {
 		return err
 	}
-	term.say("Wrote %s.", plain.Line(path))
+	term.say("Wrote %s.", safetext.Line(path))
 	if path == systemConfig && setup.HasService() {
 		if err := setup.RestartService(ctx); err != nil {
 			return err
 		}
 		term.say("The relay is running, and starts with the machine.")
 	} else {
-		term.say("Start the relay with: relayd serve --config %s", plain.Line(path))
+		term.say("Start the relay with: relayd serve --config %s", safetext.Line(path))
 	}
 	current, err := setup.Read(text)
 	if err != nil {
@@ -169,7 +169,7 @@ func printSetupSteps(term *console, current setup.Current) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(current.OwnDomains)) {
 		if name != current.Domain {
-			term.say("%s is served too. If it should not be, delete its line of own_domains and restart the relay.", plain.Line(name))
+			term.say("%s is served too. If it should not be, delete its line of own_domains and restart the relay.", safetext.Line(name))
 		}
 	}
 	term.say("\nNext, on your own computer:")

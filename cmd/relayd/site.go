@@ -18,7 +18,7 @@ import (
 	"relayd/internal/agent/author/adapt"
 	"relayd/internal/agent/home"
 	"relayd/internal/pages"
-	"relayd/internal/plain"
+	"relayd/internal/safetext"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
 )
@@ -77,8 +77,8 @@ func (c *siteNewCommand) Run(term *console, agent *agentFlags) error {
 	if err := author.NewSite(c.Dir, id, cmp.Or(c.Name, me.settings.Profile.DisplayName)); err != nil {
 		return err
 	}
-	term.say("Wrote a site in %s. Edit %s to make it yours.", plain.Line(c.Dir), plain.Line(filepath.Join(c.Dir, site.Index)))
-	term.note("See it with `relayd site preview %s`, and publish it with `relayd publish %[1]s`.", quotedForShell(plain.Line(filepath.ToSlash(c.Dir))))
+	term.say("Wrote a site in %s. Edit %s to make it yours.", safetext.Line(c.Dir), safetext.Line(filepath.Join(c.Dir, site.Index)))
+	term.note("See it with `relayd site preview %s`, and publish it with `relayd publish %[1]s`.", quotedForShell(safetext.Line(filepath.ToSlash(c.Dir))))
 	if id.IsZero() {
 		term.note("Publishing needs an identity: `relayd init --relay URL`.")
 	}
@@ -109,7 +109,7 @@ func (c *siteCheckCommand) Run(term *console, agent *agentFlags) error {
 	err = c.report(term, reportOfDraft(draft), func() {
 		describeDraft(term.say, draft)
 		for _, tool := range draft.Tools {
-			term.say("%s", plain.Line(fmt.Sprintf("%s:%d: tool %s: %s", tool.File, tool.Line, tool.Name, tool.Description)))
+			term.say("%s", safetext.Line(fmt.Sprintf("%s:%d: tool %s: %s", tool.File, tool.Line, tool.Name, tool.Description)))
 		}
 		term.say("%s; %s.", sizeOfDraft(draft), english.Plural(len(draft.Findings)+draft.Unlisted, "problem", ""))
 	})

@@ -9,7 +9,7 @@ import (
 
 	"relayd/internal/agent/author"
 	"relayd/internal/agent/author/adapt"
-	"relayd/internal/plain"
+	"relayd/internal/safetext"
 )
 
 // A draftReport is the JSON of what was noticed about a site.
@@ -48,13 +48,13 @@ func describeDraft(print func(string, ...any), d *author.Draft) {
 		if n > most {
 			names = append(names, fmt.Sprintf("%d more", n-most))
 		}
-		print("Left out, as hidden or not ordinary files: %s.", plain.Line(english.WordSeries(names, "and")))
+		print("Left out, as hidden or not ordinary files: %s.", safetext.Line(english.WordSeries(names, "and")))
 	}
 	for _, pattern := range d.Unmatched {
 		print("--exclude %q left nothing out.", pattern)
 	}
 	if !d.Base.IsZero() && d.Base.String() != "/" {
-		print("Links under %s count as the site's own; --base changes that.", plain.Line(d.Base.String()))
+		print("Links under %s count as the site's own; --base changes that.", safetext.Line(d.Base.String()))
 	}
 	seen, repeats := map[string]int{}, 0
 	for _, f := range d.Findings {
@@ -62,7 +62,7 @@ func describeDraft(print func(string, ...any), d *author.Draft) {
 			repeats++
 			continue
 		}
-		print("%s", plain.Line(fmt.Sprintf("%s:%d: %s; %s", f.File, f.Line, f.Problem, f.Remedy)))
+		print("%s", safetext.Line(fmt.Sprintf("%s:%d: %s; %s", f.File, f.Line, f.Problem, f.Remedy)))
 	}
 	if repeats > 0 {
 		print("The same problems are in %s; `relayd site check --json` lists them.", english.Plural(repeats, "more place", ""))

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"time"
 
-	"relayd/internal/plain"
 	"relayd/internal/relay"
 	"relayd/internal/relay/admin"
+	"relayd/internal/relay/appliance/doctor"
+	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/config"
-	"relayd/internal/relay/doctor"
-	"relayd/internal/relay/health"
+	"relayd/internal/safetext"
 )
 
 type statusCommand struct {
@@ -29,7 +29,7 @@ func (c *statusCommand) Run(ctx context.Context, term *console) error {
 		return err
 	}
 	err = c.report(term, s, func() {
-		term.say("%s: %s\n", plain.Line(cmp.Or(s.Name, "relayd")), s.State.Words())
+		term.say("%s: %s\n", safetext.Line(cmp.Or(s.Name, "relayd")), s.State.Words())
 		term.table([][]string{
 			{"Address", cmp.Or(s.PublicURL, s.URL)},
 			{"Publishing", s.Publish},
@@ -69,9 +69,9 @@ func (c *doctorCommand) Run(ctx context.Context, term *console) error {
 
 func printHealthChecks(term *console, checks []health.Check) {
 	for _, check := range checks {
-		term.say("%-8s %-12s %s", check.Level, check.Name, plain.Line(check.Detail))
+		term.say("%-8s %-12s %s", check.Level, check.Name, safetext.Line(check.Detail))
 		if check.Remedy != "" {
-			term.say("%21s -> %s", "", plain.Line(check.Remedy))
+			term.say("%21s -> %s", "", safetext.Line(check.Remedy))
 		}
 	}
 }

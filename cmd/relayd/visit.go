@@ -13,8 +13,8 @@ import (
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/visit"
-	"relayd/internal/plain"
 	"relayd/internal/relay/config"
+	"relayd/internal/safetext"
 )
 
 type visitCommands struct {
@@ -157,7 +157,7 @@ func (c *visitCallCommand) Run(ctx context.Context, term *console, agent *agentF
 func commandToFollow(h *visit.Handoff) string {
 	command := fmt.Sprintf("relayd contact dm %s TEXT", h.To)
 	if connect := visit.ConnectText(h.Connect); connect != "" {
-		command += " --connect " + quotedForShell(plain.Line(connect))
+		command += " --connect " + quotedForShell(safetext.Line(connect))
 	}
 	return command
 }

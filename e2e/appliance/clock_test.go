@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"relayd/internal/relay"
+	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/config"
-	"relayd/internal/relay/health"
 	"relayd/internal/testkit"
 	"relayd/internal/testkit/acmetest"
 	"relayd/internal/wire/card"

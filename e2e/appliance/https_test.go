@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"relayd/internal/relay/health"
+	"relayd/internal/relay/appliance/health"
 	"relayd/internal/testkit"
 	"relayd/internal/testkit/acmetest"
 	"relayd/internal/wire/card"

@@ -20,8 +20,8 @@ import (
 
 	"relayd/internal/relay"
 	"relayd/internal/relay/admin"
+	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/config"
-	"relayd/internal/relay/health"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/card"

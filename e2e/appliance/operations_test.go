@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"relayd/internal/relay/admin"
-	"relayd/internal/relay/health"
+	"relayd/internal/relay/appliance/health"
 	"relayd/internal/testkit"
 	"relayd/internal/testkit/acmetest"
 	"relayd/internal/wire/did"

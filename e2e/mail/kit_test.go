@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"relayd/internal/agent/channel"
+	"relayd/internal/agent/messaging"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/api"
 )
@@ -65,14 +65,14 @@ func (u *user) run(args ...string) string {
 	return u.Run(u.t, args...)
 }
 
-func (u *user) dm(to *user, text string, flags ...string) channel.Sent {
+func (u *user) dm(to *user, text string, flags ...string) messaging.Sent {
 	u.t.Helper()
-	return report[channel.Sent](u, append([]string{"contact", "dm", to.did, text}, flags...)...)
+	return report[messaging.Sent](u, append([]string{"contact", "dm", to.did, text}, flags...)...)
 }
 
 func (u *user) inbox(flags ...string) (texts []string) {
 	u.t.Helper()
-	for _, m := range report[[]channel.Received](u, append([]string{"inbox"}, flags...)...) {
+	for _, m := range report[[]messaging.Received](u, append([]string{"inbox"}, flags...)...) {
 		texts = append(texts, m.Text)
 	}
 	return texts
@@ -85,9 +85,9 @@ func (u *user) wantInbox(want ...string) {
 	}
 }
 
-func (u *user) outbox(flags ...string) []channel.Sent {
+func (u *user) outbox(flags ...string) []messaging.Sent {
 	u.t.Helper()
-	return report[[]channel.Sent](u, append([]string{"outbox"}, flags...)...)
+	return report[[]messaging.Sent](u, append([]string{"outbox"}, flags...)...)
 }
 
 // statuses are those of the outbox, with spaces between.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	daemon "relayd/internal/relay"
+	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/config"
-	"relayd/internal/relay/health"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/api"
 )

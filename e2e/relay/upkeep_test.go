@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"relayd/internal/relay/admin"
-	"relayd/internal/relay/backup"
+	"relayd/internal/relay/appliance/backup"
 	"relayd/internal/relay/store"
 	"relayd/internal/testkit"
 	"relayd/internal/testkit/wiretest"

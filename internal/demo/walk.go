@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"relayd/internal/agent/browser"
-	"relayd/internal/agent/channel"
+	"relayd/internal/agent/messaging"
 	"relayd/internal/agent/visit"
 )
 
@@ -30,7 +30,7 @@ func (d *Demo) Walk(ctx context.Context) error {
 }
 
 // visit returns the message that the page leads to.
-func (d *Demo) visit(ctx context.Context) (_ channel.Draft, err error) {
+func (d *Demo) visit(ctx context.Context) (_ messaging.Draft, err error) {
 	say, site := d.options.Say, d.DID.String()
 	v := visit.New(visit.Options{
 		Client: d.client, Browser: d.options.Browser,
@@ -43,7 +43,7 @@ func (d *Demo) visit(ctx context.Context) (_ channel.Draft, err error) {
 		reading, err = v.Read(ctx, site, "", 1)
 		return reading.Agent != nil, err
 	}); err != nil {
-		return channel.Draft{}, err
+		return messaging.Draft{}, err
 	}
 	say("\nThe visitor's agent, through its own relay:")
 	say("  reads     %q, %d files, signed by %s", reading.Title, reading.FileCount, reading.DID)
@@ -51,10 +51,10 @@ func (d *Demo) visit(ctx context.Context) (_ channel.Draft, err error) {
 	listing, err := v.Tools(ctx, site)
 	if errors.Is(err, browser.ErrNoChromium) {
 		say("  skipped   listing the page's tools, calling one and checking its handoff:\n            %v", err)
-		return channel.Draft{To: site, Text: question}, nil
+		return messaging.Draft{To: site, Text: question}, nil
 	}
 	if err != nil {
-		return channel.Draft{}, err
+		return messaging.Draft{}, err
 	}
 	var names []string
 	for _, tool := range listing.Tools {
@@ -64,24 +64,24 @@ func (d *Demo) visit(ctx context.Context) (_ channel.Draft, err error) {
 
 	outcome, err := v.Call(ctx, site, contactTool, jsontext.Value(`{"message":"`+question+`"}`))
 	if err != nil {
-		return channel.Draft{}, err
+		return messaging.Draft{}, err
 	}
 	h := outcome.Handoff
 	if h == nil || h.Status != visit.Verified {
-		return channel.Draft{}, fmt.Errorf("%s gave no verified handoff:\n%s", contactTool, outcome.Describe(strings.TrimSpace))
+		return messaging.Draft{}, fmt.Errorf("%s gave no verified handoff:\n%s", contactTool, outcome.Describe(strings.TrimSpace))
 	}
 	say("  calls     %s, whose handoff is %s: it is to the DID that signed the page", contactTool, h.Status)
-	return channel.Draft{To: h.To.String(), Text: h.SuggestedMessage, Connect: visit.ConnectText(h.Connect)}, nil
+	return messaging.Draft{To: h.To.String(), Text: h.SuggestedMessage, Connect: visit.ConnectText(h.Connect)}, nil
 }
 
-func (d *Demo) converse(ctx context.Context, draft channel.Draft) error {
-	say, visitor, shop := d.options.Say, channel.New(d.visitor), channel.New(d.shop)
+func (d *Demo) converse(ctx context.Context, draft messaging.Draft) error {
+	say, visitor, shop := d.options.Say, messaging.New(d.visitor), messaging.New(d.shop)
 	if err := send(ctx, visitor, draft); err != nil {
 		return err
 	}
 	say("  writes    %q, sealed, with the contact grant from the shop's card", draft.Text)
 
-	var strangers []channel.Stranger
+	var strangers []messaging.Stranger
 	if err := until(ctx, "the shop holds the message", func() (bool, error) {
 		err := sync(ctx, visitor, shop)
 		if err == nil {
@@ -100,7 +100,7 @@ func (d *Demo) converse(ctx context.Context, draft channel.Draft) error {
 		return err
 	}
 	say("  approves  the stranger, and reads %q", asked.Text)
-	if err := send(ctx, shop, channel.Draft{To: asked.From.String(), Text: answer, ByOwner: true}); err != nil {
+	if err := send(ctx, shop, messaging.Draft{To: asked.From.String(), Text: answer, ByOwner: true}); err != nil {
 		return err
 	}
 	say("  answers")
@@ -112,27 +112,27 @@ func (d *Demo) converse(ctx context.Context, draft channel.Draft) error {
 	return nil
 }
 
-func send(ctx context.Context, m *channel.Channel, draft channel.Draft) error {
+func send(ctx context.Context, m *messaging.Channel, draft messaging.Draft) error {
 	_, err := m.Send(ctx, draft) // What is not sent at once, sync tries again.
 	return err
 }
 
 // sync has each side fetch and send.
-func sync(ctx context.Context, sides ...*channel.Channel) (trouble error) {
+func sync(ctx context.Context, sides ...*messaging.Channel) (trouble error) {
 	for _, m := range sides {
 		trouble = errors.Join(trouble, m.Sync(ctx))
 	}
 	return trouble
 }
 
-func firstMessage(ctx context.Context, to, from *channel.Channel) (channel.Received, error) {
-	var box channel.Inbox
+func firstMessage(ctx context.Context, to, from *messaging.Channel) (messaging.Received, error) {
+	var box messaging.Inbox
 	if err := until(ctx, "the message arrives", func() (_ bool, err error) {
 		trouble := sync(ctx, from, to)
 		box, err = to.Inbox(0, 1)
 		return len(box.Messages) > 0, errors.Join(trouble, err)
 	}); err != nil {
-		return channel.Received{}, err
+		return messaging.Received{}, err
 	}
 	return box.Messages[0], nil
 }
@@ -140,9 +140,9 @@ func firstMessage(ctx context.Context, to, from *channel.Channel) (channel.Recei
 // Answer keeps the shop's agent running until ctx ends, so that whoever tries
 // the demo gets receipts and replies.
 func (d *Demo) Answer(ctx context.Context) error {
-	return channel.New(d.shop).Run(ctx, channel.Agent{
+	return messaging.New(d.shop).Run(ctx, messaging.Agent{
 		Log: d.options.Log.With("agent", Shop),
-		Program: func(_ context.Context, m channel.Received) (string, error) {
+		Program: func(_ context.Context, m messaging.Received) (string, error) {
 			return fmt.Sprintf("%s has your message: %.200q", shopName, m.Text), nil
 		},
 	})

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"relayd/internal/relay/autotls"
+	"relayd/internal/relay/appliance/autotls"
 )
 
 // certificatesFolder is in the data folder.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"relayd/board"
-	"relayd/internal/relay/health"
+	"relayd/internal/relay/appliance/health"
 )
 
 var statusPatterns = map[health.State]board.Pattern{

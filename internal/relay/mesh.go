@@ -114,7 +114,7 @@ func (r *Relay) runMesh() error {
 			r.log.Warn("cannot remember the mesh's peers", "cause", err)
 		}
 	}
-	m, err := mesh.Start(opts, r.shelf)
+	m, err := mesh.Start(opts, r.content)
 	l.running.Store(m)
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"relayd/internal/relay/health"
+	"relayd/internal/relay/appliance/health"
 	"relayd/internal/wire/api"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"relayd/internal/pages"
-	"relayd/internal/relay/web"
+	"relayd/internal/relay/httpd"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 )
@@ -55,12 +55,12 @@ func (r *Relay) ownDomain(id did.DID, api http.Handler, isRelay bool) http.Handl
 func (r *Relay) wellKnownCard(id did.DID, form func(*card.Verified) []byte) http.Handler {
 	return r.responder.Handle(func(w http.ResponseWriter, req *http.Request) error {
 		w.Header().Set("Access-Control-Allow-Origin", "*")
-		return web.ReadOnly(w, req, func(w http.ResponseWriter, req *http.Request) error {
+		return httpd.ReadOnly(w, req, func(w http.ResponseWriter, req *http.Request) error {
 			c, err := r.gateway.Card(w, req, id)
 			if err != nil {
 				return err
 			}
-			web.SetJSONHeaders(w.Header())
+			httpd.SetJSONHeaders(w.Header())
 			w.Header().Set("Cache-Control", "no-cache")
 			_, _ = w.Write(form(c.Verified)) // The client has left.
 			return nil

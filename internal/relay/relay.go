@@ -17,15 +17,15 @@ import (
 	"relayd/board"
 	"relayd/internal/pages"
 	"relayd/internal/relay/admin"
-	"relayd/internal/relay/autotls"
+	"relayd/internal/relay/appliance/autotls"
+	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/config"
+	"relayd/internal/relay/content"
 	"relayd/internal/relay/gateway"
-	"relayd/internal/relay/health"
+	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/mailbox"
 	"relayd/internal/relay/peerkey"
-	"relayd/internal/relay/shelf"
 	"relayd/internal/relay/store"
-	"relayd/internal/relay/web"
 	"relayd/internal/wire/did"
 )
 
@@ -36,8 +36,8 @@ type Relay struct {
 
 	key       peerkey.Key
 	store     *store.Store
-	shelf     *shelf.Shelf
-	responder *web.Responder
+	content   *content.Repository
+	responder *httpd.Responder
 	gateway   *gateway.Gateway
 	mailbox   *mailbox.Mailbox
 	mesh      meshLink
@@ -51,7 +51,7 @@ type Relay struct {
 	requests atomic.Uint64
 	started  time.Time
 
-	conns       *web.ConnLimit
+	conns       *httpd.ConnLimit
 	httpPort    net.Listener
 	httpsPort   net.Listener // Nil without HTTPS.
 	metricsPort net.Listener // Nil unless asked for.
@@ -70,7 +70,7 @@ func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *
 	if err := c.Complete(); err != nil {
 		return nil, err
 	}
-	r := &Relay{config: c, log: log, conns: &web.ConnLimit{Max: c.Limits.Connections}, adminRoutes: http.NewServeMux()}
+	r := &Relay{config: c, log: log, conns: &httpd.ConnLimit{Max: c.Limits.Connections}, adminRoutes: http.NewServeMux()}
 	r.started, r.clock = time.Now(), clock
 	r.lights = r.startLights()
 	defer func() {
@@ -107,21 +107,21 @@ func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *
 
 func (r *Relay) assemble() {
 	c := &r.config
-	r.shelf = shelf.New(r.store, c.Limits.OfSite(), r.log)
-	r.shelf.OnDamage = r.mesh.damaged
-	r.responder = web.NewResponder(r.log)
-	rateLimit := web.NewRateLimit(c.RateLimit, c.Proxies())
+	r.content = content.New(r.store, c.Limits.OfSite(), r.log)
+	r.content.OnDamage = r.mesh.damaged
+	r.responder = httpd.NewResponder(r.log)
+	rateLimit := httpd.NewRateLimit(c.RateLimit, c.Proxies())
 	r.gateway = &gateway.Gateway{
-		Shelf: r.shelf, Responder: r.responder, RateLimit: rateLimit, Mesh: r.mesh.forGateway, PublicURL: r.PublicURL,
+		Content: r.content, Responder: r.responder, RateLimit: rateLimit, Mesh: r.mesh.forGateway, PublicURL: r.PublicURL,
 		OpenPublishing: c.Publish == "open", AllowedOnly: c.Serve == "allowed", Allowed: c.AllowedDIDs(),
 		AllowCommand: func(id did.DID) string { return r.allowCommand() + " " + id.String() },
 	}
 	r.mailbox = mailbox.New(mailbox.Options{
-		Shelf: r.shelf, Responder: r.responder, RateLimit: rateLimit, Log: r.log, Mesh: r.mesh.forMailbox,
+		Content: r.content, Responder: r.responder, RateLimit: rateLimit, Log: r.log, Mesh: r.mesh.forMailbox,
 		PeerID: r.key.ID.String(), Origins: r.ownOrigins, ClockTrusted: r.clock.Trusted,
 		Limits: c.Limits.OfMail(), Keep: time.Duration(c.Limits.KeepMail),
 	})
-	admin.Operations{Shelf: r.shelf, Configured: c.AllowedDIDs(), Announce: r.mesh.announce}.Register(r.adminRoutes)
+	admin.Operations{Content: r.content, Configured: c.AllowedDIDs(), Announce: r.mesh.announce}.Register(r.adminRoutes)
 	StatusCall.Handle(r.adminRoutes, r.status)
 	r.metrics = r.metricsRoutes()
 	r.adminRoutes.Handle("/metrics", r.metrics)
@@ -157,14 +157,14 @@ func (r *Relay) Run(ctx context.Context) error {
 	probing := r.monitor.Start(ctx, r.log, r.probes()...)
 	routes := r.publicRoutes()
 	if r.certs != nil {
-		secure := tls.NewListener(web.Listener{Listener: r.httpsPort, Limit: r.conns}, r.certs.TLSConfig())
-		serve(web.NewServer(routes, r.log), secure)
+		secure := tls.NewListener(httpd.Listener{Listener: r.httpsPort, Limit: r.conns}, r.certs.TLSConfig())
+		serve(httpd.NewServer(routes, r.log), secure)
 		routes = r.towardsHTTPS(routes)
 		background(r.certs.Run)
 	}
-	serve(web.NewServer(routes, r.log), web.Listener{Listener: r.httpPort, Limit: r.conns})
+	serve(httpd.NewServer(routes, r.log), httpd.Listener{Listener: r.httpPort, Limit: r.conns})
 	if r.metricsPort != nil {
-		serve(web.NewServer(r.metrics, r.log), r.metricsPort)
+		serve(httpd.NewServer(r.metrics, r.log), r.metricsPort)
 	}
 	serve(&http.Server{Handler: r.adminRoutes}, r.adminSocket)
 	background(r.mailbox.Run)

@@ -6,8 +6,8 @@ import (
 
 	"relayd/internal/pages"
 	"relayd/internal/relay/gateway"
-	"relayd/internal/relay/people"
-	"relayd/internal/relay/web"
+	"relayd/internal/relay/httpd"
+	"relayd/internal/relay/ui"
 	"relayd/internal/version"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/card"
@@ -22,11 +22,11 @@ func (r *Relay) publicRoutes() http.Handler {
 	r.responder.Route(mux, http.MethodGet, "/health", r.serveHealth)
 	r.responder.Route(mux, http.MethodGet, "/info", r.serveInfo)
 	mux.Handle(pages.ScriptPrefix, pages.Scripts())
-	people.Pages{
+	ui.Pages{
 		Name: cmp.Or(r.config.Name, r.config.Domain, "A relayd relay"), OwnURL: r.ownURL(), AllowCommand: r.allowCommand(),
 		Gateway: r.gateway, Health: r.monitor.Report,
 	}.Register(mux)
-	mux.Handle("/", r.responder.Handle(web.NotFound))
+	mux.Handle("/", r.responder.Handle(httpd.NotFound))
 	ownDomains := r.ownDomainRoutes(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.requests.Add(1)
@@ -50,7 +50,7 @@ func (r *Relay) peerRoutes() http.Handler {
 	mux := http.NewServeMux()
 	r.gateway.RegisterForPeers(mux)
 	r.mailbox.RegisterForPeers(mux)
-	mux.Handle("/", r.responder.Handle(web.NotFound))
+	mux.Handle("/", r.responder.Handle(httpd.NotFound))
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.requests.Add(1)
 		mux.ServeHTTP(w, req)
@@ -61,14 +61,14 @@ func (r *Relay) serveHealth(w http.ResponseWriter, _ *http.Request) error {
 	if _, err := r.store.Health(); err != nil {
 		return err
 	}
-	return web.JSON(w, struct {
+	return httpd.JSON(w, struct {
 		Status string `json:"status"`
 	}{"ok"})
 }
 
 // Info is what GET /info answers.
 func (r *Relay) Info() api.Info {
-	limits := r.shelf.Limits()
+	limits := r.content.Limits()
 	return api.Info{
 		Version: version.Version, PeerID: r.key.ID.String(), Addrs: r.mesh.addrs(), PublicURL: r.PublicURL(),
 		Limits: api.Limits{
@@ -78,4 +78,6 @@ func (r *Relay) Info() api.Info {
 	}
 }
 
-func (r *Relay) serveInfo(w http.ResponseWriter, _ *http.Request) error { return web.JSON(w, r.Info()) }
+func (r *Relay) serveInfo(w http.ResponseWriter, _ *http.Request) error {
+	return httpd.JSON(w, r.Info())
+}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"relayd/internal/relay/admin"
-	"relayd/internal/relay/health"
+	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/store"
 	"relayd/internal/version"
 )

@@ -19,7 +19,7 @@ import (
 
 	"relayd/internal/agent/author/adapt"
 	"relayd/internal/agent/home"
-	"relayd/internal/plain"
+	"relayd/internal/safetext"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
 )
@@ -30,7 +30,7 @@ func (t *tree) read(key did.Key) (site.Content, error) {
 	secrets := spellings(key)
 	for _, e := range t.files {
 		if _, taken := files[e.name]; taken {
-			return site.Content{}, fmt.Errorf("two files are named %s, with the accents spelled in different ways; remove one", plain.Line(e.name))
+			return site.Content{}, fmt.Errorf("two files are named %s, with the accents spelled in different ways; remove one", safetext.Line(e.name))
 		}
 		body, err := os.ReadFile(e.disk)
 		if err != nil {
@@ -38,7 +38,7 @@ func (t *tree) read(key did.Key) (site.Content, error) {
 		}
 		if home.ContainsSecret(body) || slices.ContainsFunc(secrets, func(secret []byte) bool { return bytes.Contains(body, secret) }) {
 			return site.Content{}, fmt.Errorf("%s holds an identity's private key, which must never be published; "+
-				"move it out of the folder, or leave it out with --exclude", plain.Line(e.name))
+				"move it out of the folder, or leave it out with --exclude", safetext.Line(e.name))
 		}
 		files[e.name] = body
 	}
@@ -122,7 +122,7 @@ func (t *tree) frontAdvice() string {
 	case best == "":
 		return "it has no HTML page to give to --index. Build the site first, or start one with `relayd site new`"
 	case name == site.Index:
-		return fmt.Sprintf("publish %s instead, or choose a page with --index %q", plain.Line(filepath.Join(t.Path, dir)), best)
+		return fmt.Sprintf("publish %s instead, or choose a page with --index %q", safetext.Line(filepath.Join(t.Path, dir)), best)
 	default:
 		return fmt.Sprintf("choose one, as in --index %q", best)
 	}

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"relayd/internal/agent/author/adapt"
-	"relayd/internal/plain"
+	"relayd/internal/safetext"
 	"relayd/internal/wire/site"
 )
 
@@ -141,14 +141,14 @@ func (t *tree) walk(dir, prefix string, above []string) error {
 // follow resolves a symbolic link, which must stay inside the folder.
 func (t *tree) follow(name, link string, above []string) (string, error) {
 	refuse := func(why string) error {
-		return fmt.Errorf("%s is a symbolic link %s; replace it with a copy, or leave it out with --exclude", plain.Line(name), why)
+		return fmt.Errorf("%s is a symbolic link %s; replace it with a copy, or leave it out with --exclude", safetext.Line(name), why)
 	}
 	disk, err := filepath.EvalSymlinks(link)
 	if err != nil {
 		return "", refuse("that leads nowhere")
 	}
 	if inside, err := filepath.Rel(t.root, disk); err != nil || !filepath.IsLocal(inside) {
-		return "", refuse("out of the folder, to " + plain.Line(disk))
+		return "", refuse("out of the folder, to " + safetext.Line(disk))
 	}
 	if slices.Contains(above, disk) {
 		return "", refuse("to a folder that holds it")
@@ -175,7 +175,7 @@ func (t *tree) add(name, disk string, info fs.FileInfo) error {
 }
 
 func (t *tree) tooMany(name string) error {
-	return fmt.Errorf("%s holds more than the limit of %d files, reached at %s; %s", t.Path, t.limits.Files, plain.Line(name),
+	return fmt.Errorf("%s holds more than the limit of %d files, reached at %s; %s", t.Path, t.limits.Files, safetext.Line(name),
 		cmp.Or(t.buildAdvice(), "leave some out with --exclude"))
 }
 
@@ -183,7 +183,7 @@ func (t *tree) tooMany(name string) error {
 func (t *tree) buildAdvice() string {
 	for _, output := range []string{"dist", "build", "out", "site", "_site", "public"} {
 		if _, err := os.Stat(filepath.Join(t.root, output, site.Index)); err == nil {
-			return fmt.Sprintf("%s looks like the built site, so publish that, or leave files out with --exclude", plain.Line(filepath.Join(t.Path, output)))
+			return fmt.Sprintf("%s looks like the built site, so publish that, or leave files out with --exclude", safetext.Line(filepath.Join(t.Path, output)))
 		}
 	}
 	return ""
@@ -193,7 +193,7 @@ func (t *tree) tooLarge(size int64, how string) error {
 	largest := slices.SortedStableFunc(slices.Values(t.files), func(a, b entry) int { return cmp.Compare(b.size, a.size) })
 	var lines strings.Builder
 	for _, e := range largest[:min(len(largest), largestListed)] {
-		fmt.Fprintf(&lines, "  %9s  %s\n", humanize.IBytes(uint64(e.size)), plain.Line(e.name))
+		fmt.Fprintf(&lines, "  %9s  %s\n", humanize.IBytes(uint64(e.size)), safetext.Line(e.name))
 	}
 	return fmt.Errorf("%w: it is %s%s, and the limit is %s. The largest files:\n%s%s",
 		site.ErrTooLarge, humanize.IBytes(uint64(size)), how, humanize.IBytes(uint64(t.limits.Bytes)), &lines,

@@ -6,7 +6,7 @@ import (
 	"io"
 	"net/http"
 
-	"relayd/internal/plain"
+	"relayd/internal/safetext"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/canon"
 	"relayd/internal/wire/card"
@@ -21,7 +21,7 @@ func refusal(origin string, resp *http.Response) *api.Error {
 	e := &api.Error{}
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes)) // The status stands without it.
 	if canon.Unmarshal(body, e) == nil && e.Code != "" {
-		e.Message = fmt.Sprintf("%s says: %s", origin, plain.Line(fmt.Sprintf("%.1000s", e.Message)))
+		e.Message = fmt.Sprintf("%s says: %s", origin, safetext.Line(fmt.Sprintf("%.1000s", e.Message)))
 	} else {
 		e = foreignRefusal(origin, resp)
 	}

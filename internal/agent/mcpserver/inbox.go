@@ -9,8 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"relayd/internal/agent/channel"
-	"relayd/internal/plain"
+	"relayd/internal/agent/messaging"
+	"relayd/internal/safetext"
 )
 
 const (
@@ -37,26 +37,26 @@ type cursor struct{ after *uint64 }
 func (c *cursor) UnmarshalJSON(raw []byte) error { return json.Unmarshal(raw, &c.after) }
 
 // page returns the messages after the cursor or, with none, the latest.
-func (c cursor) page(from *channel.Channel, limit int) (channel.Inbox, error) {
+func (c cursor) page(from *messaging.Channel, limit int) (messaging.Inbox, error) {
 	if c.after != nil {
 		return from.Inbox(*c.after, limit)
 	}
 	last, err := from.LastReceived()
 	if err != nil {
-		return channel.Inbox{}, err
+		return messaging.Inbox{}, err
 	}
 	return from.Inbox(last-min(last, uint64(limit)), limit)
 }
 
 type inbox struct {
 	untrusted
-	channel.Inbox
+	messaging.Inbox
 	Sent []dispatch `json:"sent"`
 	// Warning is why the messages may not be the newest.
 	Warning string `json:"warning,omitempty"`
 }
 
-func readInbox(ctx context.Context, c *channel.Channel, in inboxArguments) (inbox, string, error) {
+func readInbox(ctx context.Context, c *messaging.Channel, in inboxArguments) (inbox, string, error) {
 	if in.Limit < 0 || in.Limit > maxMessages {
 		return inbox{}, "", fmt.Errorf("limit is %d; ask for up to %d messages, and go on from the cursor", in.Limit, maxMessages)
 	}
@@ -79,7 +79,7 @@ func readInbox(ctx context.Context, c *channel.Channel, in inboxArguments) (inbo
 }
 
 // awaitMail fetches until there is a message after the cursor, or the wait is over.
-func awaitMail(ctx context.Context, c *channel.Channel, in inboxArguments) (box inbox, err error) {
+func awaitMail(ctx context.Context, c *messaging.Channel, in inboxArguments) (box inbox, err error) {
 	wait := time.Duration(in.WaitSeconds) * time.Second
 	deadline := time.Now().Add(wait)
 	syncing, cancel := context.WithTimeout(ctx, max(syncTimeout, wait+5*time.Second))
@@ -130,11 +130,11 @@ func (b *inbox) describe() string {
 	}
 	for _, remark := range []string{b.Warning, b.Note} {
 		if remark != "" {
-			lines = append(lines, plain.Line(remark))
+			lines = append(lines, safetext.Line(remark))
 		}
 	}
 	for _, sent := range b.Sent {
-		lines = append(lines, plain.Line(sent.String()))
+		lines = append(lines, safetext.Line(sent.String()))
 	}
 	// Each has a fence of its own, so that no text passes for another sender's.
 	for _, m := range b.Messages {

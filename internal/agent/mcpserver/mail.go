@@ -7,8 +7,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"relayd/internal/agent/account"
-	"relayd/internal/agent/channel"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging"
 	"relayd/internal/agent/visit"
 	"relayd/internal/wire/did"
 )
@@ -28,7 +28,7 @@ type dispatch struct {
 }
 
 // dispatchOf explains a status to a model, which has no commands to run.
-func dispatchOf(s channel.Sent) dispatch {
+func dispatchOf(s messaging.Sent) dispatch {
 	d := dispatch{To: s.To, MessageID: s.MessageID, Status: s.Status}
 	switch s.Status {
 	case home.Unsent:
@@ -57,8 +57,8 @@ type dmResult struct {
 	Cursor uint64 `json:"cursor" jsonschema:"Give it to read_inbox as since, to get what arrives after this message."`
 }
 
-func sendDM(ctx context.Context, c *channel.Channel, in dmArguments) (dmResult, string, error) {
-	draft := channel.Draft{To: in.To, Text: in.Message, Connect: visit.ConnectText(in.Connect.Value)}
+func sendDM(ctx context.Context, c *messaging.Channel, in dmArguments) (dmResult, string, error) {
+	draft := messaging.Draft{To: in.To, Text: in.Message, Connect: visit.ConnectText(in.Connect.Value)}
 	// A model may copy connect from the tool's own result, where it is still
 	// relative. This one names the recipient's card, which is the default.
 	if draft.Connect == "/card/"+in.To {
@@ -85,13 +85,13 @@ func sendDM(ctx context.Context, c *channel.Channel, in dmArguments) (dmResult, 
 }
 
 // withMail makes a tool of work on the user's mail.
-func withMail[In, Out any](open func() (*account.Account, error), work func(context.Context, *channel.Channel, In) (Out, string, error)) func(context.Context, In) (Out, string, error) {
+func withMail[In, Out any](open func() (*account.Account, error), work func(context.Context, *messaging.Channel, In) (Out, string, error)) func(context.Context, In) (Out, string, error) {
 	return func(ctx context.Context, in In) (none Out, _ string, _ error) {
 		a, err := open()
 		if err != nil {
 			return none, "", err
 		}
-		return work(ctx, channel.New(a), in)
+		return work(ctx, messaging.New(a), in)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"relayd/internal/plain"
+	"relayd/internal/safetext"
 )
 
 // A Quote sets off text that a site wrote from what the visitor says of it.
@@ -16,7 +16,7 @@ type Quote func(text string) string
 type lines []string
 
 func (l *lines) add(format string, args ...any) {
-	*l = append(*l, plain.Line(fmt.Sprintf(format, args...)))
+	*l = append(*l, safetext.Line(fmt.Sprintf(format, args...)))
 }
 
 func (l *lines) addIf(label, value string) {

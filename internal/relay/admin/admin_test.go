@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"relayd/internal/relay/admin"
+	"relayd/internal/relay/content"
 	"relayd/internal/relay/peerkey"
-	"relayd/internal/relay/shelf"
 	"relayd/internal/relay/store"
 	"relayd/internal/testkit"
 	"relayd/internal/testkit/wiretest"
@@ -32,7 +32,7 @@ func running(t *testing.T, dir string) *store.Store {
 	socket, err := admin.Listen(dir)
 	testkit.Must(t, err)
 	mux := http.NewServeMux()
-	admin.Operations{Shelf: shelf.New(db, site.DefaultLimits, slog.New(slog.DiscardHandler)), Configured: []did.DID{configured}}.Register(mux)
+	admin.Operations{Content: content.New(db, site.DefaultLimits, slog.New(slog.DiscardHandler)), Configured: []did.DID{configured}}.Register(mux)
 	server := &http.Server{Handler: mux}
 	go func() { _ = server.Serve(socket) }()
 	t.Cleanup(func() { testkit.Must(t, errors.Join(server.Close(), db.Close())) })
@@ -106,7 +106,7 @@ func TestAFailedBackupLeavesNoFile(t *testing.T) {
 func TestAnUnblockedDIDIsAnnouncedAgain(t *testing.T) {
 	id, announced := did.NewKey().DID(), 0
 	o := admin.Operations{
-		Shelf:    shelf.New(running(t, t.TempDir()), site.DefaultLimits, slog.New(slog.DiscardHandler)),
+		Content:  content.New(running(t, t.TempDir()), site.DefaultLimits, slog.New(slog.DiscardHandler)),
 		Announce: func(did.DID) { announced++ },
 	}
 	for want, blocked := range []bool{true, false} {

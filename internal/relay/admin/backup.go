@@ -6,13 +6,13 @@ import (
 	"io"
 	"net/http"
 
-	"relayd/internal/relay/backup"
+	"relayd/internal/relay/appliance/backup"
 	"relayd/internal/relay/store"
 )
 
 func (o Operations) serveBackup(w http.ResponseWriter, _ *http.Request) {
 	body := &startedWriter{Writer: w}
-	err := backup.Write(body, o.Shelf.Store())
+	err := backup.Write(body, o.Content.Store())
 	if err != nil && body.started {
 		panic(http.ErrAbortHandler) // The reader must not take the part for the whole.
 	}

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/content"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/site"
 )
@@ -20,7 +20,7 @@ func Do[In, Out any](ctx context.Context, dir string, op Op[In, Out],
 ) (Out, error) {
 	out, err := op.Call(ctx, dir, in)
 	err = offline(dir, err, func(db *store.Store) (err error) {
-		out, err = direct(Operations{Shelf: shelf.New(db, site.MaxLimits, slog.New(slog.DiscardHandler))}, ctx, in)
+		out, err = direct(Operations{Content: content.New(db, site.MaxLimits, slog.New(slog.DiscardHandler))}, ctx, in)
 		return err
 	})
 	return out, err

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/content"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/did"
 )
@@ -26,7 +26,7 @@ const (
 
 // Operations are the calls on the store. They need no running relay.
 type Operations struct {
-	Shelf *shelf.Shelf
+	Content *content.Repository
 	// Configured are the DIDs that the settings allow. Only a running relay
 	// knows them.
 	Configured []did.DID
@@ -65,7 +65,7 @@ func (o Operations) EditRule(_ context.Context, edit RuleEdit) (store.Rule, erro
 	if edit.Allowed != nil && !*edit.Allowed && slices.Contains(o.Configured, edit.DID) {
 		return store.Rule{}, errors.New(`that DID is in the "allow" setting, or in "own_domains"; take it out there, and restart the relay`)
 	}
-	db := o.Shelf.Store()
+	db := o.Content.Store()
 	err := db.EditRule(edit.DID, func(r *store.Rule) {
 		r.Allowed = *cmp.Or(edit.Allowed, &r.Allowed)
 		r.Blocked = *cmp.Or(edit.Blocked, &r.Blocked)
@@ -81,7 +81,7 @@ func (o Operations) EditRule(_ context.Context, edit RuleEdit) (store.Rule, erro
 
 // Remove deletes what is stored of a DID.
 func (o Operations) Remove(_ context.Context, id did.DID) (None, error) {
-	err := o.Shelf.Store().Remove(id)
+	err := o.Content.Store().Remove(id)
 	if errors.Is(err, store.ErrNotFound) {
 		err = fmt.Errorf("nothing of %s is stored here; `relayd admin sites` lists what is", id)
 	}
@@ -104,7 +104,7 @@ type SiteRow struct {
 
 // Sites lists the DIDs in order.
 func (o Operations) Sites(context.Context, None) ([]SiteRow, error) {
-	db, rows := o.Shelf.Store(), map[did.DID]SiteRow{}
+	db, rows := o.Content.Store(), map[did.DID]SiteRow{}
 	rowOf := func(id did.DID) SiteRow {
 		rule := db.Rule(id)
 		return cmp.Or(rows[id], SiteRow{
@@ -144,7 +144,7 @@ type CheckReport struct {
 
 // Check checks the file's structure, and then every site and card.
 func (o Operations) Check(ctx context.Context, _ None) (CheckReport, error) {
-	db := o.Shelf.Store()
+	db := o.Content.Store()
 	report := CheckReport{Faults: db.Check()}
 	err := db.Each(func(h store.Holding) error {
 		if h.Kind == store.Site {
@@ -152,7 +152,7 @@ func (o Operations) Check(ctx context.Context, _ None) (CheckReport, error) {
 		} else {
 			report.Cards++
 		}
-		if err := o.Shelf.Check(ctx, h.Kind, h.DID); errors.Is(err, shelf.ErrDamaged) {
+		if err := o.Content.Check(ctx, h.Kind, h.DID); errors.Is(err, content.ErrDamaged) {
 			report.Faults = append(report.Faults, fmt.Sprintf("the %s of %s: %v", h.Kind, h.DID, err))
 		}
 		return ctx.Err()
@@ -171,6 +171,6 @@ type CompactReport struct {
 
 // Compact gives the file's free pages back to the disk.
 func (o Operations) Compact(context.Context, None) (r CompactReport, err error) {
-	r.Before, r.After, err = o.Shelf.Store().Compact()
+	r.Before, r.After, err = o.Content.Store().Compact()
 	return r, err
 }

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"relayd/internal/relay/autotls"
+	"relayd/internal/relay/appliance/autotls"
 	"relayd/internal/wire/did"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"sync"
 
-	"relayd/internal/relay/web"
+	"relayd/internal/relay/httpd"
 )
 
 // A file that gets a buffer is copied and checked once and sent in one write.
@@ -18,7 +18,7 @@ const (
 
 var (
 	bufferPools [maxBufferBits + 1]sync.Pool
-	buffersHeld = web.NewBudget(bufferBudget)
+	buffersHeld = httpd.NewBudget(bufferBudget)
 )
 
 type buffer struct {

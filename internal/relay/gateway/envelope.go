@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"strings"
 
-	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/content"
+	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/store"
-	"relayd/internal/relay/web"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
 )
@@ -27,7 +27,7 @@ func (route envelopeRoute) get(w http.ResponseWriter, r *http.Request) error {
 	if route.kind == store.Site {
 		return retryIfChanged(func() error { return route.getSite(w, r, id) })
 	}
-	c, err := find(w, r, route, id, route.Shelf.CheckedCard)
+	c, err := find(w, r, route, id, route.Content.CheckedCard)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (route envelopeRoute) get(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (route envelopeRoute) getSite(w http.ResponseWriter, r *http.Request, id did.DID) error {
-	v, err := find(w, r, route, id, route.Shelf.Site)
+	v, err := find(w, r, route, id, route.Content.Site)
 	if err != nil {
 		return err
 	}
@@ -50,8 +50,8 @@ func (route envelopeRoute) getSite(w http.ResponseWriter, r *http.Request, id di
 		}
 	}
 	if startEnvelope(w, r, v.Head) {
-		defer web.Weigh(r)()
-		web.AllowWriting(w, 2*v.Head.Size)
+		defer httpd.Weigh(r)()
+		httpd.AllowWriting(w, 2*v.Head.Size)
 		abortOn(v.WriteEnvelope(w))
 	}
 	return nil
@@ -60,7 +60,7 @@ func (route envelopeRoute) getSite(w http.ResponseWriter, r *http.Request, id di
 // startEnvelope sets an envelope's headers, and reports whether its body is due.
 func startEnvelope(w http.ResponseWriter, r *http.Request, head store.Head) bool {
 	h, etag := w.Header(), head.Version.ETag()
-	web.SetJSONHeaders(h)
+	httpd.SetJSONHeaders(h)
 	h.Set("Etag", etag)
 	h.Set("Cache-Control", "no-cache")
 	if matchesETag(r, etag) {
@@ -83,11 +83,11 @@ func (route envelopeRoute) post(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
-	defer web.Weigh(r)()
-	e, newer, err := route.Shelf.Receive(r.Context(), shelf.Delivery{
-		Kind: route.kind, From: route.from, Body: web.PacedBody(w, r), Length: r.ContentLength, Admit: admit,
+	defer httpd.Weigh(r)()
+	e, newer, err := route.Content.Receive(r.Context(), content.Delivery{
+		Kind: route.kind, From: route.from, Body: httpd.PacedBody(w, r), Length: r.ContentLength, Admit: admit,
 	})
-	web.AllowWriting(w, 0) // The wait for a turn was not the client's doing.
+	httpd.AllowWriting(w, 0) // The wait for a turn was not the client's doing.
 	if err != nil {
 		return err
 	}
@@ -98,23 +98,23 @@ func (route envelopeRoute) post(w http.ResponseWriter, r *http.Request) error {
 	if route.kind == store.Card {
 		path = "/card/" + e.DID.String()
 	}
-	return web.JSON(w, api.Published{DID: e.DID, TS: e.Version.TS, URL: route.BaseURL(r) + path})
+	return httpd.JSON(w, api.Published{DID: e.DID, TS: e.Version.TS, URL: route.BaseURL(r) + path})
 }
 
-func (route envelopeRoute) admitFromClient(e shelf.Envelope) error {
+func (route envelopeRoute) admitFromClient(e content.Envelope) error {
 	if route.OpenPublishing || route.allowed(e.DID) {
 		return nil
 	}
 	// An author can always take down what is hosted here.
-	if head, err := route.Shelf.Store().Head(route.kind, e.DID); err == nil && head.Hosted && e.Withdrawn {
+	if head, err := route.Content.Store().Head(route.kind, e.DID); err == nil && head.Hosted && e.Withdrawn {
 		return nil
 	}
 	return api.Errorf(api.NotAllowed, "This relay takes only the DIDs that its operator has allowed. Ask them to run: %s",
 		route.AllowCommand(e.DID))
 }
 
-func (route envelopeRoute) admitFromPeer(e shelf.Envelope) error {
-	if route.holds(e.DID, store.Head.Present) || route.Shelf.Store().Rule(e.DID).Mirrored {
+func (route envelopeRoute) admitFromPeer(e content.Envelope) error {
+	if route.holds(e.DID, store.Head.Present) || route.Content.Store().Rule(e.DID).Mirrored {
 		return nil
 	}
 	return api.Errorf(api.NotAllowed, "This relay does not hold %s.", e.DID)

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"relayd/internal/pages"
-	"relayd/internal/relay/shelf"
-	"relayd/internal/relay/web"
+	"relayd/internal/relay/content"
+	"relayd/internal/relay/httpd"
 )
 
 // Header values are shared between responses, which saves their allocation.
@@ -20,7 +20,7 @@ var (
 
 // serveFile checks the whole of the stored form that the request asks for, and
 // only then writes anything. That goes for a HEAD, a range and a 304 too.
-func serveFile(w http.ResponseWriter, r *http.Request, f *shelf.File, status int) error {
+func serveFile(w http.ResponseWriter, r *http.Request, f *content.File, status int) error {
 	ranged := status == http.StatusOK && len(r.Header["Range"]) > 0
 	conditional := status == http.StatusOK && (len(r.Header["If-None-Match"]) > 0 || len(r.Header["If-Match"]) > 0)
 	blob := &f.Plain
@@ -34,7 +34,7 @@ func serveFile(w http.ResponseWriter, r *http.Request, f *shelf.File, status int
 				return err
 			}
 			setFileHeaders(w, f, blob)
-			web.Send(w, r, status, buf.bytes)
+			httpd.Send(w, r, status, buf.bytes)
 			return nil
 		}
 	}
@@ -42,7 +42,7 @@ func serveFile(w http.ResponseWriter, r *http.Request, f *shelf.File, status int
 	if err := blob.Check(); err != nil {
 		return err
 	}
-	defer web.Weigh(r)()
+	defer httpd.Weigh(r)()
 	setFileHeaders(w, f, blob)
 	if ranged || conditional {
 		serveConditional(w, r, blob)
@@ -56,7 +56,7 @@ func serveFile(w http.ResponseWriter, r *http.Request, f *shelf.File, status int
 	return nil
 }
 
-func setFileHeaders(w http.ResponseWriter, f *shelf.File, blob *shelf.Blob) {
+func setFileHeaders(w http.ResponseWriter, f *content.File, blob *content.Blob) {
 	h := w.Header()
 	h["Content-Type"], h["Content-Length"], h["Etag"] = f.ContentType, blob.Length, blob.ETag
 	if f.Gzip != nil {
@@ -67,14 +67,14 @@ func setFileHeaders(w http.ResponseWriter, f *shelf.File, blob *shelf.Blob) {
 	} else {
 		h["Accept-Ranges"] = byteRanges
 	}
-	if blob.Size > web.FreeBytes {
-		web.AllowWriting(w, blob.Size)
+	if blob.Size > httpd.FreeBytes {
+		httpd.AllowWriting(w, blob.Size)
 	}
 }
 
 // serveConditional leaves ranges and preconditions to net/http. If a block fails
 // its check on the way, the body ends short of its Content-Length.
-func serveConditional(w http.ResponseWriter, r *http.Request, blob *shelf.Blob) {
+func serveConditional(w http.ResponseWriter, r *http.Request, blob *content.Blob) {
 	if strings.Contains(r.Header.Get("Range"), ",") {
 		r.Header.Del("Range") // Each of many ranges would cost a block; send the file once.
 	}

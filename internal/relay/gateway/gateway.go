@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"slices"
 
-	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/content"
+	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/store"
-	"relayd/internal/relay/web"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
 )
@@ -29,11 +29,11 @@ type Mesh interface {
 	Accepted(kind store.Kind, id did.DID)
 }
 
-// A Gateway serves from a shelf. Set its fields before use.
+// A Gateway serves from a content. Set its fields before use.
 type Gateway struct {
-	Shelf     *shelf.Shelf
-	Responder *web.Responder
-	RateLimit *web.RateLimit
+	Content   *content.Repository
+	Responder *httpd.Responder
+	RateLimit *httpd.RateLimit
 	// Mesh returns nil while the mesh is off.
 	Mesh func() Mesh
 	// PublicURL returns the address under which sites are announced, or "".
@@ -66,25 +66,25 @@ func (g *Gateway) register(mux *http.ServeMux, from store.Source) {
 }
 
 func (g *Gateway) allowed(id did.DID) bool {
-	return g.Shelf.Store().Rule(id).Allowed || slices.Contains(g.Allowed, id)
+	return g.Content.Store().Rule(id).Allowed || slices.Contains(g.Allowed, id)
 }
 
 // Site returns the site that this gateway shows for a DID, asking the mesh if
 // it is not kept here. It may mark the response as stale. Its errors are for
-// [web.Responder.Refuse].
-func (g *Gateway) Site(w http.ResponseWriter, r *http.Request, id did.DID) (*shelf.Site, error) {
-	return find(w, r, envelopeRoute{g, store.Site, store.FromClient}, id, g.Shelf.Site)
+// [httpd.Responder.Refuse].
+func (g *Gateway) Site(w http.ResponseWriter, r *http.Request, id did.DID) (*content.Site, error) {
+	return find(w, r, envelopeRoute{g, store.Site, store.FromClient}, id, g.Content.Site)
 }
 
 // Card is [Gateway.Site] for a card.
-func (g *Gateway) Card(w http.ResponseWriter, r *http.Request, id did.DID) (*shelf.Card, error) {
-	return find(w, r, envelopeRoute{g, store.Card, store.FromClient}, id, g.Shelf.CheckedCard)
+func (g *Gateway) Card(w http.ResponseWriter, r *http.Request, id did.DID) (*content.Card, error) {
+	return find(w, r, envelopeRoute{g, store.Card, store.FromClient}, id, g.Content.CheckedCard)
 }
 
 func find[T any](w http.ResponseWriter, r *http.Request, route envelopeRoute, id did.DID,
 	read func(context.Context, did.DID) (*T, error),
 ) (*T, error) {
-	if route.Shelf.Store().Rule(id).Blocked {
+	if route.Content.Store().Rule(id).Blocked {
 		return nil, api.Errorf(api.Blocked, "The operator of this gateway has blocked %s. Another gateway may show it.", id)
 	}
 	if route.from == store.FromClient {
@@ -103,7 +103,7 @@ func find[T any](w http.ResponseWriter, r *http.Request, route envelopeRoute, id
 
 // refresh asks the mesh about a site or card that is not kept here.
 func (route envelopeRoute) refresh(w http.ResponseWriter, r *http.Request, id did.DID) error {
-	db := route.Shelf.Store()
+	db := route.Content.Store()
 	head, err := db.Head(route.kind, id)
 	if err != nil || head.Kept() {
 		return err
@@ -141,7 +141,7 @@ func markStale(w http.ResponseWriter, stale bool) {
 // holds reports whether the DID's site or card passes test.
 func (g *Gateway) holds(id did.DID, test func(store.Head) bool) bool {
 	return slices.ContainsFunc(store.Kinds, func(kind store.Kind) bool {
-		head, err := g.Shelf.Store().Head(kind, id)
+		head, err := g.Content.Store().Head(kind, id)
 		return err == nil && test(head)
 	})
 }

@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"testing"
 
+	"relayd/internal/relay/content"
 	"relayd/internal/relay/gateway"
-	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/store"
-	"relayd/internal/relay/web"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
@@ -37,7 +37,7 @@ func newRig(t *testing.T) rig {
 // restarted is another gateway on the same store, which has verified nothing yet.
 func (r rig) restarted(log *slog.Logger) rig {
 	g := &gateway.Gateway{
-		Shelf: shelf.New(r.db, site.DefaultLimits, log), Responder: web.NewResponder(log), OpenPublishing: true,
+		Content: content.New(r.db, site.DefaultLimits, log), Responder: httpd.NewResponder(log), OpenPublishing: true,
 		Mesh: func() gateway.Mesh { return nil }, PublicURL: func() string { return "" },
 	}
 	mux := http.NewServeMux()
@@ -45,8 +45,8 @@ func (r rig) restarted(log *slog.Logger) rig {
 	mux.HandleFunc("/", g.ServePage)
 	port, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(r.t, err)
-	server := web.NewServer(mux, log)
-	go func() { _ = server.Serve(web.Listener{Listener: port, Limit: &web.ConnLimit{Max: 100}}) }()
+	server := httpd.NewServer(mux, log)
+	go func() { _ = server.Serve(httpd.Listener{Listener: port, Limit: &httpd.ConnLimit{Max: 100}}) }()
 	r.t.Cleanup(func() { _ = server.Close() })
 	r.url = "http://" + port.Addr().String()
 	return r

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"relayd/internal/pages"
-	"relayd/internal/relay/shelf"
-	"relayd/internal/relay/web"
+	"relayd/internal/relay/content"
+	"relayd/internal/relay/httpd"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
 )
@@ -36,7 +36,7 @@ func (g *Gateway) OwnDomain(id did.DID) http.Handler {
 
 func (g *Gateway) servePage(w http.ResponseWriter, r *http.Request, policy pages.Policy, zKey, rest string) {
 	policy.SetHeaders(w.Header())
-	err := web.ReadOnly(w, r, func(w http.ResponseWriter, r *http.Request) error {
+	err := httpd.ReadOnly(w, r, func(w http.ResponseWriter, r *http.Request) error {
 		return retryIfChanged(func() error {
 			v, err := g.siteAt(w, r, zKey)
 			if err != nil {
@@ -50,8 +50,8 @@ func (g *Gateway) servePage(w http.ResponseWriter, r *http.Request, policy pages
 	}
 }
 
-func (g *Gateway) siteAt(w http.ResponseWriter, r *http.Request, zKey string) (*shelf.Site, error) {
-	v := g.Shelf.KnownSite(zKey)
+func (g *Gateway) siteAt(w http.ResponseWriter, r *http.Request, zKey string) (*content.Site, error) {
+	v := g.Content.KnownSite(zKey)
 	if v == nil {
 		id, err := did.ParseZKey(zKey)
 		if err != nil {
@@ -59,13 +59,13 @@ func (g *Gateway) siteAt(w http.ResponseWriter, r *http.Request, zKey string) (*
 		}
 		return g.Site(w, r, id)
 	}
-	if v.Head.Kept() && !g.Shelf.Store().Rule(v.DID).Blocked {
+	if v.Head.Kept() && !g.Content.Store().Rule(v.DID).Blocked {
 		return v, nil
 	}
 	return g.Site(w, r, v.DID)
 }
 
-func serveFromSite(w http.ResponseWriter, r *http.Request, v *shelf.Site, rest string) error {
+func serveFromSite(w http.ResponseWriter, r *http.Request, v *content.Site, rest string) error {
 	if v.Withdrawn() {
 		return api.Errorf(api.Withdrawn, "The author has withdrawn this site.")
 	}
@@ -87,7 +87,7 @@ func serveFromSite(w http.ResponseWriter, r *http.Request, v *shelf.Site, rest s
 func retryIfChanged(serve func() error) (err error) {
 	const attempts = 5
 	for range attempts {
-		if err = serve(); !errors.Is(err, shelf.ErrChanged) {
+		if err = serve(); !errors.Is(err, content.ErrChanged) {
 			break
 		}
 	}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"relayd/internal/relay/content"
+	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/mailbox"
-	"relayd/internal/relay/shelf"
 	"relayd/internal/relay/store"
-	"relayd/internal/relay/web"
 	"relayd/internal/testkit"
 	"relayd/internal/testkit/wiretest"
 	"relayd/internal/wire/api"
@@ -44,7 +44,7 @@ func newRelay(t *testing.T, peerID string, peers network) *relay {
 	log := slog.New(slog.DiscardHandler)
 	r := &relay{db: db, public: http.NewServeMux(), forPeers: http.NewServeMux()}
 	r.Mailbox = mailbox.New(mailbox.Options{
-		Shelf: shelf.New(db, site.DefaultLimits, log), Responder: web.NewResponder(log), Log: log, PeerID: peerID,
+		Content: content.New(db, site.DefaultLimits, log), Responder: httpd.NewResponder(log), Log: log, PeerID: peerID,
 		Mesh: func() mailbox.Mesh { return nil }, Origins: func() []string { return []string{origin} },
 		ClockTrusted: func() bool { return true }, Keep: time.Hour,
 		Limits: store.MailLimits{Messages: 1000, SenderMessages: 200, Bytes: 16 << 20, SenderBytes: 16 << 20},

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/store"
-	"relayd/internal/relay/web"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/canon"
 	"relayd/internal/wire/did"
@@ -79,13 +79,13 @@ func (m *Mailbox) writeMail(w http.ResponseWriter, id did.DID, waiting []store.W
 		total, largest = total+item.Size+1, max(largest, item.Size)
 	}
 	if !m.budget.Take(largest) {
-		return web.Busy()
+		return httpd.Busy()
 	}
 	defer m.budget.Return(largest)
 
-	web.SetJSONHeaders(w.Header())
+	httpd.SetJSONHeaders(w.Header())
 	w.Header().Set("Cache-Control", "no-store")
-	web.AllowWriting(w, total)
+	httpd.AllowWriting(w, total)
 	_, _ = io.WriteString(w, open) // A client that has left gets its mail next time.
 	buf, separator := make([]byte, 0, largest), ""
 	for _, item := range waiting {
@@ -111,7 +111,7 @@ func (m *Mailbox) ack(w http.ResponseWriter, r *http.Request) error {
 	if err := m.RateLimit.Spend(r); err != nil {
 		return err
 	}
-	raw, release, err := web.ReadBody(w, r, maxAckBytes, m.budget)
+	raw, release, err := httpd.ReadBody(w, r, maxAckBytes, m.budget)
 	if err != nil {
 		return err
 	}
@@ -133,5 +133,5 @@ func (m *Mailbox) ack(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return web.JSON(w, api.Acked{Acked: acked})
+	return httpd.JSON(w, api.Acked{Acked: acked})
 }

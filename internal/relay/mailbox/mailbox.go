@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"time"
 
-	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/content"
+	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/store"
-	"relayd/internal/relay/web"
 	"relayd/internal/wire/did"
 )
 
@@ -27,9 +27,9 @@ type Mesh interface {
 
 // Options are a mailbox's parts and limits.
 type Options struct {
-	Shelf     *shelf.Shelf
-	Responder *web.Responder
-	RateLimit *web.RateLimit
+	Content   *content.Repository
+	Responder *httpd.Responder
+	RateLimit *httpd.RateLimit
 	Log       *slog.Logger
 	// Mesh returns nil while the mesh is off.
 	Mesh func() Mesh
@@ -56,14 +56,14 @@ const (
 type Mailbox struct {
 	Options
 	store    *store.Store
-	budget   *web.Budget
+	budget   *httpd.Budget
 	bell     bell
 	stopping chan struct{}
 }
 
 // New returns a mailbox. Call [Mailbox.Run] beside its routes.
 func New(o Options) *Mailbox {
-	return &Mailbox{Options: o, store: o.Shelf.Store(), budget: web.NewBudget(memoryBudget), stopping: make(chan struct{})}
+	return &Mailbox{Options: o, store: o.Content.Store(), budget: httpd.NewBudget(memoryBudget), stopping: make(chan struct{})}
 }
 
 // Register adds the public mail routes to mux.

@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"time"
 
-	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/content"
+	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/store"
-	"relayd/internal/relay/web"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
@@ -36,7 +36,7 @@ func (m *Mailbox) sendFromPeer(w http.ResponseWriter, r *http.Request) error {
 
 // send delivers here or, if there is a mesh, through it.
 func (m *Mailbox) send(w http.ResponseWriter, r *http.Request, mesh Mesh) error {
-	raw, release, err := web.ReadBody(w, r, mail.MaxItemBytes, m.budget)
+	raw, release, err := httpd.ReadBody(w, r, mail.MaxItemBytes, m.budget)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (m *Mailbox) send(w http.ResponseWriter, r *http.Request, mesh Mesh) error 
 	if err != nil {
 		return err
 	}
-	return web.JSON(w, api.Queued{Queued: true, ID: item.ID})
+	return httpd.JSON(w, api.Queued{Queued: true, ID: item.ID})
 }
 
 func (m *Mailbox) route(ctx context.Context, verified mail.VerifiedItem, raw []byte, mesh Mesh) error {
@@ -89,11 +89,11 @@ func (m *Mailbox) route(ctx context.Context, verified mail.VerifiedItem, raw []b
 	}
 }
 
-func (m *Mailbox) cardOf(ctx context.Context, id did.DID, mesh Mesh) (*shelf.Card, error) {
-	c, err := m.Shelf.Card(ctx, id)
+func (m *Mailbox) cardOf(ctx context.Context, id did.DID, mesh Mesh) (*content.Card, error) {
+	c, err := m.Content.Card(ctx, id)
 	if mesh != nil && (err != nil || !c.Head.Kept()) {
 		_, meshErr := mesh.Refresh(ctx, store.Card, id)
-		if c, err = m.Shelf.Card(ctx, id); err != nil && meshErr != nil {
+		if c, err = m.Content.Card(ctx, id); err != nil && meshErr != nil {
 			return nil, api.Errorf(api.Unreachable, "No relay that has the card of %s can be reached. Try again later.",
 				id).Retry(unreachableRetry)
 		}
@@ -110,9 +110,9 @@ func (m *Mailbox) learnMove(ctx context.Context, to did.DID, answer error) bool 
 	if !ok || moved.Code != api.Moved {
 		return false
 	}
-	_, newer, _ := m.Shelf.Receive(ctx, shelf.Delivery{ // A bad card is simply not news.
+	_, newer, _ := m.Content.Receive(ctx, content.Delivery{ // A bad card is simply not news.
 		Kind: store.Card, From: store.FromPeer, Body: bytes.NewReader(moved.Card), Length: int64(len(moved.Card)),
-		Admit: func(e shelf.Envelope) error {
+		Admit: func(e content.Envelope) error {
 			if e.DID != to {
 				return errors.New("another DID's card")
 			}
@@ -140,7 +140,7 @@ func noMailbox(id did.DID) error {
 	return api.Errorf(api.NoMailbox, "No mailbox of %s is known here. Check the DID; its owner gets a mailbox by publishing a card.", id)
 }
 
-func withCard(refusal *api.Error, c *shelf.Card) error {
+func withCard(refusal *api.Error, c *content.Card) error {
 	refusal.Card = c.Bytes()
 	return refusal
 }

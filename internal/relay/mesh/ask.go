@@ -12,8 +12,8 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"relayd/internal/relay/content"
 	"relayd/internal/relay/mesh/p2p"
-	"relayd/internal/relay/shelf"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/api"
 )
@@ -148,9 +148,9 @@ func (m *Mesh) download(ctx context.Context, abort func(), o offering, resp *htt
 		return Current, nil
 	}
 	body := &watchedReader{Reader: resp.Body}
-	_, newer, err := m.shelf.Receive(ctx, shelf.Delivery{
+	_, newer, err := m.content.Receive(ctx, content.Delivery{
 		Kind: o.kind, From: store.FromPeer, Body: body, Length: resp.ContentLength,
-		Admit: func(e shelf.Envelope) error {
+		Admit: func(e content.Envelope) error {
 			if e.DID != o.id {
 				return fmt.Errorf("it sent the %s of %s", o.kind, e.DID)
 			}
@@ -173,7 +173,7 @@ func (m *Mesh) download(ctx context.Context, abort func(), o offering, resp *htt
 		return Current, nil
 	case errors.Is(err, store.ErrRollback):
 		return Behind, nil
-	case body.err != nil || ctx.Err() != nil || errors.Is(err, shelf.ErrBusy):
+	case body.err != nil || ctx.Err() != nil || errors.Is(err, content.ErrBusy):
 		return Silent, err
 	}
 	m.refusals.Do(func() {

@@ -11,11 +11,11 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
+	"relayd/internal/relay/content"
 	"relayd/internal/relay/gateway"
+	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/mesh/p2p"
-	"relayd/internal/relay/shelf"
 	"relayd/internal/relay/store"
-	"relayd/internal/relay/web"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
@@ -45,7 +45,7 @@ func startNode(t testing.TB, opts p2p.Options, seed *node) *node {
 
 	n := &node{t: t}
 	n.gateway = &gateway.Gateway{
-		Shelf: shelf.New(db, site.MaxLimits, opts.Log), Responder: web.NewResponder(opts.Log), RateLimit: web.NewRateLimit(0, nil),
+		Content: content.New(db, site.MaxLimits, opts.Log), Responder: httpd.NewResponder(opts.Log), RateLimit: httpd.NewRateLimit(0, nil),
 		Mesh: func() gateway.Mesh { return n.Mesh }, PublicURL: func() string { return "" },
 	}
 	routes, spy := http.NewServeMux(), opts.Handler
@@ -56,7 +56,7 @@ func startNode(t testing.TB, opts p2p.Options, seed *node) *node {
 		}
 		routes.ServeHTTP(w, r)
 	})
-	n.Mesh, err = Start(opts, n.gateway.Shelf)
+	n.Mesh, err = Start(opts, n.gateway.Content)
 	testkit.Must(t, err)
 	t.Cleanup(func() { _ = n.Close() }) // The test may have closed it.
 	if seed != nil {
@@ -73,9 +73,9 @@ func (n *node) host(key did.Key, ts int64, text string) did.DID {
 	n.t.Helper()
 	raw, err := site.Sign(key, ts, site.Content{Files: map[string][]byte{site.Index: []byte(text)}})
 	testkit.Must(n.t, err)
-	_, _, err = n.shelf.Receive(n.t.Context(), shelf.Delivery{
+	_, _, err = n.content.Receive(n.t.Context(), content.Delivery{
 		Kind: store.Site, From: store.FromClient, Body: strings.NewReader(string(raw)), Length: -1,
-		Admit: func(shelf.Envelope) error { return nil },
+		Admit: func(content.Envelope) error { return nil },
 	})
 	testkit.Must(n.t, err)
 	return key.DID()

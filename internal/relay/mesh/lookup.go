@@ -10,7 +10,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"relayd/internal/relay/shelf"
+	"relayd/internal/relay/content"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/card"
@@ -249,7 +249,7 @@ func failure(s subject, known bool, pending int, failed []answer) error {
 		switch {
 		case errors.Is(a.err, store.ErrFull):
 			return api.Errorf(api.StoreFull, "This gateway has no room for a copy of that %s. Try another gateway.", s.kind)
-		case errors.Is(a.err, shelf.ErrBlocked):
+		case errors.Is(a.err, content.ErrBlocked):
 			return api.Errorf(api.Blocked, "This gateway's operator has blocked %s.", s.id)
 		case errors.Is(a.err, site.ErrTooLarge), errors.Is(a.err, card.ErrTooLarge):
 			return api.Errorf(api.NoHolder, "What the holder of that %s sent is past this gateway's limits. Try another gateway.", s.kind)

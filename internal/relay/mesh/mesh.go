@@ -4,7 +4,7 @@
 //
 // A relay that hosts or mirrors a DID is one of its holders, and says so with a
 // provider record. The record is only a hint: whatever a holder sends goes
-// through the shelf, which verifies it and refuses a rollback.
+// through the content repository, which verifies it and refuses a rollback.
 package mesh
 
 import (
@@ -23,8 +23,8 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
+	"relayd/internal/relay/content"
 	"relayd/internal/relay/mesh/p2p"
-	"relayd/internal/relay/shelf"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/did"
 )
@@ -37,9 +37,9 @@ const tsHeader = "Relayd-Ts"
 // A Mesh is safe for concurrent use.
 type Mesh struct {
 	*p2p.Node
-	shelf *shelf.Shelf
-	store *store.Store
-	log   *slog.Logger
+	content *content.Repository
+	store   *store.Store
+	log     *slog.Logger
 
 	lookups   lookups
 	asks      singleflight.Group
@@ -74,11 +74,11 @@ func Key(id did.DID) cid.Cid {
 	return cid.NewCidV1(cid.Raw, sum)
 }
 
-// Start joins the network and announces what the shelf keeps. opts.Handler
-// must answer from that shelf alone.
-func Start(opts p2p.Options, from *shelf.Shelf) (_ *Mesh, err error) {
+// Start joins the network and announces what the content repository keeps. opts.Handler
+// must answer from that content repository alone.
+func Start(opts p2p.Options, from *content.Repository) (_ *Mesh, err error) {
 	m := &Mesh{
-		shelf: from, store: from.Store(), log: opts.Log,
+		content: from, store: from.Store(), log: opts.Log,
 		transfers: transfers{active: map[offering]*transfer{}},
 		refusals:  rate.Sometimes{First: 10, Interval: time.Minute},
 	}

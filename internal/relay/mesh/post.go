@@ -30,13 +30,13 @@ func (m *Mesh) trade(s subject, holder peer.ID) {
 
 func (m *Mesh) offer(s subject, holder peer.ID) error {
 	if s.kind == store.Card {
-		c, err := m.shelf.CheckedCard(m.ctx, s.id)
+		c, err := m.content.CheckedCard(m.ctx, s.id)
 		if err != nil {
 			return err
 		}
 		return m.post(m.ctx, holder, "/card", bytes.NewReader(c.Bytes()))
 	}
-	v, err := m.shelf.Site(m.ctx, s.id)
+	v, err := m.content.Site(m.ctx, s.id)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 // Package store is the only user of the relay's bbolt file. Start at [Open].
 //
 // It keeps bytes and enforces order and quotas; it verifies nothing that it
-// reads back, which is the job of package shelf. Every method is safe for
+// reads back, which is the job of package content. Every method is safe for
 // concurrent use, and a write that returns nil is on the disk.
 package store
 

@@ -1,0 +1,35 @@
+package messaging
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestConnectSaysWhatItWasGiven(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.person(), w.person()
+	const neither = "neither a grant nor a card; give"
+	for connect, want := range map[string]string{
+		`{"a":1}`:                            neither,
+		`{"typ":"org-membership"}`:           neither,
+		w.relay.URL + "/":                    neither,
+		w.relay.URL + "/health":              neither,
+		`{"typ":"contact-gr`:                 "copy it again, whole",
+		w.relay.URL + "/" + ana.DID().ZKey(): "not for " + ben.id,
+	} {
+		if _, err := ana.Send(t.Context(), Draft{To: ben.id, Text: "hello", Connect: connect}); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", connect, err, want)
+		}
+	}
+}
+
+func TestConnectTakesASitesAddressOrACardWithNoGrant(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.person(), w.person()
+	for _, connect := range []string{w.relay.URL + "/" + ben.DID().ZKey() + "/", fmt.Sprintf(`{"did":%q,"contact":null}`, ben.id)} {
+		sent := must(ana.Send(t.Context(), Draft{To: ben.id, Text: "hello", Connect: connect}))(t)
+		turns(ben, ana)
+		ana.wantFate(sent, "held")
+	}
+}

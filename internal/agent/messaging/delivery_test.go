@@ -1,0 +1,242 @@
+package messaging
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/home"
+	"relayd/internal/testkit"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+func TestAReplayIsAnsweredAndNeverDelivered(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.friends()
+	sent := ana.write(ben, "pay 5")
+	items := ben.mailbox()
+	replay := func() {
+		for _, item := range items {
+			testkit.Must(t, ben.ownRelay().Send(t.Context(), item))
+		}
+		turns(ben)
+		ben.wantInbox("pay 5")
+	}
+	turns(ben)
+	ana.lose()
+	replay()
+	turns(ana)
+	ana.wantFate(sent, "delivered")
+	// Once its sighting is swept it is too old, even to a clock that is set back.
+	w.pass(31 * day)
+	turns(ben)
+	replay()
+	w.pass(-31 * day)
+	replay()
+}
+
+func TestBadMailIsNeverDeliveredAndBlocksNothing(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.friends()
+	eve := w.person()
+	must(ben.Approve(eve.id, ""))(t)
+
+	altered := ana.signed(ben, "pay 5", 0)
+	altered.Parts[0].Text = "pay 500"
+	first := ana.signed(ben, "first", 0)
+	sameID := must(mail.NewMessage(ben.DID(), first.MessageID, nil, "second thoughts").Signed(ana.Key, ana.Now()))(t)
+	for _, m := range []mail.Message{
+		first, sameID, altered,
+		ana.signed(eve, "for someone else", 0),
+		eve.signed(ben, "sealed by someone else", 0),
+		ana.signed(ben, "too old", 31*day),
+		ana.signed(ben, "too new", -2*day),
+		ana.signed(ben, "", 0),
+		ana.signed(ben, "contact/redeem abc", 0),
+		ana.signed(ben, "trust/status "+eve.id, 0),
+		ana.signed(ben, "trusted "+eve.id, 0),
+	} {
+		ana.slip(ben, sendOf(m))
+	}
+	ana.slip(ben, mail.Frame{Method: "tasks/get"})
+	// More than one batch of what cannot be opened.
+	for i := range 120 {
+		junk := mail.Item{To: ben.DID(), FromEnc: ana.box.EncPub(), ID: fmt.Sprint(i), Blob: "anVuaw=="}
+		testkit.Must(t, ana.ownRelay().Send(t.Context(), junk.Signed(ana.Key)))
+	}
+	ana.write(ben, "last")
+	turns(ben)
+	ben.wantInbox("first", "last")
+	if left := ben.mailbox(); len(left) != 0 {
+		t.Errorf("%d items are left in the mailbox", len(left))
+	}
+}
+
+func TestALyingRelayDeliversNothing(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.friends()
+	seal := func(to did.DID, text string) mail.Item {
+		return must(ana.box.Seal(to, ben.box.EncPub(), newID(), must(sendOf(ana.signed(ben, text, 0)).Marshal())(t)))(t)
+	}
+	forged := seal(ben.DID(), "under another ID")
+	forged.ID = "changed"
+	batch := []client.Delivery{jsontext.Value(`7`)}
+	for _, item := range []mail.Item{forged, seal(ana.DID(), "from another mailbox"), seal(ben.DID(), "true")} {
+		batch = append(batch, must(json.Marshal(item))(t))
+	}
+	testkit.Must(t, ben.takeIn(t.Context(), ben.ownRelay(), batch))
+	ben.wantInbox("true")
+}
+
+func TestOnlyTheRecipientsReceiptCounts(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.friends()
+	eve := w.person()
+	sent := ana.write(ben, "hello")
+	ben.lose()
+	m := must(home.Read(ana.Identity, func(tx *home.Tx) mail.Message { return home.Outbox.All(tx, "")[0].Message }))(t)
+	answer := func(signer, sealer person, o outcome) {
+		frame := must(signer.response(m, o))(t)
+		frame.ID = sendOf(m).ID
+		sealer.slip(ana, frame)
+		turns(ana)
+	}
+	answer(eve, eve, outcome{fate: mail.Delivered})
+	answer(eve, ben, outcome{fate: mail.Delivered})
+	answer(eve, eve, refused(mail.CodeClosed))
+	answer(ben, ben, outcome{})
+	ana.wantFate(sent, "queued")
+	answer(ben, ben, outcome{fate: mail.Delivered})
+	answer(ben, ben, outcome{fate: mail.Held})
+	answer(ben, ben, refused(mail.CodeClosed))
+	ana.wantFate(sent, "delivered")
+}
+
+func TestLostMailAndLostReceiptsAreMadeGood(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.person(), w.person()
+	ana.write(ben, "one")
+	for range 6 {
+		w.pass(time.Hour)
+		turns(ana)
+	}
+	// The second is due again sooner than the first, and must not overtake it.
+	sent := ana.write(ben, "two")
+	ben.lose()
+	w.pass(time.Minute)
+	turns(ana)
+	w.pass(time.Hour)
+	turns(ana, ben, ana)
+	ana.wantFate(sent, "held")
+	must(ben.Approve(ana.id, ""))(t)
+	turns(ben)
+	ana.lose()
+	w.pass(day)
+	turns(ana, ben, ana)
+	ana.wantFate(sent, "delivered")
+	ben.wantInbox("one", "two")
+}
+
+func TestAMessageWithNoReceiptExpires(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.friends()
+	sent := ana.write(ben, "anyone there?")
+	w.pass(29 * day)
+	turns(ana)
+	ana.wantFate(sent, "queued")
+	ben.lose()
+	w.pass(2 * day)
+	turns(ana)
+	if ana.wantFate(sent, "expired"); len(ben.mailbox()) != 0 {
+		t.Error("it was sent again")
+	}
+}
+
+func TestAFullMailboxLeavesMailUnsentAndInOrder(t *testing.T) {
+	w := newTown(t, "--max-mailbox-messages", "3")
+	ana, ben := w.friends()
+	var last Sent
+	for i := range 4 {
+		last = ana.write(ben, fmt.Sprint(i))
+	}
+	if last.Status != home.Unsent || !strings.Contains(fmt.Sprint(last.Err()), "the mailbox is full") {
+		t.Fatalf("got %+v", last)
+	}
+	turns(ben, ana, ben)
+	ben.wantInbox("0", "1", "2", "3")
+}
+
+func TestWhatCannotBeSentStaysOutOfTheOutbox(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.friends()
+	if _, err := ana.Send(t.Context(), Draft{To: did.NewKey().DID().String(), Text: "hello"}); !errors.Is(err, ErrUnknownDID) {
+		t.Errorf("got %v", err)
+	}
+	for want, d := range map[string]Draft{
+		"empty":           {To: ben.id, Text: " \n"},
+		"over the limit":  {To: ben.id, Text: strings.Repeat("a", mail.MaxTextBytes+1)},
+		"not UTF-8":       {To: ben.id, Text: "\xff"},
+		"nor a nickname":  {To: "Ben", Text: "hello"},
+		"neither a grant": {To: ben.id, Text: "hello", Connect: "please"},
+	} {
+		if _, err := ana.Send(t.Context(), d); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	if outbox, contacts := must(ana.Outbox())(t), must(ana.Contacts())(t); len(outbox)+len(contacts) != 0 {
+		t.Errorf("left behind: %v %v", outbox, contacts)
+	}
+	// The longest text, of what JSON makes longest, still fits an item.
+	longest := strings.Repeat("\x01", mail.MaxTextBytes)
+	ana.write(ben, longest)
+	turns(ben)
+	ben.wantInbox(longest)
+}
+
+func TestAWrongClockIsNamedAndExpiresNothing(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.friends()
+	sent := ana.write(ben, "hello")
+	behind := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusUnauthorized)
+		fmt.Fprintf(w, `{"error":"unauthorized","message":"No.","time":%d}`, time.Now().Add(-400*day).Unix())
+	}))
+	defer behind.Close()
+	testkit.Must(t, ana.Update(func(tx *home.Tx) error {
+		s := home.Self.Get(tx)
+		s.Relay.URL = behind.URL
+		home.Self.Put(tx, s)
+		return nil
+	}))
+	w.pass(400 * day)
+	_, sendErr := ana.Send(t.Context(), Draft{To: ben.id, Text: "from the future"})
+	for _, err := range []error{sendErr, ana.Sync(t.Context())} {
+		if !strings.Contains(fmt.Sprint(err), "set the clock") {
+			t.Errorf("got %v", err)
+		}
+	}
+	ana.wantFate(sent, "queued")
+}
+
+func TestTheInboxIsReadInPages(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.friends()
+	for _, text := range []string{"a", "b", "c"} {
+		ana.write(ben, text)
+	}
+	turns(ben)
+	first := must(ben.Inbox(0, 2))(t)
+	rest := must(ben.Inbox(first.Cursor, 2))(t)
+	if len(first.Messages) != 2 || !first.More || len(rest.Messages) != 1 || rest.Messages[0].Text != "c" || rest.More {
+		t.Errorf("got %+v, then %+v", first, rest)
+	}
+}

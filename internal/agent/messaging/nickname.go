@@ -1,0 +1,68 @@
+package messaging
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/did"
+)
+
+// maxNicknameRunes is too few for a zKey, so that a nickname is never taken for one.
+const maxNicknameRunes = 40
+
+// Resolve reads a DID, a zKey, a gateway URL or a nickname.
+func (c *Channel) Resolve(typed string) (did.DID, error) {
+	address, err := c.address(typed)
+	return address.DID, err
+}
+
+func (c *Channel) address(typed string) (client.Address, error) {
+	address, parseErr := client.ParseAddress(typed)
+	switch {
+	case parseErr == nil && !address.DID.IsZero():
+		return address, nil
+	case parseErr == nil && strings.Contains(typed, "/"):
+		return address, fmt.Errorf("%.200q names no DID; find its agent with `relayd visit read`", typed)
+	case checkNickname(typed) != nil && parseErr != nil:
+		return address, parseErr
+	}
+	id, err := home.Read(c.Identity, func(tx *home.Tx) did.DID { return nicknamed(tx, typed) })
+	if err == nil && id.IsZero() {
+		err = fmt.Errorf("%.80q is neither a DID nor a nickname that you gave; `relayd contact list` and `relayd contact pending` show the DIDs", typed)
+	}
+	return client.Address{DID: id}, err
+}
+
+func nicknamed(tx *home.Tx, nickname string) did.DID {
+	for _, peer := range home.Peers.Scan(tx, "") {
+		if peer.Nickname != "" && home.Fold(peer.Nickname) == home.Fold(nickname) {
+			return peer.DID
+		}
+	}
+	return did.DID{}
+}
+
+func checkNickname(nickname string) error {
+	runes := []rune(norm.NFC.String(strings.TrimSpace(nickname)))
+	if len(runes) > maxNicknameRunes || slices.ContainsFunc(runes, func(r rune) bool { return !unicode.IsPrint(r) || r == ':' || r == '/' }) {
+		return fmt.Errorf(`%.80q cannot be a nickname; use up to %d characters, with no ":" or "/"`, nickname, maxNicknameRunes)
+	}
+	return nil
+}
+
+func setNickname(tx *home.Tx, peer *home.Peer, nickname string) error {
+	if err := checkNickname(nickname); err != nil {
+		return err
+	}
+	if other := nicknamed(tx, nickname); !other.IsZero() && other != peer.DID {
+		return fmt.Errorf("%q is already the nickname of %s; choose another", nickname, other)
+	}
+	peer.Nickname = norm.NFC.String(strings.TrimSpace(nickname))
+	return nil
+}

@@ -1,0 +1,62 @@
+//go:build unix
+
+package messaging
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"relayd/internal/agent/home"
+	"relayd/internal/testkit"
+)
+
+func TestShell(t *testing.T) {
+	t.Parallel()
+	m := Received{Text: "$(echo no) `echo no` \"; echo no"}
+	if got := must(Shell("cat", time.Minute, io.Discard)(t.Context(), m))(t); !strings.Contains(got, `"text":"$(echo no) `) || strings.HasSuffix(got, "\n") {
+		t.Errorf("got %q", got)
+	}
+	for _, c := range []struct {
+		command, want string
+		limit         time.Duration
+	}{
+		{"echo half; exit 3", "exit status 3", time.Minute},
+		{"yes", "printed more than", time.Minute},
+		{"sleep 600 | cat", "--exec-timeout", 50 * time.Millisecond},
+	} {
+		if got, err := Shell(c.command, c.limit, io.Discard)(t.Context(), m); got != "" || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %.20q, %v", c.command, got, err)
+		}
+	}
+}
+
+func TestAProgramResumesWhereItStopped(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.friends()
+	ana.write(ben, "before any program")
+	turns(ben)
+	ana.write(ben, "interrupted")
+	started := make(chan struct{})
+	stop := ben.run(Agent{Program: func(ctx context.Context, _ Received) (string, error) {
+		close(started)
+		<-ctx.Done()
+		return "", ctx.Err()
+	}})
+	<-started
+	if err := ben.Run(t.Context(), Agent{Log: discard}); !strings.Contains(fmt.Sprint(err), "already running") {
+		t.Errorf("a second agent: %v", err)
+	}
+	stop()
+	last := ana.write(ben, "fetched by hand")
+	turns(ben)
+	ben.run(Agent{Program: shout})
+	testkit.Eventually(t, "both are answered", func() bool { turns(ana); return len(ana.texts()) >= 2 })
+	ana.wantInbox("INTERRUPTED", "FETCHED BY HAND")
+	if got := must(ana.Await(t.Context(), last, time.Minute))(t); got.Reply != "FETCHED BY HAND" || got.Status != home.Delivered {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -1,0 +1,105 @@
+package messaging
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+const (
+	lookupTimeout = 15 * time.Second
+	// What a peer says of itself is kept only up to these lengths.
+	maxURLBytes  = 2048
+	maxNameRunes = 80
+)
+
+// ErrUnknownDID is wrapped when every relay that was asked has no card for a DID.
+var ErrUnknownDID = errors.New("no card is known")
+
+func newRoute(door, relay, encPub string) (route home.Route) {
+	if _, err := mail.Origin(door); err == nil && len(door) <= maxURLBytes {
+		route.Door = door
+	}
+	if _, err := mail.Origin(relay); err == nil && len(relay) <= maxURLBytes {
+		route.Relay = strings.TrimRight(relay, "/")
+	}
+	if len(encPub) <= maxURLBytes {
+		route.EncPub = encPub
+	}
+	return route
+}
+
+func routeOf(c card.Card) home.Route { return newRoute(c.URL, c.Relay, c.EncPub) }
+
+// learnCard keeps the card of a known peer, unless a newer one is kept.
+func learnCard(tx *home.Tx, v *card.Verified) {
+	peer := home.GetPeer(tx, v.DID())
+	if string(peer.Card) == string(v.Bytes()) {
+		return
+	}
+	old, err := card.Verify(peer.Card)
+	if err == nil && old.Version().Compare(v.Version()) >= 0 {
+		return
+	}
+	// What was left at its old relay may never be fetched.
+	if err == nil && (old.Card().Relay != v.Card().Relay || old.Card().RelayPeer != v.Card().RelayPeer) {
+		hurry(tx, home.PeerKey(peer.DID, ""), home.Unsent, home.Queued)
+	}
+	peer.Card, peer.Route = v.Bytes(), routeOf(v.Card())
+	peer.Name = fmt.Sprintf("%.*s", maxNameRunes, v.Card().Name)
+	if peer.Standing == consent.Unknown && peer.Since.IsZero() {
+		return
+	}
+	home.PutPeer(tx, peer)
+}
+
+// lookUp returns the card from the first of relays that has one.
+func lookUp(ctx context.Context, web *client.Client, id did.DID, relays ...string) (*card.Verified, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	var failure error
+	var asked []string
+	for _, url := range relays {
+		if url == "" || slices.Contains(asked, url) {
+			continue
+		}
+		asked = append(asked, url)
+		v, err := web.Relay(url).Card(ctx, id)
+		if err == nil {
+			return v, nil
+		}
+		if failure == nil && client.Code(err) != api.NotFound {
+			failure = err
+		}
+	}
+	if failure != nil {
+		return nil, failure
+	}
+	return nil, fmt.Errorf("%w for %s at %s; check the DID, or give its address on a relay that has it, as in https://relay.example/%s",
+		ErrUnknownDID, id, strings.Join(asked, " or "), id.ZKey())
+}
+
+// cardGrant is the GID in a peer's card, or empty. One that has expired is still
+// offered, since its issuer renews it under the same GID and has the last word.
+func cardGrant(peer home.Peer) string {
+	v, err := card.Verify(peer.Card)
+	if err != nil {
+		return ""
+	}
+	grant, err := card.VerifyGrant(v.Card().Contact, peer.DID, time.Time{})
+	if err != nil {
+		return ""
+	}
+	return grant.Grant().GID
+}

@@ -1,0 +1,67 @@
+package autotls
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"relayd/internal/relay/appliance/health"
+)
+
+// Has reports whether there is a certificate to serve for name.
+func (m *Manager) Has(name string) bool {
+	_, ok := m.certificate(name)
+	return ok
+}
+
+// Check is the certificates' [health.Probe].
+func (m *Manager) Check() health.Check {
+	check := health.Check{Name: "certificate", Level: health.OK}
+	var details []string
+	for _, name := range m.opts.Names {
+		detail, remedy := m.judge(name)
+		details = append(details, name+": "+detail)
+		if remedy != "" && check.Level == health.OK {
+			check.Level, check.Remedy = health.Warning, remedy
+		}
+	}
+	check.Detail = strings.Join(details, "; ")
+	return check
+}
+
+// judge gives no remedy when all is well.
+func (m *Manager) judge(name string) (detail, remedy string) {
+	m.mu.Lock()
+	failure := m.failures[name]
+	m.mu.Unlock()
+	cert, held := m.certificate(name)
+	switch {
+	case held && failure != nil:
+		return fmt.Sprintf("valid until %s, and not renewed: %v", cert.Leaf.NotAfter.Format(time.DateOnly), failure), m.remedy(name, failure)
+	case held && cert.Expired():
+		return "expired on " + cert.Leaf.NotAfter.Format(time.DateOnly), "Wait a minute for its renewal, and check the clock."
+	case held:
+		return "valid until " + cert.Leaf.NotAfter.Format(time.DateOnly), ""
+	case failure != nil:
+		return failure.Error(), m.remedy(name, failure)
+	case !m.opts.ClockTrusted():
+		return "waiting for the clock", "It is ordered as soon as the clock is set."
+	default:
+		return "being ordered", "Wait a minute."
+	}
+}
+
+func (m *Manager) remedy(name string, failure error) string {
+	if errors.Is(failure, errStorage) {
+		return fmt.Sprintf("Make %s writable by relayd's user, and check that the disk is not full.", m.opts.Dir)
+	}
+	if _, unreachable := errors.AsType[*url.Error](failure); unreachable {
+		return fmt.Sprintf("Check that this machine can reach %s.", m.opts.CA)
+	}
+	if IsLocal(name) {
+		return fmt.Sprintf("No public CA certifies %s. Take it out of the settings, or name a private CA in tls.ca.", name)
+	}
+	return fmt.Sprintf("Check that %s leads to your public address and that the router forwards port 443 here; `relayd doctor` helps. Restart the relay to try again at once.", name)
+}

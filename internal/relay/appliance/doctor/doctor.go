@@ -1,0 +1,105 @@
+// Package doctor finds what is wrong with a relay, running or not, and says
+// what to do about it. Start at [Examine].
+package doctor
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"relayd/board"
+	"relayd/internal/relay"
+	"relayd/internal/relay/admin"
+	"relayd/internal/relay/appliance/health"
+	"relayd/internal/relay/config"
+	"relayd/internal/relay/store"
+)
+
+// Examine asks the relay in c.Data for its own checks or, if it is stopped,
+// makes them from c. It then follows each public address as a visitor would.
+func Examine(ctx context.Context, c config.Config, resolver *net.Resolver) (health.Report, error) {
+	status, err := relay.StatusCall.Call(ctx, c.Data, admin.None{})
+	var checks []health.Check
+	switch {
+	case err == nil:
+		checks = append([]health.Check{well("relay", "running at "+status.URL)}, status.Checks...)
+	case errors.Is(err, admin.ErrNotRunning):
+		if err := c.Complete(); err != nil {
+			return health.Report{}, err
+		}
+		checks, status.OwnURLs = stopped(c), c.OwnURLs()
+	default:
+		return health.Report{}, err
+	}
+	if check := ownership(c.Data); check.Name != "" {
+		checks = append(checks, check)
+	}
+	for _, address := range status.OwnURLs {
+		checks = append(checks, follow(ctx, address, status, resolver)...)
+	}
+	return health.Summarize(checks), nil
+}
+
+func well(name, detail string) health.Check {
+	return health.Check{Name: name, Level: health.OK, Detail: detail}
+}
+
+func warning(name, detail, remedy string) health.Check {
+	return health.Check{Name: name, Level: health.Warning, Detail: detail, Remedy: remedy}
+}
+
+func failure(name, detail, remedy string) health.Check {
+	return health.Check{Name: name, Level: health.Failure, Detail: detail, Remedy: remedy}
+}
+
+func stopped(c config.Config) (checks []health.Check) {
+	start := "Start it with `relayd serve`, or name its folder with --data."
+	if c.Data == config.PackagedData {
+		start = "Run `sudo systemctl restart relayd`. If it stops again, `journalctl -u relayd -e` says why."
+	}
+	machine := board.Board{Sys: c.Board.Sysfs}
+	all := []health.Check{
+		failure("relay", "not running in "+c.Data, start), database(c), health.Disk(c.Data, false),
+		health.ClockOf(machine, c.Board.TrustClock).Check(), health.Temperature(machine)(), health.Power(machine)(),
+		portIsFree(c.Listen, "listen"),
+	}
+	if len(c.CertificateNames()) > 0 {
+		all = append(all, portIsFree(c.TLS.Listen, "tls.listen"))
+	}
+	for _, check := range all {
+		if check.Name != "" {
+			checks = append(checks, check)
+		}
+	}
+	return checks
+}
+
+func database(c config.Config) health.Check {
+	if _, err := os.Stat(filepath.Join(c.Data, store.FileName)); errors.Is(err, fs.ErrNotExist) {
+		return well("store", "made at the first start")
+	}
+	db, err := store.Open(c.Data, int64(c.Limits.Store))
+	if err != nil {
+		return failure("store", err.Error(), "The relay cannot start until this is mended.")
+	}
+	defer db.Close()
+	return health.Store(db.Health())
+}
+
+func portIsFree(addr, key string) health.Check {
+	port, err := net.Listen("tcp", addr)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return failure("port", addr+" is taken by another program", "`sudo ss -tlnp` names it. Stop it, or change "+key+" in the settings.")
+	case errors.Is(err, fs.ErrPermission):
+		return warning("port", "this user may not open "+addr, "Run the packaged service, which may, or give "+key+" a port above 1023.")
+	case err != nil:
+		return failure("port", err.Error(), "Give "+key+" an address of this machine.")
+	}
+	defer port.Close()
+	return well("port", addr+" is free")
+}

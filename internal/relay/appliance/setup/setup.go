@@ -1,0 +1,123 @@
+// Package setup writes a relay's settings file from a few answers, and keeps
+// the rest of that file, comments included. Start at [Apply].
+package setup
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"relayd/internal/relay/appliance/autotls"
+	"relayd/internal/relay/config"
+	"relayd/internal/wire/did"
+)
+
+// Template is the commented file that the package installs.
+//
+//go:embed relayd.toml
+var Template []byte
+
+// UserTemplate is [Template] for a relay that its user starts by hand, and so
+// may neither write the service's folder nor open port 80.
+func UserTemplate() []byte {
+	return []byte(strings.NewReplacer(
+		"sudo systemctl restart relayd", "restart the relay",
+		"# Every relayd command on this machine reads this file, so keep it readable.", "# Name this file with --config or RELAYD_CONFIG.",
+		`data = "/var/lib/relayd"`, `#data = "~/.relayd/relay"`,
+		`listen = ":80"`, `listen = ":8080"`,
+	).Replace(string(Template)))
+}
+
+// Answers are what the owner chose. A zero member leaves its setting alone.
+type Answers struct {
+	Domain, Name, Invite string
+	// NoDomain takes the domain away.
+	NoDomain bool
+	// Owner is added to those who may publish.
+	Owner did.DID
+	// OwnSite puts the owner's site at / of the domain.
+	OwnSite bool
+}
+
+// Current is the part of a settings file that setup reads.
+type Current struct {
+	Domain    string    `toml:"domain"`
+	Listen    string    `toml:"listen"`
+	PublicURL string    `toml:"public_url"`
+	Allow     oneOrMany `toml:"allow"`
+	Mesh      struct {
+		Invite string `toml:"invite"`
+	} `toml:"mesh"`
+	OwnDomains map[string]string `toml:"own_domains"`
+	TLS        struct {
+		Listen string `toml:"listen"`
+		CA     string `toml:"ca"`
+	} `toml:"tls"`
+}
+
+// OrdersCertificates is false where HTTPS is left to a proxy.
+func (c Current) OrdersCertificates() bool {
+	return !strings.EqualFold(strings.TrimSpace(c.TLS.Listen), config.TLSOff)
+}
+
+// CheckDomain refuses a name for which the default CA issues no certificate.
+func (c Current) CheckDomain(name string) error {
+	if c.TLS.CA == "" && c.OrdersCertificates() && autotls.IsLocal(name) {
+		return fmt.Errorf("%s works only on a local network, so it can get no certificate; the LAN is served with no domain at all", name)
+	}
+	return nil
+}
+
+// oneOrMany is a list, which the settings also take as one string with commas.
+type oneOrMany []string
+
+func (l *oneOrMany) UnmarshalText(text []byte) error {
+	*l = strings.Fields(strings.ReplaceAll(string(text), ",", " "))
+	return nil
+}
+
+var bom = []byte("\uFEFF")
+
+// Read decodes a settings file.
+func Read(text []byte) (c Current, err error) {
+	err = toml.Unmarshal(bytes.TrimPrefix(text, bom), &c)
+	return c, err
+}
+
+// Apply returns text with the answers in it.
+func Apply(text []byte, a Answers) ([]byte, error) {
+	current, err := Read(text)
+	if err != nil {
+		return nil, err
+	}
+	text = bytes.TrimPrefix(text, bom)
+	if a.Domain != "" || (a.NoDomain && current.Domain != "") {
+		text, current.Domain = set(text, "", "domain", quote(a.Domain)), a.Domain
+	}
+	if a.Name != "" {
+		text = set(text, "", "name", quote(a.Name))
+	}
+	if a.Invite != "" {
+		text = set(text, "mesh", "invite", quote(a.Invite))
+	}
+	if !a.Owner.IsZero() && !slices.Contains(current.Allow, a.Owner.String()) {
+		text = set(text, "", "allow", quote(append(current.Allow, a.Owner.String())))
+	}
+	if a.OwnSite {
+		if current.Domain == "" || a.Owner.IsZero() {
+			return nil, errors.New("a site at / needs a domain and its owner; add --domain and --owner")
+		}
+		text = set(text, "own_domains", current.Domain, quote(a.Owner.String()))
+	}
+	after, err := Read(text)
+	if err != nil || after.Domain != current.Domain || after.Mesh.Invite != cmp.Or(a.Invite, current.Mesh.Invite) {
+		return nil, errors.New("the file is laid out in a way that setup cannot extend; edit it by hand")
+	}
+	return text, nil
+}

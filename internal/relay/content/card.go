@@ -1,0 +1,61 @@
+package content
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/maypok86/otter/v2"
+
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/did"
+)
+
+// A Card is a stored card that has been verified.
+type Card struct {
+	*card.Verified
+	Head store.Head
+}
+
+// weight allows for the envelope, the bare card and its decoded members.
+func (c *Card) weight() uint32 { return uint32(3*len(c.Bytes()) + 512) }
+
+// Card returns a DID's card for decisions such as routing. It returns
+// [store.ErrNotFound] or [ErrDamaged] if there is no good one.
+func (s *Repository) Card(ctx context.Context, id did.DID) (*Card, error) {
+	return s.cards.Get(ctx, id.ZKey(), otter.LoaderFunc[string, *Card](func(context.Context, string) (*Card, error) {
+		return s.loadCard(id)
+	}))
+}
+
+// CheckedCard is [Repository.Card] for serving: it also checks the stored bytes now.
+func (s *Repository) CheckedCard(ctx context.Context, id did.DID) (*Card, error) {
+	c, err := s.Card(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if stored, _, err := s.store.ReadCard(id); err == nil && bytes.Equal(stored, c.Bytes()) {
+		return c, nil
+	}
+	s.forget(store.Card, id)
+	return s.Card(ctx, id)
+}
+
+func (s *Repository) loadCard(id did.DID) (*Card, error) {
+	stored, head, err := s.store.ReadCard(id)
+	if err != nil {
+		return nil, err
+	}
+	if stored == nil && !head.Present() {
+		return nil, store.ErrNotFound
+	}
+	v, err := card.Verify(stored)
+	if err == nil && (v.DID() != id || v.Version() != head.Version) {
+		err = errors.New("it is not the card that was stored")
+	}
+	if err != nil {
+		return nil, s.damaged(store.Card, id, err)
+	}
+	return &Card{v, head}, nil
+}

@@ -1,0 +1,141 @@
+// Package content stands between the store and everything that serves from it.
+// What comes in is verified before it is stored ([Repository.Receive]), and what goes
+// out is checked against its signature at that request ([Repository.Site], [Repository.Card]).
+//
+// Verifying a site records a digest of each 16 KiB of its files, in memory.
+// A request then checks only the bytes that it sends, so its cost follows the
+// file and not the site.
+package content
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+var (
+	// ErrDamaged means that stored bytes are not those that their author signed.
+	ErrDamaged = errors.New("the stored copy fails verification")
+	// ErrChanged means that a site was replaced or removed while it was read.
+	ErrChanged = errors.New("the site changed while it was read")
+)
+
+// The memory that the digests of sites, and verified cards, may take. What is
+// evicted is verified again when it is next asked for.
+const (
+	siteCacheBytes = 16 << 20
+	cardCacheBytes = 4 << 20
+)
+
+// A Repository is safe for concurrent use.
+type Repository struct {
+	store  *store.Store
+	limits site.Limits
+	log    *slog.Logger
+	// key is this process's secret for its digests.
+	key [32]byte
+
+	// Both are by zKey, so that a request need not decode one.
+	sites *otter.Cache[string, *Site]
+	cards *otter.Cache[string, *Card]
+
+	loading, receiving lanes
+	spools             map[store.Source]*semaphore.Weighted
+	// diskless is set while a body that found the disk full is held in memory.
+	diskless atomic.Bool
+
+	// OnDamage, if set before use, is told of each site or card found damaged.
+	// It must not block.
+	OnDamage  func(store.Kind, did.DID)
+	damageLog rate.Sometimes
+}
+
+// New returns the repository of a store. limits bound the sites that it receives.
+func New(db *store.Store, limits site.Limits, log *slog.Logger) *Repository {
+	s := &Repository{
+		store: db, limits: limits, log: log, loading: newLanes(), receiving: newLanes(),
+		spools: map[store.Source]*semaphore.Weighted{
+			store.FromClient: semaphore.NewWeighted(maxSpools * limits.Bytes),
+			store.FromPeer:   semaphore.NewWeighted(maxSpools * limits.Bytes),
+		},
+		damageLog: rate.Sometimes{First: 10, Interval: time.Second},
+		sites: otter.Must(&otter.Options[string, *Site]{
+			MaximumWeight: siteCacheBytes, Weigher: func(_ string, v *Site) uint32 { return v.weight() },
+		}),
+		cards: otter.Must(&otter.Options[string, *Card]{
+			MaximumWeight: cardCacheBytes, Weigher: func(_ string, v *Card) uint32 { return v.weight() },
+		}),
+	}
+	rand.Read(s.key[:])
+	db.OnChange(s.forget)
+	return s
+}
+
+// Store is the store behind the repository, for heads, rules and settings.
+func (s *Repository) Store() *store.Store { return s.store }
+
+// Limits bound the sites that the repository receives.
+func (s *Repository) Limits() site.Limits { return s.limits }
+
+// forget also discards a load that is under way, so nothing older than a
+// finished write is ever cached.
+func (s *Repository) forget(kind store.Kind, id did.DID) {
+	if kind == store.Site {
+		s.sites.Invalidate(id.ZKey())
+	} else {
+		s.cards.Invalidate(id.ZKey())
+	}
+}
+
+// damaged reports a site or card whose stored bytes failed a check.
+func (s *Repository) damaged(kind store.Kind, id did.DID, cause error) error {
+	s.damageLog.Do(func() {
+		s.log.Error("stored data fails verification; publishing it again repairs it", "kind", kind.String(), "did", id, "cause", cause)
+	})
+	if s.OnDamage != nil {
+		s.OnDamage(kind, id)
+	}
+	return fmt.Errorf("%w: %w", ErrDamaged, cause)
+}
+
+// Check verifies every stored byte of a site or card.
+func (s *Repository) Check(ctx context.Context, kind store.Kind, id did.DID) error {
+	if kind == store.Card {
+		_, err := s.CheckedCard(ctx, id)
+		return err
+	}
+	v, err := s.Site(ctx, id)
+	if err != nil {
+		return err
+	}
+	return v.Check()
+}
+
+// largeBytes is the most that a site may take to use the lane of small ones.
+const largeBytes = 256 << 10
+
+// lanes bound how many sites are worked on at once, which bounds memory. Small
+// sites have their own lane, so that they never queue behind large ones.
+type lanes struct{ small, large *semaphore.Weighted }
+
+func newLanes() lanes { return lanes{semaphore.NewWeighted(8), semaphore.NewWeighted(1)} }
+
+func (l lanes) enter(ctx context.Context, size int64) (leave func(), err error) {
+	lane := l.small
+	if size > largeBytes {
+		lane = l.large
+	}
+	return func() { lane.Release(1) }, lane.Acquire(ctx, 1)
+}

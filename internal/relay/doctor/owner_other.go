@@ -1,7 +1,0 @@
-//go:build !unix
-
-package doctor
-
-import "relayd/internal/relay/health"
-
-func ownership(string) health.Check { return health.Check{} }

@@ -1,0 +1,88 @@
+package httpd
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/time/rate"
+
+	"relayd/internal/wire/api"
+)
+
+const (
+	// burstSeconds of a client's rate may be spent at once.
+	burstSeconds = 10
+	// maxClients bounds the addresses whose rate is remembered.
+	maxClients = 10_000
+)
+
+// A RateLimit bounds each client's writes and mesh look-ups. The nil RateLimit
+// allows everything.
+type RateLimit struct {
+	perSecond int
+	proxies   []netip.Prefix
+	clients   *lru.Cache[netip.Addr, *rate.Limiter]
+}
+
+// NewRateLimit returns nil if perSecond is 0. X-Forwarded-For is believed only
+// from trustedProxies.
+func NewRateLimit(perSecond int, trustedProxies []netip.Prefix) *RateLimit {
+	if perSecond == 0 {
+		return nil
+	}
+	clients, _ := lru.New[netip.Addr, *rate.Limiter](maxClients) // The size is positive.
+	return &RateLimit{perSecond, trustedProxies, clients}
+}
+
+// Spend counts one costly request, and refuses it if its client is over the rate.
+func (l *RateLimit) Spend(r *http.Request) error {
+	if l == nil {
+		return nil
+	}
+	client := l.client(r)
+	limiter, known := l.clients.Get(client)
+	if !known {
+		limiter = rate.NewLimiter(rate.Limit(l.perSecond), burstSeconds*l.perSecond)
+		if raced, lost, _ := l.clients.PeekOrAdd(client, limiter); lost {
+			limiter = raced
+		}
+	}
+	if limiter.Allow() {
+		return nil
+	}
+	return api.Errorf(api.RateLimited, "This address has made more than %d such requests a second. Wait, then try again.",
+		l.perSecond).Retry(time.Second)
+}
+
+// client is the nearest address that is not a trusted proxy. An IPv6 client
+// has a whole /64 to choose from, so it counts as that.
+func (l *RateLimit) client(r *http.Request) netip.Addr {
+	addr := parseHop(r.RemoteAddr)
+	hops := strings.Split(strings.Join(r.Header["X-Forwarded-For"], ","), ",")
+	for _, hop := range slices.Backward(hops) {
+		next := parseHop(hop)
+		if !next.IsValid() || !slices.ContainsFunc(l.proxies, func(p netip.Prefix) bool { return p.Contains(addr) }) {
+			break
+		}
+		addr = next
+	}
+	if addr.Is6() {
+		return netip.PrefixFrom(addr, 64).Masked().Addr()
+	}
+	return addr
+}
+
+// parseHop reads an address with or without a port.
+func parseHop(text string) netip.Addr {
+	text = strings.TrimSpace(text)
+	addr, err := netip.ParseAddr(text)
+	if err != nil {
+		withPort, _ := netip.ParseAddrPort(text)
+		addr = withPort.Addr()
+	}
+	return addr.Unmap().WithZone("")
+}

@@ -1,0 +1,97 @@
+package ui
+
+import (
+	"cmp"
+	_ "embed"
+	"encoding/base64"
+	"html/template"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skip2/go-qrcode"
+
+	"relayd/internal/relay/httpd"
+	"relayd/internal/safetext"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/did"
+)
+
+var (
+	//go:embed profile.html
+	profileText string
+	profilePage = httpd.NewPage(profileText)
+)
+
+type profile struct {
+	DID                 did.DID
+	Name, Position, Bio string
+	Tags                []string
+	Org                 *card.Membership
+	OrgUnverified       bool
+	CanWrite            bool
+	// Signed is when the site was signed. Without one, NoSite says why.
+	Signed, NoSite string
+	Base           string
+	QR             template.URL
+}
+
+func (p Pages) serveProfile(w http.ResponseWriter, r *http.Request) error {
+	id, err := did.ParseTyped(r.PathValue("key"))
+	if err != nil {
+		return api.Errorf(api.NotFound, "This is not a profile's address: %v.", err)
+	}
+	// A QR code and a membership's signature cost more than a page does.
+	if err := p.Gateway.RateLimit.Spend(r); err != nil {
+		return err
+	}
+	site, siteErr := p.Gateway.Site(w, r, id)
+	known, cardErr := p.Gateway.Card(w, r, id)
+	if siteErr != nil && cardErr != nil {
+		return siteErr
+	}
+	view := profile{DID: id, Name: "Unnamed", Base: p.Gateway.BaseURL(r)}
+	switch {
+	case siteErr != nil:
+		view.NoSite = httpd.Explain(siteErr).Message
+	case site.Withdrawn():
+		view.NoSite = "The author has withdrawn the site."
+	default:
+		view.Signed = site.Head.Version.Time().Format("2 January 2006 at 15:04 UTC")
+	}
+	if cardErr == nil {
+		view.describe(known.Card())
+	}
+	const pixelsPerModule = 4
+	png, err := qrcode.Encode(view.Base+"/a/"+id.ZKey(), qrcode.Medium, -pixelsPerModule)
+	if err != nil {
+		return api.Errorf(api.Malformed, "The host name is too long. Use the gateway's own address.")
+	}
+	view.QR = template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(png))
+	profilePage.Write(w, http.StatusOK, view)
+	return nil
+}
+
+// describe takes the card's own words. The template escapes markup, and plain
+// spells out the characters that would reorder the text around them.
+func (v *profile) describe(c card.Card) {
+	v.Name = safetext.Line(cmp.Or(strings.TrimSpace(c.Profile.DisplayName), strings.TrimSpace(c.Name), v.Name))
+	v.Bio = safetext.Text(cmp.Or(c.Profile.Bio, c.Description))
+	position := slices.DeleteFunc([]string{c.Profile.Role, c.Profile.Affiliation}, func(s string) bool { return s == "" })
+	v.Position = safetext.Line(strings.Join(position, " · "))
+	for _, tag := range c.Profile.Tags {
+		v.Tags = append(v.Tags, safetext.Line(tag))
+	}
+	v.CanWrite = c.URL != "" || c.EncPub != ""
+	if len(c.Org) == 0 || c.Org.Kind() == 'n' {
+		return
+	}
+	verified, err := card.VerifyMembership(c.Org, c.DID, time.Now())
+	if v.OrgUnverified = err != nil; err == nil {
+		org := verified.Membership()
+		org.Role, org.Name = safetext.Line(cmp.Or(org.Role, "Member")), safetext.Line(org.Name)
+		v.Org = &org
+	}
+}
