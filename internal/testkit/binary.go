@@ -24,27 +24,40 @@ func Binary(t testing.TB) string { return BinaryFor(t, "host") }
 // GOARCH=arm64. Test packages share the result: go leaves a current binary alone.
 func BinaryFor(t testing.TB, name string, env ...string) string {
 	t.Helper()
+	if len(env) > 0 {
+		SkipIfShort(t, "it builds for another machine")
+	}
 	root := Root(t)
 	build, _ := built.LoadOrStore(name, sync.OnceValues(func() (string, error) {
 		path := filepath.Join(root, "bin", "test", name, "relayd")
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return "", err
-		}
-		lock := flock.New(path + ".lock")
-		if err := lock.Lock(); err != nil {
-			return "", err
-		}
-		defer lock.Close()
-		cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./cmd/relayd")
-		cmd.Dir, cmd.Env = root, slices.Concat(os.Environ(), []string{"CGO_ENABLED=0"}, env)
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("building relayd: %w\n%s", err, out)
-		}
-		return path, nil
+		return path, withBuildLock(path, func() error { return goBuild(root, path, env) })
 	}))
 	path, err := build.(func() (string, error))()
 	Must(t, err)
 	return path
+}
+
+// withBuildLock runs build while no other test process builds path.
+func withBuildLock(path string, build func() error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	return build()
+}
+
+// goBuild builds the relayd whose source is in root.
+func goBuild(root, output string, env []string) error {
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", output, "./cmd/relayd")
+	cmd.Dir, cmd.Env = root, slices.Concat(os.Environ(), []string{"CGO_ENABLED=0"}, env)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building relayd: %w\n%s", err, out)
+	}
+	return nil
 }
 
 // A CLI runs the real binary. The zero value runs the host's build.

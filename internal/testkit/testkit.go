@@ -24,6 +24,15 @@ func Missing(t testing.TB, what string) {
 	t.Skipf("skipped: %s is missing", what)
 }
 
+// SkipIfShort leaves the test out of `scripts/test -short`, the everyday loop.
+// why completes "skipped under -short: ", as in "it drives a browser".
+func SkipIfShort(t testing.TB, why string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("skipped under -short: " + why)
+	}
+}
+
 // Need returns the path of the first of programs that is installed.
 func Need(t testing.TB, programs ...string) string {
 	t.Helper()
@@ -37,8 +46,10 @@ func Need(t testing.TB, programs ...string) string {
 }
 
 // NeedRoot is for tests that make network namespaces, mounts or chroots.
+// They skip under -short.
 func NeedRoot(t testing.TB) {
 	t.Helper()
+	SkipIfShort(t, "it needs root")
 	if os.Geteuid() != 0 {
 		Missing(t, "root")
 	}
