@@ -9,10 +9,10 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"relayd/internal/relay"
 	"relayd/internal/relay/admin"
 	"relayd/internal/relay/config"
 	"relayd/internal/relay/mesh"
+	"relayd/internal/relay/mesh/membership"
 	"relayd/internal/relay/mesh/p2p"
 )
 
@@ -36,7 +36,7 @@ type meshFlags struct {
 type meshInviteCommand struct{ meshFlags }
 
 func (c *meshInviteCommand) Run(ctx context.Context, term *console) error {
-	in, err := relay.MeshInvite.Call(ctx, c.Data, admin.None{})
+	in, err := membership.InviteCall.Call(ctx, c.Data, admin.None{})
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ type meshJoinCommand struct {
 }
 
 func (c *meshJoinCommand) Run(ctx context.Context, term *console) error {
-	status, err := relay.MeshJoin.Call(ctx, c.Data, strings.Join(c.Invite, " "))
+	status, err := membership.JoinCall.Call(ctx, c.Data, strings.Join(c.Invite, " "))
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (c *meshJoinCommand) Run(ctx context.Context, term *console) error {
 	})
 }
 
-func sayMeshAddress(term *console, status relay.MeshStatus) {
+func sayMeshAddress(term *console, status membership.Status) {
 	if status.PublicURL == "" {
 		term.say("Sites here have no public address yet. Set --public-url or --domain, or join with the invite of a relay that has one.")
 	} else {
@@ -78,7 +78,7 @@ func sayMeshAddress(term *console, status relay.MeshStatus) {
 type meshLeaveCommand struct{ meshFlags }
 
 func (c *meshLeaveCommand) Run(ctx context.Context, term *console) error {
-	status, err := relay.MeshLeave.Call(ctx, c.Data, admin.None{})
+	status, err := membership.LeaveCall.Call(ctx, c.Data, admin.None{})
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (c *meshLeaveCommand) Run(ctx context.Context, term *console) error {
 type meshPeersCommand struct{ meshFlags }
 
 func (c *meshPeersCommand) Run(ctx context.Context, term *console) error {
-	status, err := relay.MeshPeers.Call(ctx, c.Data, admin.None{})
+	status, err := membership.PeersCall.Call(ctx, c.Data, admin.None{})
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ type meshResolveCommand struct {
 }
 
 func (c *meshResolveCommand) Run(ctx context.Context, term *console) error {
-	survey, err := relay.MeshResolve.Call(ctx, c.Data, c.DID.DID)
+	survey, err := membership.ResolveCall.Call(ctx, c.Data, c.DID.DID)
 	if err != nil {
 		return err
 	}
@@ -198,7 +198,7 @@ type meshPeerTarget struct {
 	Peer typedPeer `arg:"" name:"peer-id" help:"A peer's ID or address."`
 }
 
-func (t *meshPeerTarget) call(ctx context.Context, term *console, op admin.Op[peer.ID, relay.MeshStatus], outcome string) error {
+func (t *meshPeerTarget) call(ctx context.Context, term *console, op admin.Op[peer.ID, membership.Status], outcome string) error {
 	status, err := op.Call(ctx, t.Data, t.Peer.id)
 	if err != nil {
 		return err
@@ -209,11 +209,11 @@ func (t *meshPeerTarget) call(ctx context.Context, term *console, op admin.Op[pe
 type meshBlockCommand struct{ meshPeerTarget }
 
 func (c *meshBlockCommand) Run(ctx context.Context, term *console) error {
-	return c.call(ctx, term, relay.MeshBlock, "is blocked.")
+	return c.call(ctx, term, membership.BlockCall, "is blocked.")
 }
 
 type meshUnblockCommand struct{ meshPeerTarget }
 
 func (c *meshUnblockCommand) Run(ctx context.Context, term *console) error {
-	return c.call(ctx, term, relay.MeshUnblock, "is not blocked.")
+	return c.call(ctx, term, membership.UnblockCall, "is not blocked.")
 }

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"cmp"
 	"net"
 	"os"
 	"slices"
@@ -27,7 +26,7 @@ func (r *Relay) ownURL() string { return r.config.OwnURL() }
 
 // PublicURL is where the world opens this relay's sites: its own address, or
 // else that of the gateway in its mesh invite, or else "".
-func (r *Relay) PublicURL() string { return cmp.Or(r.ownURL(), r.mesh.gatewayURL()) }
+func (r *Relay) PublicURL() string { return r.mesh.PublicURL() }
 
 // originsTTL is how long a list of the machine's addresses is used. DHCP can
 // change them under a running relay.
@@ -39,8 +38,8 @@ type originCache struct {
 	made time.Time
 }
 
-// ownOrigins are those for which a listen token is accepted, the main one
-// first. Another gateway's URL is never among them.
+// ownOrigins lists the origins that a listen token may be made out to, the main
+// one first. Another gateway's URL is never among them.
 func (r *Relay) ownOrigins() []string {
 	c := &r.origins
 	c.mu.Lock()

@@ -39,7 +39,7 @@ func (r *Relay) collect(out chan<- prometheus.Metric) {
 	emit(prometheus.CounterValue, "requests_total", "Requests from clients and peers.", float64(r.requests.Load()), nil)
 	gauge("connections", "Open client connections.", int64(r.conns.Open()))
 	gauge("listeners", "Clients waiting for mail.", int64(r.mailbox.Listeners()))
-	if peers, on := r.mesh.peerCount(); on {
+	if peers, on := r.mesh.PeerCount(); on {
 		gauge("mesh_peers", "Connected peers.", int64(peers))
 	}
 	for _, check := range r.monitor.Report().Checks {

@@ -24,6 +24,7 @@ import (
 	"relayd/internal/relay/gateway"
 	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/mailbox"
+	"relayd/internal/relay/mesh/membership"
 	"relayd/internal/relay/peerkey"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/did"
@@ -40,7 +41,7 @@ type Relay struct {
 	responder *httpd.Responder
 	gateway   *gateway.Gateway
 	mailbox   *mailbox.Mailbox
-	mesh      meshLink
+	mesh      membership.Manager
 	origins   originCache
 
 	clock    *health.Clock
@@ -99,7 +100,10 @@ func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *
 		return nil, err
 	}
 	r.assemble()
-	if err := r.startMesh(); err != nil {
+	err = r.mesh.Start(membership.Options{
+		Config: c, Key: r.key, Content: r.content, Settings: r.store, PeerRoutes: r.peerRoutes(), Log: log,
+	})
+	if err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -108,20 +112,21 @@ func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *
 func (r *Relay) assemble() {
 	c := &r.config
 	r.content = content.New(r.store, c.Limits.OfSite(), r.log)
-	r.content.OnDamage = r.mesh.damaged
+	r.content.OnDamage = r.mesh.Damaged
 	r.responder = httpd.NewResponder(r.log)
 	rateLimit := httpd.NewRateLimit(c.RateLimit, c.Proxies())
 	r.gateway = &gateway.Gateway{
-		Content: r.content, Responder: r.responder, RateLimit: rateLimit, Mesh: r.mesh.forGateway, PublicURL: r.PublicURL,
+		Content: r.content, Responder: r.responder, RateLimit: rateLimit, Mesh: r.mesh.ForGateway, PublicURL: r.PublicURL,
 		OpenPublishing: c.Publish == "open", AllowedOnly: c.Serve == "allowed", Allowed: c.AllowedDIDs(),
 		AllowCommand: func(id did.DID) string { return r.allowCommand() + " " + id.String() },
 	}
 	r.mailbox = mailbox.New(mailbox.Options{
-		Content: r.content, Responder: r.responder, RateLimit: rateLimit, Log: r.log, Mesh: r.mesh.forMailbox,
+		Content: r.content, Responder: r.responder, RateLimit: rateLimit, Log: r.log, Mesh: r.mesh.ForMailbox,
 		PeerID: r.key.ID.String(), Origins: r.ownOrigins, ClockTrusted: r.clock.Trusted,
 		Limits: c.Limits.OfMail(), Keep: time.Duration(c.Limits.KeepMail),
 	})
-	admin.Operations{Content: r.content, Configured: c.AllowedDIDs(), Announce: r.mesh.announce}.Register(r.adminRoutes)
+	admin.Operations{Content: r.content, Configured: c.AllowedDIDs(), Announce: r.mesh.Announce}.Register(r.adminRoutes)
+	r.mesh.RegisterCalls(r.adminRoutes)
 	StatusCall.Handle(r.adminRoutes, r.status)
 	r.metrics = r.metricsRoutes()
 	r.adminRoutes.Handle("/metrics", r.metrics)
@@ -193,5 +198,5 @@ func (r *Relay) close(cause error) error {
 	if r.store == nil {
 		return nil
 	}
-	return errors.Join(r.mesh.close(), r.store.Close())
+	return errors.Join(r.mesh.Close(), r.store.Close())
 }

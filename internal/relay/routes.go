@@ -70,7 +70,7 @@ func (r *Relay) serveHealth(w http.ResponseWriter, _ *http.Request) error {
 func (r *Relay) Info() api.Info {
 	limits := r.content.Limits()
 	return api.Info{
-		Version: version.Version, PeerID: r.key.ID.String(), Addrs: r.mesh.addrs(), PublicURL: r.PublicURL(),
+		Version: version.Version, PeerID: r.key.ID.String(), Addrs: r.mesh.Addrs(), PublicURL: r.PublicURL(),
 		Limits: api.Limits{
 			SiteBytes: limits.Bytes, SiteFiles: limits.Files, PathBytes: limits.PathBytes,
 			CardBytes: card.MaxBytes, SendBytes: mail.MaxItemBytes,

@@ -39,10 +39,10 @@ func (r *Relay) status(context.Context, admin.None) (Status, error) {
 	s := Status{
 		Report: r.monitor.Report(), Name: r.config.Name, Version: version.Version, PeerID: r.key.ID.String(),
 		UptimeSeconds: int64(time.Since(r.started).Seconds()),
-		URL:           r.URL(), PublicURL: r.PublicURL(), OwnURLs: r.config.OwnURLs(), Observed: r.mesh.observed(),
+		URL:           r.URL(), PublicURL: r.PublicURL(), OwnURLs: r.config.OwnURLs(), Observed: r.mesh.Observed(),
 		Publish: r.config.Publish, Requests: r.requests.Load(), Connections: r.conns.Open(),
 	}
-	s.Peers, _ = r.mesh.peerCount()
+	s.Peers, _ = r.mesh.PeerCount()
 	if s.State != health.Failed { // The store may hang.
 		s.Store, _ = r.store.Health() // Its error is among the checks.
 	}
@@ -60,7 +60,7 @@ func (r *Relay) probes() []health.Probe {
 		func() health.Check { return health.Disk(r.config.Data, diskFull) },
 		r.clock.Check,
 		func() health.Check {
-			if peers, on := r.mesh.peerCount(); on {
+			if peers, on := r.mesh.PeerCount(); on {
 				return health.Mesh(peers)
 			}
 			return health.Check{}

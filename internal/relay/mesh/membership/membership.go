@@ -1,0 +1,173 @@
+// Package membership decides which mesh a relay is in, and starts and stops
+// that mesh while the relay runs. Start with [Manager]. The calls behind
+// `relayd mesh` are in calls.go.
+package membership
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"relayd/internal/relay/config"
+	"relayd/internal/relay/content"
+	"relayd/internal/relay/gateway"
+	"relayd/internal/relay/mailbox"
+	"relayd/internal/relay/mesh"
+	"relayd/internal/relay/mesh/p2p"
+	"relayd/internal/relay/peerkey"
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/did"
+)
+
+// Options are the parts of the relay that its mesh needs.
+type Options struct {
+	Config   config.Config
+	Key      peerkey.Key
+	Content  *content.Repository
+	Settings Settings
+	// PeerRoutes answers other relays.
+	PeerRoutes http.Handler
+	Log        *slog.Logger
+}
+
+// A Manager runs a relay's mesh. Before [Manager.Start] it behaves as a mesh
+// that is off, so its methods can be handed to other parts first. It is safe
+// for concurrent use.
+type Manager struct {
+	opts       Options
+	configured configured
+
+	running atomic.Pointer[mesh.Mesh]
+	choices atomic.Pointer[choices]
+
+	// mu is held to start or stop the mesh, and to change the choices.
+	mu     sync.Mutex
+	closed bool
+}
+
+// Start reads the settings and what the operator has chosen since, and starts
+// the mesh if either asks for one.
+func (m *Manager) Start(opts Options) (err error) {
+	m.opts = opts
+	if m.configured, err = readConfig(opts); err != nil {
+		return err
+	}
+	var saved choices
+	if err := load(opts.Settings, choicesSetting, &saved); err != nil {
+		return err
+	}
+	m.choices.Store(&saved)
+	return m.runIfWanted()
+}
+
+func (m *Manager) runIfWanted() error {
+	if len(m.configured.node.Listen)+len(m.configured.node.Seeds)+len(m.chosen().Joined) == 0 {
+		return nil
+	}
+	return m.run()
+}
+
+func (m *Manager) run() error {
+	if m.closed {
+		return errors.New("the relay is stopping; try again once it has started")
+	}
+	chosen, node := m.chosen(), m.configured.node
+	joined, err := p2p.ParsePeers(chosen.Joined)
+	if err != nil {
+		return err
+	}
+	node.Seeds, node.Blocked, node.Handler = slices.Concat(node.Seeds, joined), chosen.Blocked, m.opts.PeerRoutes
+	// The list only saves time, so the mesh runs without it.
+	if node.Remembered, err = loadPeers(m.opts.Settings); err != nil {
+		m.opts.Log.Warn("cannot read the remembered peers", "cause", err)
+	}
+	node.Remember = func(peers []peer.AddrInfo) {
+		if err := savePeers(m.opts.Settings, peers); err != nil {
+			m.opts.Log.Warn("cannot remember the mesh's peers", "cause", err)
+		}
+	}
+	running, err := mesh.Start(node, m.opts.Content)
+	m.running.Store(running)
+	return err
+}
+
+func (m *Manager) stop() error {
+	if running := m.running.Swap(nil); running != nil {
+		return running.Close()
+	}
+	return nil
+}
+
+// Close stops the mesh for good.
+func (m *Manager) Close() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed = true
+	return m.stop()
+}
+
+// ForGateway returns the running mesh, or nil.
+func (m *Manager) ForGateway() gateway.Mesh {
+	if running := m.running.Load(); running != nil {
+		return running
+	}
+	return nil
+}
+
+// ForMailbox returns the running mesh, or nil.
+func (m *Manager) ForMailbox() mailbox.Mesh {
+	if running := m.running.Load(); running != nil {
+		return running
+	}
+	return nil
+}
+
+// Damaged restores a site or card from another holder, if the mesh is on.
+func (m *Manager) Damaged(kind store.Kind, id did.DID) {
+	if running := m.running.Load(); running != nil {
+		running.Damaged(kind, id)
+	}
+}
+
+// Announce tells the mesh, if it is on, that this relay holds a DID.
+func (m *Manager) Announce(id did.DID) {
+	if running := m.running.Load(); running != nil {
+		running.Accepted(store.Site, id)
+	}
+}
+
+// Addrs are the addresses at which other relays can reach this one.
+func (m *Manager) Addrs() []string {
+	if running := m.running.Load(); running != nil {
+		return p2p.Strings(running.Self())
+	}
+	return nil
+}
+
+// PublicURL is where the world opens this relay's sites: its own address, or
+// else that of the gateway in its invite, or else "".
+func (m *Manager) PublicURL() string {
+	return cmp.Or(m.opts.Config.OwnURL(), m.chosen().Gateway, m.configured.gateway)
+}
+
+// PeerCount returns how many peers are connected, and whether the mesh is on.
+func (m *Manager) PeerCount() (n int, on bool) {
+	if running := m.running.Load(); running != nil {
+		return len(running.Peers()), true
+	}
+	return 0, false
+}
+
+// Observed lists the IP addresses at which peers say that they see this relay.
+func (m *Manager) Observed() []string {
+	if running := m.running.Load(); running != nil {
+		return running.Observed()
+	}
+	return nil
+}
