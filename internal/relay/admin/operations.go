@@ -115,7 +115,7 @@ func (o Operations) Sites(context.Context, None) ([]SiteRow, error) {
 	for _, id := range slices.AppendSeq(slices.Clone(o.Configured), maps.Keys(db.Rules())) {
 		rows[id] = rowOf(id)
 	}
-	err := db.Each(func(h store.Holding) error {
+	err := db.Each(func(h store.Entry) error {
 		row := rowOf(h.DID)
 		if row.Bytes += h.Head.Size; h.Kind == store.Site {
 			row.Site, row.TS = standing(h.Head), h.Head.Version.TS
@@ -146,7 +146,7 @@ type CheckReport struct {
 func (o Operations) Check(ctx context.Context, _ None) (CheckReport, error) {
 	db := o.Content.Store()
 	report := CheckReport{Faults: db.Check()}
-	err := db.Each(func(h store.Holding) error {
+	err := db.Each(func(h store.Entry) error {
 		if h.Kind == store.Site {
 			report.Sites++
 		} else {

@@ -40,17 +40,17 @@ type Blob struct {
 
 var errMismatch = errors.New("digest mismatch")
 
-// takeTurns comes between the steps of a long check or transfer. Left to the
+// yield comes between the steps of a long check or transfer. Left to the
 // scheduler, each runs for 10 ms at a time, and a request for a page waits
 // behind a hundred of them for a second.
-func takeTurns() { runtime.Gosched() }
+func yield() { runtime.Gosched() }
 
 // Check checks the whole value where it lies, and copies nothing.
 func (b *Blob) Check() error {
 	for at := 0; ; at += largeBytes {
 		end := min(at+largeBytes, int(b.Size))
 		err := b.view(func(stored []byte) bool { return b.matches(stored[at:end], at/blockSize) })
-		if takeTurns(); err != nil || end == int(b.Size) {
+		if yield(); err != nil || end == int(b.Size) {
 			return err
 		}
 	}
@@ -128,7 +128,7 @@ func (r *Reader) unread() ([]byte, error) {
 		return nil, io.EOF
 	}
 	if start := r.offset - r.offset%blockSize; len(r.block) == 0 || start != r.blockAt {
-		takeTurns()
+		yield()
 		n := int(min(blockSize, r.blob.Size-start))
 		r.block, r.blockAt = slices.Grow(r.block[:0], n)[:n], start
 		if err := r.blob.read(r.block, int(start/blockSize)); err != nil {

@@ -51,7 +51,7 @@ type Repository struct {
 	sites *otter.Cache[string, *Site]
 	cards *otter.Cache[string, *Card]
 
-	loading, receiving lanes
+	loading, receiving workLimit
 	spools             map[store.Source]*semaphore.Weighted
 	// diskless is set while a body that found the disk full is held in memory.
 	diskless atomic.Bool
@@ -65,7 +65,7 @@ type Repository struct {
 // New returns the repository of a store. limits bound the sites that it receives.
 func New(db *store.Store, limits site.Limits, log *slog.Logger) *Repository {
 	s := &Repository{
-		store: db, limits: limits, log: log, loading: newLanes(), receiving: newLanes(),
+		store: db, limits: limits, log: log, loading: newWorkLimit(), receiving: newWorkLimit(),
 		spools: map[store.Source]*semaphore.Weighted{
 			store.FromClient: semaphore.NewWeighted(maxSpools * limits.Bytes),
 			store.FromPeer:   semaphore.NewWeighted(maxSpools * limits.Bytes),
@@ -123,19 +123,19 @@ func (s *Repository) Check(ctx context.Context, kind store.Kind, id did.DID) err
 	return v.Check()
 }
 
-// largeBytes is the most that a site may take to use the lane of small ones.
+// largeBytes is the most that a site may take to count as small.
 const largeBytes = 256 << 10
 
-// lanes bound how many sites are worked on at once, which bounds memory. Small
-// sites have their own lane, so that they never queue behind large ones.
-type lanes struct{ small, large *semaphore.Weighted }
+// A workLimit bounds how many sites are worked on at once, which bounds memory. Small
+// sites have slots of their own, so that they never queue behind large ones.
+type workLimit struct{ small, large *semaphore.Weighted }
 
-func newLanes() lanes { return lanes{semaphore.NewWeighted(8), semaphore.NewWeighted(1)} }
+func newWorkLimit() workLimit { return workLimit{semaphore.NewWeighted(8), semaphore.NewWeighted(1)} }
 
-func (l lanes) enter(ctx context.Context, size int64) (leave func(), err error) {
-	lane := l.small
+func (l workLimit) enter(ctx context.Context, size int64) (leave func(), err error) {
+	slots := l.small
 	if size > largeBytes {
-		lane = l.large
+		slots = l.large
 	}
-	return func() { lane.Release(1) }, lane.Acquire(ctx, 1)
+	return func() { slots.Release(1) }, slots.Acquire(ctx, 1)
 }

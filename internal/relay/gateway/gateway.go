@@ -29,7 +29,7 @@ type Mesh interface {
 	Accepted(kind store.Kind, id did.DID)
 }
 
-// A Gateway serves from a content. Set its fields before use.
+// A Gateway serves what a content repository holds. Set its fields before use.
 type Gateway struct {
 	Content   *content.Repository
 	Responder *httpd.Responder

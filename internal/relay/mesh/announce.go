@@ -23,13 +23,13 @@ const (
 // this relay to the newest envelopes among them. It never blocks.
 func (m *Mesh) Accepted(kind store.Kind, id did.DID) {
 	m.damaged.Delete(subject{kind, id})
-	for _, c := range m.chores {
+	for _, c := range m.jobs {
 		c.urgent.push(id)
 	}
 }
 
-func (m *Mesh) startChores(renewEvery time.Duration) {
-	for _, c := range m.chores {
+func (m *Mesh) startJobs(renewEvery time.Duration) {
+	for _, c := range m.jobs {
 		m.spawn(func() { m.runUrgent(c) })
 		m.spawn(func() { m.runSweeps(c, renewEvery) })
 	}
@@ -48,7 +48,7 @@ func (m *Mesh) watchChanges(arrivals chan<- []peer.ID) {
 		select {
 		case change := <-m.Changes():
 			arrived = slices.Compact(slices.Sorted(slices.Values(append(arrived, change.Arrived...))))
-			for _, c := range m.chores {
+			for _, c := range m.jobs {
 				if change.Moved {
 					signal(c.moved)
 				}
@@ -68,7 +68,8 @@ func (m *Mesh) handOver(arrivals <-chan []peer.ID) {
 		select {
 		case peers := <-arrivals:
 			count := m.eachKept(pace, func(id did.DID) { m.HandOver(m.ctx, Key(id), peers) })
-			// Resting as long again keeps a restless mesh from making this constant.
+			// Pause for as long as that took, so that peers which keep reconnecting
+			// cannot keep this running all the time.
 			if !m.sleep(time.Duration(count) * time.Second / handOverRate) {
 				return
 			}
@@ -93,7 +94,7 @@ func (m *Mesh) eachKept(pace *rate.Limiter, f func(did.DID)) (count int) {
 			return count
 		}
 	}
-	err := m.store.Each(func(h store.Holding) error {
+	err := m.store.Each(func(h store.Entry) error {
 		rule := m.store.Rule(h.DID)
 		if !h.Head.Kept() || rule.Blocked || rule.Mirrored || h.Kind == store.Site && m.keeps(subject{store.Card, h.DID}) {
 			return nil
@@ -117,17 +118,17 @@ func (m *Mesh) announce(id did.DID) {
 	}
 }
 
-// reconcile trades with each of a DID's other holders, so that all end on the newest.
+// reconcile exchanges envelopes with each of a DID's other holders, so that all end on the newest.
 func (m *Mesh) reconcile(id did.DID) {
 	kept := m.kept(id)
 	if len(kept) == 0 {
 		return
 	}
-	var trades sync.WaitGroup
+	var exchanges sync.WaitGroup
 	for holder := range m.Providers(m.ctx, Key(id), 2*maxHolders) {
 		for _, s := range kept {
-			trades.Go(func() { m.trade(s, holder) })
+			exchanges.Go(func() { m.exchange(s, holder) })
 		}
 	}
-	trades.Wait()
+	exchanges.Wait()
 }

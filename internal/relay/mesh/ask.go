@@ -49,8 +49,8 @@ type answer struct {
 	err     error
 }
 
-// An offering is an envelope as one holder labels it.
-type offering struct {
+// A heldEnvelope is an envelope as one holder labels it.
+type heldEnvelope struct {
 	subject
 	holder peer.ID
 	etag   string
@@ -117,7 +117,7 @@ func (m *Mesh) fetch(ctx context.Context, s subject, holder peer.ID) (Verdict, e
 	case resp.StatusCode != http.StatusOK:
 		return Silent, statusError(resp.StatusCode)
 	}
-	o := offering{s, holder, fmt.Sprintf("%.80s", resp.Header.Get("ETag"))}
+	o := heldEnvelope{s, holder, fmt.Sprintf("%.80s", resp.Header.Get("ETag"))}
 	if r, ok := m.rejected.Get(o); ok && time.Since(r.at) < rejectedFor {
 		return r.verdict, r.err
 	}
@@ -130,7 +130,7 @@ func (m *Mesh) fetch(ctx context.Context, s subject, holder peer.ID) (Verdict, e
 
 // download stores the body of resp, unless another holder delivers the same
 // envelope first. abort ends the response.
-func (m *Mesh) download(ctx context.Context, abort func(), o offering, resp *http.Response) (Verdict, error) {
+func (m *Mesh) download(ctx context.Context, abort func(), o heldEnvelope, resp *http.Response) (Verdict, error) {
 	t, first := m.transfers.join(o)
 	defer m.transfers.leave(o)
 	defer context.AfterFunc(t.stored, abort)()
@@ -162,7 +162,7 @@ func (m *Mesh) download(ctx context.Context, abort func(), o offering, resp *htt
 		if _, was := m.damaged.LoadAndDelete(o.subject); was {
 			m.log.Info("restored from another holder", "kind", o.kind.String(), "did", o.id, "peer", o.holder)
 		}
-		if have() { // A holder's label is its own word until the store agrees.
+		if have() { // Stop the other downloads only if the ETag was that of what was sent.
 			t.done()
 		}
 		if newer && m.keeps(o.subject) {
@@ -206,10 +206,10 @@ type transfer struct {
 type transfers struct {
 	mu sync.Mutex
 	// active is keyed without the holder.
-	active map[offering]*transfer
+	active map[heldEnvelope]*transfer
 }
 
-func (ts *transfers) join(o offering) (t *transfer, first bool) {
+func (ts *transfers) join(o heldEnvelope) (t *transfer, first bool) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	o.holder = ""
@@ -222,7 +222,7 @@ func (ts *transfers) join(o offering) (t *transfer, first bool) {
 	return t, t.readers == 1
 }
 
-func (ts *transfers) leave(o offering) {
+func (ts *transfers) leave(o heldEnvelope) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	o.holder = ""

@@ -45,13 +45,13 @@ type Mesh struct {
 	asks      singleflight.Group
 	transfers transfers
 	// rejected spares downloading again what was just found useless.
-	rejected *lru.Cache[offering, rejection]
+	rejected *lru.Cache[heldEnvelope, rejection]
 	// damaged holds the subjects whose stored bytes await repair.
 	damaged  sync.Map
 	refusals rate.Sometimes
 
-	// Announcing has a chore to itself, so that no slow holder delays it.
-	chores []*chore
+	// Announcing has a job to itself, so that no slow holder delays it.
+	jobs []*job
 
 	ctx  context.Context
 	stop context.CancelFunc
@@ -79,19 +79,19 @@ func Key(id did.DID) cid.Cid {
 func Start(opts p2p.Options, from *content.Repository) (_ *Mesh, err error) {
 	m := &Mesh{
 		content: from, store: from.Store(), log: opts.Log,
-		transfers: transfers{active: map[offering]*transfer{}},
+		transfers: transfers{active: map[heldEnvelope]*transfer{}},
 		refusals:  rate.Sometimes{First: 10, Interval: time.Minute},
 	}
 	// Only a size below one is an error.
-	m.rejected, _ = lru.New[offering, rejection](1024)
+	m.rejected, _ = lru.New[heldEnvelope, rejection](1024)
 	m.lookups.latest, _ = lru.New[subject, *lookup](rememberedLookups)
-	m.chores = []*chore{newChore(m.announce), newChore(m.reconcile)}
+	m.jobs = []*job{newJob(m.announce), newJob(m.reconcile)}
 	opts.Handler, opts.SiteBytes = m.withTS(opts.Handler), from.Limits().Bytes
 	if m.Node, err = p2p.Start(opts); err != nil {
 		return nil, err
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
-	m.startChores(cmp.Or(opts.RecordLife, p2p.DefaultRecordLife) / renewalsPerLife)
+	m.startJobs(cmp.Or(opts.RecordLife, p2p.DefaultRecordLife) / renewalsPerLife)
 	return m, nil
 }
 

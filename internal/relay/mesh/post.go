@@ -17,8 +17,8 @@ import (
 // maxRefusalBytes leaves room for the card in a 421.
 const maxRefusalBytes = card.MaxBytes + 4<<10
 
-// trade takes a holder's envelope if it is newer, and offers ours if it is older.
-func (m *Mesh) trade(s subject, holder peer.ID) {
+// exchange takes a holder's envelope if it is newer, and offers ours if it is older.
+func (m *Mesh) exchange(s subject, holder peer.ID) {
 	if m.ask(m.ctx, s, holder).verdict != Behind {
 		return
 	}

@@ -41,8 +41,8 @@ func CheckFile(dir string) []string {
 
 // checkPages makes writes wait, since bbolt's check reads the live list of free pages.
 func (s *Store) checkPages() (faults faultList) {
-	s.chore.Lock()
-	defer s.chore.Unlock()
+	s.maintenanceMu.Lock()
+	defer s.maintenanceMu.Unlock()
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	err := s.view(func(tx *bolt.Tx) error {

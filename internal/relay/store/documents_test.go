@@ -109,20 +109,20 @@ func TestOnlyTheLatestMarksOfOthersAreKept(t *testing.T) {
 func TestEachGoesPastOnePage(t *testing.T) {
 	s := open(t, t.TempDir(), NoQuota)
 	var puts sync.WaitGroup
-	for i := range holdingsPage + 10 {
+	for i := range entriesPage + 10 {
 		v := wiretest.Card(t, wiretest.Key(strconv.Itoa(i)), 1, card.Card{})
 		puts.Go(func() { _, _ = s.PutCard(v, FromClient) })
 	}
 	puts.Wait()
 	seen := map[did.DID]bool{}
-	testkit.Must(t, s.Each(func(h Holding) error {
+	testkit.Must(t, s.Each(func(h Entry) error {
 		if seen[h.DID] {
 			return fmt.Errorf("%s came twice", h.DID)
 		}
 		seen[h.DID] = true
 		return nil
 	}))
-	if len(seen) != holdingsPage+10 {
+	if len(seen) != entriesPage+10 {
 		t.Fatalf("saw %d", len(seen))
 	}
 }

@@ -91,7 +91,7 @@ func TestAnyZeroedPageIsAnErrorAndNeverAPanic(t *testing.T) {
 		_, expireErr := s.ExpireMail(time.Hour)
 		for _, err := range []error{
 			compactErr, expireErr, enqueue(s, sender, "new", 900, roomy), putPage(t, s, wiretest.Key("0"), 2, "new", FromClient),
-			s.Remove(wiretest.Key("1").DID()), s.Each(func(Holding) error { return nil }), s.Close(),
+			s.Remove(wiretest.Key("1").DID()), s.Each(func(Entry) error { return nil }), s.Close(),
 		} {
 			if err != nil && (!errors.Is(err, ErrDamaged) || len(faults) == 0) {
 				t.Errorf("page %d: %v, and the check found %q", at/pageSize, err, faults)

@@ -21,19 +21,19 @@ func guard(f func() error) (err error) {
 	return f()
 }
 
-// A fuse stops transactions for good once bbolt has panicked in beginning or
+// A txGuard stops transactions for good once bbolt has panicked in beginning or
 // ending one. It then still holds its locks, and the next would wait for ever.
-type fuse struct{ blown atomic.Pointer[error] }
+type txGuard struct{ failure atomic.Pointer[error] }
 
-func (u *fuse) err() error {
-	if err := u.blown.Load(); err != nil {
+func (u *txGuard) err() error {
+	if err := u.failure.Load(); err != nil {
 		return *err
 	}
 	return nil
 }
 
 // run calls f in a transaction of transact, which is DB.View or DB.Update.
-func (u *fuse) run(transact func(func(*bolt.Tx) error) error, f func(*bolt.Tx) error) (err error) {
+func (u *txGuard) run(transact func(func(*bolt.Tx) error) error, f func(*bolt.Tx) error) (err error) {
 	if err := u.err(); err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (u *fuse) run(transact func(func(*bolt.Tx) error) error, f func(*bolt.Tx) e
 		err = transact(func(tx *bolt.Tx) error { return guard(func() error { return f(tx) }) })
 		return nil
 	}); fault != nil {
-		u.blown.Store(new(fault))
+		u.failure.Store(new(fault))
 		return fault
 	}
 	return err
@@ -61,8 +61,8 @@ func (s *Store) view(f func(*bolt.Tx) error) error {
 	return s.noteDamage(s.reads.run(s.db.View, f))
 }
 
-// jammed is the damage, if any, after which bbolt cannot even be closed.
-func (s *Store) jammed() error {
+// unusable returns the damage, if any, after which bbolt cannot even be closed.
+func (s *Store) unusable() error {
 	if err := s.reads.err(); err != nil {
 		return err
 	}

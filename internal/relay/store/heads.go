@@ -32,8 +32,8 @@ func (k Kind) String() string {
 // A Head is what is known of a DID's site or card. The zero Head is one that
 // was never seen.
 type Head struct {
-	// Version is the newest seen. It outlives the content, as a mark below
-	// which the relay never goes.
+	// Version is the newest seen. It is kept after the content is gone, as a
+	// mark, so that an older envelope is still refused.
 	Version signed.Version `json:"version"`
 	// Size is what the content counts against the quota, or 0 when it is gone.
 	Size int64 `json:"size,omitzero"`
@@ -87,29 +87,29 @@ func (s *Store) Head(kind Kind, id did.DID) (h Head, err error) {
 	return h, err
 }
 
-// A Holding is one stored site or card.
-type Holding struct {
+// An Entry is one stored site or card.
+type Entry struct {
 	Kind Kind
 	DID  did.DID
 	Head Head
 }
 
-// holdingsPage is how many heads one read transaction of [Store.Each] covers.
-const holdingsPage = 512
+// entriesPage is how many heads one read transaction of [Store.Each] covers.
+const entriesPage = 512
 
 // Each calls f for every stored card, then every stored site, copies included,
 // until f returns an error. No transaction is open during f, so it may be slow.
-func (s *Store) Each(f func(Holding) error) error {
+func (s *Store) Each(f func(Entry) error) error {
 	for next := []byte{}; next != nil; {
-		var page []Holding
+		var page []Entry
 		err := s.view(func(tx *bolt.Tx) error {
 			c := tx.Bucket(headsBucket).Cursor()
 			key, value := c.Seek(next)
-			for n := 0; key != nil && n < holdingsPage; n++ {
+			for n := 0; key != nil && n < entriesPage; n++ {
 				var h Head
 				if parseRecord(value, &h) && h.Present() {
 					d := documentAt(key)
-					page = append(page, Holding{d.kind, d.id, h})
+					page = append(page, Entry{d.kind, d.id, h})
 				}
 				key, value = c.Next()
 			}

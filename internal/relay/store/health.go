@@ -35,11 +35,12 @@ func (s *Store) Health() (Health, error) {
 		h.FileBytes = tx.Size()
 		return nil
 	})
-	// One write too large for a roomy store is its sender's problem alone.
+	// A store with a tenth of its quota free is not full, even if it has just
+	// refused one large write.
 	room := s.quota - h.KeptBytes - h.MailBytes
 	h.QuotaFull = room < min(s.overQuota.Load(), s.quota/10) || room <= 0
 	if damage := s.damage.Load(); damage != nil {
 		h.Damage = (*damage).Error()
 	}
-	return h, cmp.Or(err, s.jammed())
+	return h, cmp.Or(err, s.unusable())
 }

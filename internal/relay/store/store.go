@@ -24,7 +24,7 @@ import (
 	"relayd/internal/wire/did"
 )
 
-// NoQuota opens a store for upkeep, with nothing to evict.
+// NoQuota opens a store for maintenance, with nothing to evict.
 const NoQuota = 1 << 50
 
 // FileName is the database's name in the data folder.
@@ -42,7 +42,7 @@ var (
 )
 
 const (
-	// lockWait is how long Open waits for another process to let go.
+	// lockWait is how long Open waits for another process to release the file.
 	lockWait = time.Second
 	// growthStep is how far past its need the file grows.
 	growthStep = 1 << 20
@@ -64,8 +64,8 @@ type Store struct {
 	// spareWhenFull is the free space in the file that did not help the last
 	// write to find the disk full, since a value needs its pages in one run.
 	spareWhenFull int64
-	// chore is held by the long readers: backup, check and compaction.
-	chore sync.Mutex
+	// maintenanceMu is held by the long readers: backup, check and compaction.
+	maintenanceMu sync.Mutex
 
 	queue   chan *write
 	closing chan struct{}
@@ -78,7 +78,7 @@ type Store struct {
 	overQuota atomic.Int64 // The size of the last write that the quota refused.
 	damage    atomic.Pointer[error]
 
-	reads, writes fuse
+	reads, writes txGuard
 
 	opened       time.Time
 	uptimeAtOpen time.Duration
@@ -118,7 +118,7 @@ func (s *Store) open() (err error) {
 	if s.db, err = openFile(s.path, s.quota); err != nil {
 		return err
 	}
-	if err = s.view(s.load); err != nil && s.jammed() == nil {
+	if err = s.view(s.load); err != nil && s.unusable() == nil {
 		_ = s.db.Close() // The first error is the one to report.
 	}
 	return err
@@ -209,12 +209,12 @@ func (s *Store) load(tx *bolt.Tx) error {
 // Close waits for the commit in progress, refuses later writes and closes the file.
 func (s *Store) Close() error {
 	close(s.closing)
-	if err := s.jammed(); err != nil {
+	if err := s.unusable(); err != nil {
 		return fmt.Errorf("%s: %w", s.path, err)
 	}
 	<-s.closed
-	s.chore.Lock()
-	defer s.chore.Unlock()
+	s.maintenanceMu.Lock()
+	defer s.maintenanceMu.Unlock()
 	s.dbMu.Lock()
 	defer s.dbMu.Unlock()
 	return s.db.Close()

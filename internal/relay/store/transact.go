@@ -23,8 +23,8 @@ type txn struct {
 	grew bool
 }
 
-// A refusal is a write's own "no". It must come before the write has changed
-// anything, since the other writes of its commit go ahead.
+// A refusal is an error by which one write declines to go ahead. It must come
+// before that write has changed anything, since the other writes of its commit go ahead.
 type refusal struct{ error }
 
 // errUnchanged is the refusal of a write that has nothing to do. Its caller
@@ -94,7 +94,7 @@ func (s *Store) commit(batch []*write) {
 	if err == nil {
 		return
 	}
-	if len(batch) > 1 { // One write's failure must not be its neighbours'.
+	if len(batch) > 1 { // Commit each alone, so that only the faulty write fails.
 		for i := range batch {
 			s.commit(batch[i : i+1])
 		}
@@ -120,7 +120,7 @@ func (s *Store) commit(batch []*write) {
 // longer undo the batch, and before that it leaves the previous state whole.
 func (s *Store) tryCommit(batch []*write) error {
 	t := &txn{store: s}
-	if err := s.jammed(); err != nil {
+	if err := s.unusable(); err != nil {
 		return err
 	}
 	err := s.writes.run(s.db.Update, func(tx *bolt.Tx) error {

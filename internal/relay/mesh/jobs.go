@@ -19,36 +19,36 @@ const (
 	settleTime = 3 * time.Second
 )
 
-// A chore is done for each kept DID: when it changes, on a schedule, and when
+// A job is done for each kept DID: when it changes, on a schedule, and when
 // this node has been away or has a new address.
-type chore struct {
+type job struct {
 	do     func(did.DID)
 	urgent queue
 	moved  chan struct{}
 }
 
-func newChore(do func(did.DID)) *chore {
-	return &chore{do: do, urgent: queue{ready: make(chan struct{}, 1)}, moved: make(chan struct{}, 1)}
+func newJob(do func(did.DID)) *job {
+	return &job{do: do, urgent: queue{ready: make(chan struct{}, 1)}, moved: make(chan struct{}, 1)}
 }
 
-func (m *Mesh) runUrgent(c *chore) {
+func (m *Mesh) runUrgent(j *job) {
 	pace := rate.NewLimiter(urgentRate, urgentBurst)
 	var workers errgroup.Group
 	workers.SetLimit(urgentWorkers)
 	for m.ctx.Err() == nil {
-		if id, ok := c.urgent.pop(); ok && pace.Wait(m.ctx) == nil {
-			workers.Go(func() error { c.do(id); return nil })
+		if id, ok := j.urgent.pop(); ok && pace.Wait(m.ctx) == nil {
+			workers.Go(func() error { j.do(id); return nil })
 			continue
 		}
 		select {
-		case <-c.urgent.ready:
+		case <-j.urgent.ready:
 		case <-m.ctx.Done():
 		}
 	}
 	_ = workers.Wait() // No worker fails.
 }
 
-func (m *Mesh) runSweeps(c *chore, every time.Duration) {
+func (m *Mesh) runSweeps(j *job, every time.Duration) {
 	pace := rate.NewLimiter(sweepRate, sweepBurst)
 	due := time.NewTimer(every)
 	defer due.Stop()
@@ -56,7 +56,7 @@ func (m *Mesh) runSweeps(c *chore, every time.Duration) {
 		next := every
 		select {
 		case <-due.C:
-		case <-c.moved:
+		case <-j.moved:
 			// A short sweep may end before the other holders are in reach.
 			next = min(every, settleTime)
 		case <-m.ctx.Done():
@@ -65,7 +65,7 @@ func (m *Mesh) runSweeps(c *chore, every time.Duration) {
 		var workers errgroup.Group
 		workers.SetLimit(sweepWorkers)
 		count := m.eachKept(pace, func(id did.DID) {
-			workers.Go(func() error { c.do(id); return nil })
+			workers.Go(func() error { j.do(id); return nil })
 		})
 		_ = workers.Wait() // No worker fails.
 		if count > sweepBurst {

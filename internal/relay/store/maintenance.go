@@ -16,8 +16,8 @@ const compactBatchBytes = 4 << 20
 // Snapshot passes f a consistent image of the file, while reads and writes go
 // on. It refuses a file with damaged pages, whose image could not be restored.
 func (s *Store) Snapshot(f func(size int64, image io.WriterTo) error) error {
-	s.chore.Lock()
-	defer s.chore.Unlock()
+	s.maintenanceMu.Lock()
+	defer s.maintenanceMu.Unlock()
 	return s.view(func(tx *bolt.Tx) error {
 		if err := walk(tx); err != nil {
 			return err
@@ -29,12 +29,12 @@ func (s *Store) Snapshot(f func(size int64, image io.WriterTo) error) error {
 // Compact rewrites the file without its free pages, and returns its size before
 // and after. Reads go on and writes wait. It needs disk space for the new file.
 func (s *Store) Compact() (before, after int64, err error) {
-	s.chore.Lock()
-	defer s.chore.Unlock()
+	s.maintenanceMu.Lock()
+	defer s.maintenanceMu.Unlock()
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 
-	if err := s.jammed(); err != nil {
+	if err := s.unusable(); err != nil {
 		return 0, 0, err
 	}
 	fresh := s.path + ".compact"
