@@ -5,15 +5,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"path/filepath"
-	"runtime/debug"
 	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"relayd/internal/boltguard"
 )
 
 const (
@@ -57,24 +59,25 @@ func (id *Identity) Update(change func(*Tx) error) error {
 	return id.transact(true, change)
 }
 
-func (id *Identity) transact(write bool, do func(*Tx) error) (err error) {
+func (id *Identity) transact(write bool, do func(*Tx) error) error {
 	path := filepath.Join(id.Dir, databaseFile)
-	damaged := func(cause any) error {
-		return fmt.Errorf("cannot read %s (%v); if it is damaged, restore it from a backup, or move it away and run `relayd init` again, which keeps the key", path, cause)
+	err := boltguard.Run(func() error { return transactFile(path, write, do) })
+	if errors.Is(err, boltguard.ErrDamaged) {
+		return fmt.Errorf("cannot read %s: %w; restore it from a backup, or move it away and run `relayd init` again, which keeps the key", path, err)
 	}
-	// bbolt panics on a damaged page, and faults on a file that was cut short.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = damaged(cause)
-		}
-	}()
+	return err
+}
+
+func transactFile(path string, write bool, do func(*Tx) error) error {
 	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: !write, Timeout: lockPatience})
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w; run this as the user who owns that file, or give it back to yours with chown", err)
+	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return fmt.Errorf("another relayd has held %s for %s; resume or end it, and try again", path, lockPatience)
 	}
 	if err != nil {
-		return damaged(err)
+		return boltguard.OpenError(err)
 	}
 	defer db.Close()
 	run := db.View

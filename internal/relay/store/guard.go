@@ -2,24 +2,12 @@ package store
 
 import (
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
-)
 
-// guard turns the panic or the memory fault that a damaged file causes in
-// bbolt into an error.
-func guard(f func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w (%v)", ErrDamaged, cause)
-		}
-	}()
-	return f()
-}
+	"relayd/internal/boltguard"
+)
 
 // A txGuard stops transactions for good once bbolt has panicked in beginning or
 // ending one. It then still holds its locks, and the next would wait for ever.
@@ -37,8 +25,8 @@ func (u *txGuard) run(transact func(func(*bolt.Tx) error) error, f func(*bolt.Tx
 	if err := u.err(); err != nil {
 		return err
 	}
-	if fault := guard(func() error {
-		err = transact(func(tx *bolt.Tx) error { return guard(func() error { return f(tx) }) })
+	if fault := boltguard.Run(func() error {
+		err = transact(func(tx *bolt.Tx) error { return boltguard.Run(func() error { return f(tx) }) })
 		return nil
 	}); fault != nil {
 		u.failure.Store(new(fault))

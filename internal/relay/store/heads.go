@@ -69,7 +69,7 @@ type document struct {
 
 func (d document) key() []byte { return append([]byte{byte(d.kind)}, didKey(d.id)...) }
 
-func documentAt(key []byte) document { return document{Kind(key[0]), didAt(key[1:])} }
+func documentAt(key []byte) document { return document{Kind(sized(key, 1+keySize)[0]), didAt(key[1:])} }
 
 func readHead(tx *bolt.Tx, d document) (h Head) {
 	if !parseRecord(tx.Bucket(headsBucket).Get(d.key()), &h) {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strconv"
 	"time"
 
@@ -13,10 +14,10 @@ import (
 	"relayd/internal/wire/did"
 )
 
-// Format 1. KEY is a DID's 32-byte public key, KIND is 's' or 'c', SEQ is a
+// Format 2. KEY is a DID's 32-byte public key, KIND is 's' or 'c', SEQ is a
 // big-endian uint64, and a record is JSON behind its CRC-32C.
 //
-//	meta      "format" → "1"; "totals" → six int64 (see totals)
+//	meta      "format" → "2"; "totals" → six int64 (see totals)
 //	settings  name → JSON
 //	rules     KEY → record of a Rule
 //	heads     KIND KEY → record of a Head
@@ -26,7 +27,9 @@ import (
 //	marks     SEQ → KIND KEY, for each head whose content is gone, oldest first
 //	mail      SEQ → record of an item
 //	mailboxes to-KEY from-KEY id → SEQ, size and arrival (see mailEntry)
-const format = 1
+//
+// The buckets that format 2 added are described where they are declared, by [addedBucket].
+const format = 2
 
 var (
 	metaBucket      = []byte("meta")
@@ -40,7 +43,7 @@ var (
 	mailBucket      = []byte("mail")
 	mailboxesBucket = []byte("mailboxes")
 
-	allBuckets = [][]byte{
+	format1Buckets = [][]byte{
 		metaBucket, settingsBucket, rulesBucket, headsBucket, sitesBucket,
 		cardsBucket, copiesBucket, marksBucket, mailBucket, mailboxesBucket,
 	}
@@ -51,9 +54,34 @@ var (
 
 const keySize = 32
 
+// addedBuckets are those that a database of format 1 lacks.
+var addedBuckets [][]byte
+
+// addedBucket declares a bucket that [Open] makes if it is missing. Call it to
+// set a package variable, and describe the bucket's keys and values there.
+func addedBucket(name string) []byte {
+	addedBuckets = append(addedBuckets, []byte(name))
+	return []byte(name)
+}
+
+func storedFormat(tx *bolt.Tx) (found int) {
+	if meta := tx.Bucket(metaBucket); meta != nil {
+		found, _ = strconv.Atoi(string(meta.Get(formatKey)))
+	}
+	return found
+}
+
+func upgradeLayout(t *txn) error {
+	missing := func(name []byte) bool { return t.Bucket(name) == nil }
+	if storedFormat(t.Tx) == format && !slices.ContainsFunc(addedBuckets, missing) {
+		return errUnchanged
+	}
+	return writeLayout(t.Tx)
+}
+
 func writeLayout(tx *bolt.Tx) error {
-	for _, name := range allBuckets {
-		if _, err := tx.CreateBucket(name); err != nil {
+	for _, name := range slices.Concat(format1Buckets, addedBuckets) {
+		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 			return err
 		}
 	}
@@ -61,17 +89,14 @@ func writeLayout(tx *bolt.Tx) error {
 }
 
 func checkLayout(tx *bolt.Tx) error {
-	found := 0
-	if meta := tx.Bucket(metaBucket); meta != nil {
-		found, _ = strconv.Atoi(string(meta.Get(formatKey)))
-	}
+	found := storedFormat(tx)
 	if found > format {
 		return fmt.Errorf("it has format %d, from a newer relayd, and this one reads format %d; upgrade relayd", found, format)
 	}
-	if found != format {
+	if found < 1 {
 		return fmt.Errorf("%w (it has no format version)", ErrDamaged)
 	}
-	for _, name := range allBuckets {
+	for _, name := range format1Buckets {
 		if tx.Bucket(name) == nil {
 			return fmt.Errorf("%w (bucket %s is missing)", ErrDamaged, name)
 		}
@@ -84,7 +109,16 @@ func didKey(id did.DID) []byte {
 	return key[:]
 }
 
-func didAt(key []byte) did.DID { return did.FromPublicKey([keySize]byte(key)) }
+func didAt(key []byte) did.DID { return did.FromPublicKey([keySize]byte(sized(key, keySize))) }
+
+// sized returns a stored key or value that has no checksum. If its length is
+// wrong it panics with [ErrDamaged], which the transaction returns.
+func sized(stored []byte, length int) []byte {
+	if len(stored) != length {
+		panic(fmt.Errorf("%w (an entry has %d bytes and not %d)", ErrDamaged, len(stored), length))
+	}
+	return stored
+}
 
 func seqKey(seq uint64) []byte { return binary.BigEndian.AppendUint64(nil, seq) }
 

@@ -43,6 +43,7 @@ type mailEntry struct {
 }
 
 func parseMailEntry(key, value []byte) mailEntry {
+	value = sized(value, 24)
 	return mailEntry{
 		key: key, seq: binary.BigEndian.Uint64(value), size: int64(binary.BigEndian.Uint64(value[8:])),
 		arrived: time.Duration(binary.BigEndian.Uint64(value[16:])) * time.Second,

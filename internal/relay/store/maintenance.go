@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	bolt "go.etcd.io/bbolt"
+
+	"relayd/internal/boltguard"
 )
 
 // compactBatchBytes bounds the memory of one transaction of compaction.
@@ -68,7 +70,7 @@ func (s *Store) copyTo(path string) error {
 		return err
 	}
 	db.AllocSize = growthStep
-	return errors.Join(guard(func() error { return bolt.Compact(db, s.db, compactBatchBytes) }), db.Sync(), db.Close())
+	return errors.Join(boltguard.Run(func() error { return bolt.Compact(db, s.db, compactBatchBytes) }), db.Sync(), db.Close())
 }
 
 // InUse reports whether another process has the database in dir open.

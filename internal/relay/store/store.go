@@ -21,6 +21,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"relayd/internal/boltguard"
 	"relayd/internal/wire/did"
 )
 
@@ -34,7 +35,7 @@ var (
 	// ErrLocked means that another process has the database open.
 	ErrLocked = errors.New("in use by another relayd")
 	// ErrDamaged means that the file is not what was written.
-	ErrDamaged = errors.New("the database is damaged")
+	ErrDamaged = boltguard.ErrDamaged
 	// ErrFull means that the quota or the disk has no room for a write.
 	ErrFull = errors.New("the store is full")
 	// ErrNotFound means that what was asked for is not stored.
@@ -85,8 +86,8 @@ type Store struct {
 }
 
 // Open opens the database in dir, making both if need be. quota bounds the
-// bytes of sites, cards and mail. Opening an existing database writes nothing
-// to it.
+// bytes of sites, cards and mail. Opening a database of the current format writes
+// nothing to it.
 func Open(dir string, quota int64) (*Store, error) {
 	s := &Store{
 		path: filepath.Join(dir, FileName), quota: quota, opened: time.Now(),
@@ -111,6 +112,10 @@ func Open(dir string, quota int64) (*Store, error) {
 	s.reserve = openReserve(s.path + ".reserve")
 	s.diskFull.Store(s.reserve.missing > 0)
 	go s.commitLoop()
+	if err := s.update(upgradeLayout); err != nil {
+		_ = s.Close() // The first error is the one to report.
+		return nil, fmt.Errorf("upgrading %s to format %d: %w", s.path, format, err)
+	}
 	return s, nil
 }
 
@@ -170,21 +175,18 @@ func openFile(path string, quota int64) (db *bolt.DB, err error) {
 	if strconv.IntSize == 32 {
 		options.MaxSize = max32BitFile
 	}
-	err = guard(func() (err error) {
+	err = boltguard.Run(func() (err error) {
 		db, err = bolt.Open(path, 0o600, options)
-		return err
+		return boltguard.OpenError(err)
 	})
-	_, ofFile := errors.AsType[*fs.PathError](err)
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, ErrLocked
 	case errors.Is(err, ErrDamaged):
-		_ = file.Close() // bbolt panicked, and left it open.
-		return nil, err
-	case ofFile || errors.As(err, new(syscall.Errno)):
+		_ = file.Close() // bbolt leaves it open if it panics.
 		return nil, err
 	case err != nil:
-		return nil, fmt.Errorf("%w (%w)", ErrDamaged, err)
+		return nil, err
 	}
 	db.AllocSize = growthStep
 	return db, nil
