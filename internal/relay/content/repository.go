@@ -86,6 +86,20 @@ func New(db *store.Store, limits site.Limits, log *slog.Logger) *Repository {
 // Store is the store behind the repository, for heads, rules and settings.
 func (s *Repository) Store() *store.Store { return s.store }
 
+// Rule returns what the operator has decided about a DID.
+func (s *Repository) Rule(id did.DID) store.Rule { return s.store.Rule(id) }
+
+// Rules returns every rule. The map must not be changed.
+func (s *Repository) Rules() map[did.DID]store.Rule { return s.store.Rules() }
+
+// Head returns what is known of a DID's site or card, without its content.
+func (s *Repository) Head(kind store.Kind, id did.DID) (store.Head, error) {
+	return s.store.Head(kind, id)
+}
+
+// Each is [store.Store.Each].
+func (s *Repository) Each(f func(store.Entry) error) error { return s.store.Each(f) }
+
 // Limits bound the sites that the repository receives.
 func (s *Repository) Limits() site.Limits { return s.limits }
 

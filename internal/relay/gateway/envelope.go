@@ -106,7 +106,7 @@ func (route envelopeRoute) admitFromClient(e content.Envelope) error {
 		return nil
 	}
 	// An author can always take down what is hosted here.
-	if head, err := route.Content.Store().Head(route.kind, e.DID); err == nil && head.Hosted && e.Withdrawn {
+	if head, err := route.Content.Head(route.kind, e.DID); err == nil && head.Hosted && e.Withdrawn {
 		return nil
 	}
 	return api.Errorf(api.NotAllowed, "This relay takes only the DIDs that its operator has allowed. Ask them to run: %s",
@@ -114,7 +114,7 @@ func (route envelopeRoute) admitFromClient(e content.Envelope) error {
 }
 
 func (route envelopeRoute) admitFromPeer(e content.Envelope) error {
-	if route.holds(e.DID, store.Head.Present) || route.Content.Store().Rule(e.DID).Mirrored {
+	if route.holds(e.DID, store.Head.Present) || route.Content.Rule(e.DID).Mirrored {
 		return nil
 	}
 	return api.Errorf(api.NotAllowed, "This relay does not hold %s.", e.DID)

@@ -66,7 +66,7 @@ func (g *Gateway) register(mux *http.ServeMux, from store.Source) {
 }
 
 func (g *Gateway) allowed(id did.DID) bool {
-	return g.Content.Store().Rule(id).Allowed || slices.Contains(g.Allowed, id)
+	return g.Content.Rule(id).Allowed || slices.Contains(g.Allowed, id)
 }
 
 // Site returns the site that this gateway shows for a DID, asking the mesh if
@@ -84,7 +84,7 @@ func (g *Gateway) Card(w http.ResponseWriter, r *http.Request, id did.DID) (*con
 func find[T any](w http.ResponseWriter, r *http.Request, route envelopeRoute, id did.DID,
 	read func(context.Context, did.DID) (*T, error),
 ) (*T, error) {
-	if route.Content.Store().Rule(id).Blocked {
+	if route.Content.Rule(id).Blocked {
 		return nil, api.Errorf(api.Blocked, "The operator of this gateway has blocked %s. Another gateway may show it.", id)
 	}
 	if route.from == store.FromClient {
@@ -103,12 +103,11 @@ func find[T any](w http.ResponseWriter, r *http.Request, route envelopeRoute, id
 
 // refresh asks the mesh about a site or card that is not kept here.
 func (route envelopeRoute) refresh(w http.ResponseWriter, r *http.Request, id did.DID) error {
-	db := route.Content.Store()
-	head, err := db.Head(route.kind, id)
+	head, err := route.Content.Head(route.kind, id)
 	if err != nil || head.Kept() {
 		return err
 	}
-	if route.AllowedOnly && !route.allowed(id) && !db.Rule(id).Mirrored && !route.holds(id, store.Head.Kept) {
+	if route.AllowedOnly && !route.allowed(id) && !route.Content.Rule(id).Mirrored && !route.holds(id, store.Head.Kept) {
 		return api.Errorf(api.NotAllowed, "This gateway shows only the sites that its operator has chosen. "+
 			"Try the same path on another gateway, or ask the operator to run: %s", route.AllowCommand(id))
 	}
@@ -141,7 +140,7 @@ func markStale(w http.ResponseWriter, stale bool) {
 // holds reports whether the DID's site or card passes test.
 func (g *Gateway) holds(id did.DID, test func(store.Head) bool) bool {
 	return slices.ContainsFunc(store.Kinds, func(kind store.Kind) bool {
-		head, err := g.Content.Store().Head(kind, id)
+		head, err := g.Content.Head(kind, id)
 		return err == nil && test(head)
 	})
 }

@@ -59,7 +59,7 @@ func (g *Gateway) siteAt(w http.ResponseWriter, r *http.Request, zKey string) (*
 		}
 		return g.Site(w, r, id)
 	}
-	if v.Head.Kept() && !g.Content.Store().Rule(v.DID).Blocked {
+	if v.Head.Kept() && !g.Content.Rule(v.DID).Blocked {
 		return v, nil
 	}
 	return g.Site(w, r, v.DID)

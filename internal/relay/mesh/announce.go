@@ -89,13 +89,13 @@ func (m *Mesh) eachKept(pace *rate.Limiter, f func(did.DID)) (count int) {
 		}
 		return err
 	}
-	for id, rule := range m.store.Rules() {
+	for id, rule := range m.content.Rules() {
 		if rule.Mirrored && !rule.Blocked && visit(id) != nil {
 			return count
 		}
 	}
-	err := m.store.Each(func(h store.Entry) error {
-		rule := m.store.Rule(h.DID)
+	err := m.content.Each(func(h store.Entry) error {
+		rule := m.content.Rule(h.DID)
 		if !h.Head.Kept() || rule.Blocked || rule.Mirrored || h.Kind == store.Site && m.keeps(subject{store.Card, h.DID}) {
 			return nil
 		}

@@ -38,7 +38,6 @@ const tsHeader = "Relayd-Ts"
 type Mesh struct {
 	*p2p.Node
 	content *content.Repository
-	store   *store.Store
 	log     *slog.Logger
 
 	lookups   lookups
@@ -78,7 +77,7 @@ func Key(id did.DID) cid.Cid {
 // must answer from that content repository alone.
 func Start(opts p2p.Options, from *content.Repository) (_ *Mesh, err error) {
 	m := &Mesh{
-		content: from, store: from.Store(), log: opts.Log,
+		content: from, log: opts.Log,
 		transfers: transfers{active: map[heldEnvelope]*transfer{}},
 		refusals:  rate.Sometimes{First: 10, Interval: time.Minute},
 	}
@@ -128,14 +127,14 @@ func (m *Mesh) sleep(d time.Duration) bool {
 
 // head returns what is known of s, and whether a copy that can be served is here.
 func (m *Mesh) head(s subject) (head store.Head, usable bool) {
-	head, err := m.store.Head(s.kind, s.id)
+	head, err := m.content.Head(s.kind, s.id)
 	_, damaged := m.damaged.Load(s)
 	return head, err == nil && head.Present() && !damaged
 }
 
 // keeps reports whether this relay hosts or mirrors s.
 func (m *Mesh) keeps(s subject) bool {
-	rule := m.store.Rule(s.id)
+	rule := m.content.Rule(s.id)
 	head, _ := m.head(s)
 	return !rule.Blocked && (rule.Mirrored || head.Kept())
 }

@@ -127,7 +127,7 @@ func TestHoldersEndOnTheNewestWhicheverOfThemAsks(t *testing.T) {
 		if ofB.Version.Compare(newest) > 0 {
 			newest = ofB.Version
 		}
-		a.trade(s, b.ID())
+		a.exchange(s, b.ID())
 		for _, n := range []*node{a, b} {
 			if head, _ := n.head(s); head.Version != newest || !head.Hosted {
 				t.Errorf("%s: ended on %+v, want %+v", name, head, newest)
