@@ -12,7 +12,7 @@ import (
 
 func (o Operations) serveBackup(w http.ResponseWriter, _ *http.Request) {
 	body := &startedWriter{Writer: w}
-	err := backup.Write(body, o.Content.Store())
+	err := backup.Write(body, o.Content)
 	if err != nil && body.started {
 		panic(http.ErrAbortHandler) // The reader must not take the part for the whole.
 	}

@@ -65,14 +65,13 @@ func (o Operations) EditRule(_ context.Context, edit RuleEdit) (store.Rule, erro
 	if edit.Allowed != nil && !*edit.Allowed && slices.Contains(o.Configured, edit.DID) {
 		return store.Rule{}, errors.New(`that DID is in the "allow" setting, or in "own_domains"; take it out there, and restart the relay`)
 	}
-	db := o.Content.Store()
-	err := db.EditRule(edit.DID, func(r *store.Rule) {
+	err := o.Content.EditRule(edit.DID, func(r *store.Rule) {
 		r.Allowed = *cmp.Or(edit.Allowed, &r.Allowed)
 		r.Blocked = *cmp.Or(edit.Blocked, &r.Blocked)
 		r.Mirrored = *cmp.Or(edit.Mirrored, &r.Mirrored)
 		r.Label = *cmp.Or(edit.Label, &r.Label)
 	})
-	rule := db.Rule(edit.DID)
+	rule := o.Content.Rule(edit.DID)
 	if err == nil && (rule.Mirrored || edit.Blocked != nil) && !rule.Blocked && o.Announce != nil {
 		o.Announce(edit.DID)
 	}
@@ -81,7 +80,7 @@ func (o Operations) EditRule(_ context.Context, edit RuleEdit) (store.Rule, erro
 
 // Remove deletes what is stored of a DID.
 func (o Operations) Remove(_ context.Context, id did.DID) (None, error) {
-	err := o.Content.Store().Remove(id)
+	err := o.Content.Remove(id)
 	if errors.Is(err, store.ErrNotFound) {
 		err = fmt.Errorf("nothing of %s is stored here; `relayd admin sites` lists what is", id)
 	}
@@ -104,18 +103,18 @@ type SiteRow struct {
 
 // Sites lists the DIDs in order.
 func (o Operations) Sites(context.Context, None) ([]SiteRow, error) {
-	db, rows := o.Content.Store(), map[did.DID]SiteRow{}
+	rows := map[did.DID]SiteRow{}
 	rowOf := func(id did.DID) SiteRow {
-		rule := db.Rule(id)
+		rule := o.Content.Rule(id)
 		return cmp.Or(rows[id], SiteRow{
 			DID: id, Allowed: rule.Allowed || slices.Contains(o.Configured, id),
 			Blocked: rule.Blocked, Mirrored: rule.Mirrored, Label: rule.Label,
 		})
 	}
-	for _, id := range slices.AppendSeq(slices.Clone(o.Configured), maps.Keys(db.Rules())) {
+	for _, id := range slices.AppendSeq(slices.Clone(o.Configured), maps.Keys(o.Content.Rules())) {
 		rows[id] = rowOf(id)
 	}
-	err := db.Each(func(h store.Entry) error {
+	err := o.Content.Each(func(h store.Entry) error {
 		row := rowOf(h.DID)
 		if row.Bytes += h.Head.Size; h.Kind == store.Site {
 			row.Site, row.TS = standing(h.Head), h.Head.Version.TS
@@ -144,9 +143,8 @@ type CheckReport struct {
 
 // Check checks the file's structure, and then every site and card.
 func (o Operations) Check(ctx context.Context, _ None) (CheckReport, error) {
-	db := o.Content.Store()
-	report := CheckReport{Faults: db.Check()}
-	err := db.Each(func(h store.Entry) error {
+	report := CheckReport{Faults: o.Content.CheckDatabase()}
+	err := o.Content.Each(func(h store.Entry) error {
 		if h.Kind == store.Site {
 			report.Sites++
 		} else {
@@ -171,6 +169,6 @@ type CompactReport struct {
 
 // Compact gives the file's free pages back to the disk.
 func (o Operations) Compact(context.Context, None) (r CompactReport, err error) {
-	r.Before, r.After, err = o.Content.Store().Compact()
+	r.Before, r.After, err = o.Content.Compact()
 	return r, err
 }

@@ -29,9 +29,15 @@ const (
 	marker     = "1\n"
 )
 
+// A Source is what a backup is made from.
+type Source interface {
+	Dir() string
+	Snapshot(func(size int64, image io.WriterTo) error) error
+}
+
 // Write writes a consistent backup of db, which may be in use. If db is damaged
 // it fails before it has written anything.
-func Write(w io.Writer, db *store.Store) error {
+func Write(w io.Writer, db Source) error {
 	key, err := os.ReadFile(filepath.Join(db.Dir(), peerkey.FileName))
 	if err != nil {
 		return err
