@@ -21,7 +21,7 @@ var heldBuffers = sync.Pool{New: func() any { return new([heldBytes]byte) }}
 type conn struct {
 	net.Conn
 	limit   *ConnLimit
-	place   *list.Element
+	slot    *list.Element
 	closing sync.Once
 
 	mu      sync.Mutex // TLS can write an alert from another goroutine.
@@ -71,7 +71,7 @@ func (c *conn) hold(on bool) {
 func (c *conn) Close() error {
 	c.closing.Do(func() {
 		c.limit.open.Add(-1)
-		c.limit.leave(c.place)
+		c.limit.release(c.slot)
 	})
 	return c.Conn.Close()
 }

@@ -106,7 +106,7 @@ func (rs *Responder) Refuse(w http.ResponseWriter, r *http.Request, err error) {
 		h.Set("Retry-After", strconv.Itoa(int(math.Ceil(refusal.RetryAfter.Seconds()))))
 	}
 	if r.ContentLength != 0 && r.ProtoMajor == 1 {
-		h.Set("Connection", "close") // Or net/http would read on before it answers.
+		h.Set("Connection", "close") // Otherwise net/http reads the rest of the body before it answers.
 	}
 	h.Set("Cache-Control", "no-cache")
 	if strings.Contains(r.Header.Get("Accept"), "text/html") {

@@ -77,7 +77,7 @@ func (p *pacedBody) Read(buf []byte) (int, error) {
 	AllowWriting(p.w, 0)
 	switch {
 	case errors.Is(err, io.EOF):
-		_ = control.SetReadDeadline(time.Time{}) // Or it would cancel the request's context.
+		_ = control.SetReadDeadline(time.Time{}) // A deadline that passed later would cancel the request's context.
 	case !errors.Is(err, os.ErrDeadlineExceeded):
 		err = api.Errorf(api.Malformed, "The request's body was cut short. Send it again.")
 	}

@@ -15,8 +15,8 @@ import (
 	"relayd/internal/wire/did"
 )
 
-// maxAckBytes fits [api.MaxAckItems] of the longest plain IDs, and a whole
-// response of IDs that are all escapes.
+// maxAckBytes is enough for [api.MaxAckItems] IDs of the greatest length. It is
+// also enough to acknowledge one response whose IDs are all JSON escapes.
 const maxAckBytes = 256 << 10
 
 func (m *Mailbox) listen(w http.ResponseWriter, r *http.Request) error {
@@ -45,8 +45,8 @@ func (m *Mailbox) listen(w http.ResponseWriter, r *http.Request) error {
 
 // await returns a DID's mail as soon as there is any, or none after wait.
 func (m *Mailbox) await(ctx context.Context, id did.DID, wait time.Duration) ([]store.Waiting, error) {
-	rung, leave := m.bell.listen(id)
-	defer leave()
+	arrived, remove := m.listeners.add(id)
+	defer remove()
 	waiting, err := m.store.Waiting(id)
 	if err != nil || len(waiting) > 0 {
 		return waiting, err
@@ -58,7 +58,7 @@ func (m *Mailbox) await(ctx context.Context, id did.DID, wait time.Duration) ([]
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	select {
-	case <-rung:
+	case <-arrived:
 		return m.store.Waiting(id)
 	case <-timeout.C:
 	case <-m.stopping:
@@ -93,7 +93,8 @@ func (m *Mailbox) writeMail(w http.ResponseWriter, id did.DID, waiting []store.W
 		// spoil the response for those behind it.
 		raw, err := m.store.AppendMail(buf, item)
 		if errors.Is(err, store.ErrDamagedItem) {
-			// Nobody could acknowledge it, so it would end every poll at once.
+			// A damaged item cannot be acknowledged. If it stayed, every later
+			// poll would return at once.
 			m.Log.Error("dropping a damaged message; its sender sends it again for want of a receipt", "to", id)
 			err = m.store.Discard(item)
 		}

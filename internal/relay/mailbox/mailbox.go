@@ -48,17 +48,17 @@ type Options struct {
 const (
 	// memoryBudget bounds the large items held while clients send or read them.
 	memoryBudget = 8 << 20
-	// sweepInterval is how often expired mail is looked for, at the longest.
-	sweepInterval = time.Hour
+	// expiryInterval is how often expired mail is looked for, at the longest.
+	expiryInterval = time.Hour
 )
 
 // A Mailbox serves the mail routes of one relay.
 type Mailbox struct {
 	Options
-	store    *store.Store
-	budget   *httpd.Budget
-	bell     bell
-	stopping chan struct{}
+	store     *store.Store
+	budget    *httpd.Budget
+	listeners listeners
+	stopping  chan struct{}
 }
 
 // New returns a mailbox. Call [Mailbox.Run] beside its routes.
@@ -80,25 +80,25 @@ func (m *Mailbox) RegisterForPeers(mux *http.ServeMux) {
 }
 
 // Listeners is the number of requests that are waiting for mail.
-func (m *Mailbox) Listeners() int { return m.bell.waiting() }
+func (m *Mailbox) Listeners() int { return m.listeners.count() }
 
 // Run expires mail until ctx ends, and then lets the waiting listeners go.
 func (m *Mailbox) Run(ctx context.Context) {
 	defer close(m.stopping)
-	sweeps := time.NewTicker(min(sweepInterval, m.Keep/2))
-	defer sweeps.Stop()
+	ticker := time.NewTicker(min(expiryInterval, m.Keep/2))
+	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
-			m.sweep() // It also saves the running time that mail has aged by, if that is due.
+			m.expire() // It also saves the running time that mail has aged by, if that is due.
 			return
-		case <-sweeps.C:
-			m.sweep()
+		case <-ticker.C:
+			m.expire()
 		}
 	}
 }
 
-func (m *Mailbox) sweep() {
+func (m *Mailbox) expire() {
 	if !m.ClockTrusted() {
 		return
 	}

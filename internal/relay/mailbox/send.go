@@ -104,13 +104,14 @@ func (m *Mailbox) cardOf(ctx context.Context, id did.DID, mesh Mesh) (*content.C
 	return c, err
 }
 
-// learnMove stores the card in a peer's 421, and reports whether it was news.
+// learnMove stores the card in a peer's 421, and reports whether it was newer
+// than the one held here.
 func (m *Mailbox) learnMove(ctx context.Context, to did.DID, answer error) bool {
 	moved, ok := errors.AsType[*api.Error](answer)
 	if !ok || moved.Code != api.Moved {
 		return false
 	}
-	_, newer, _ := m.Content.Receive(ctx, content.Delivery{ // A bad card is simply not news.
+	_, newer, _ := m.Content.Receive(ctx, content.Delivery{ // A bad card counts as not newer.
 		Kind: store.Card, From: store.FromPeer, Body: bytes.NewReader(moved.Card), Length: int64(len(moved.Card)),
 		Admit: func(e content.Envelope) error {
 			if e.DID != to {
@@ -131,7 +132,7 @@ func (m *Mailbox) enqueue(verified mail.VerifiedItem) error {
 	case errors.Is(err, store.ErrItemTooLarge):
 		return api.Errorf(api.TooLarge, "Not stored: %v. Send a shorter one.", err)
 	case err == nil:
-		m.bell.ring(to)
+		m.listeners.wake(to)
 	}
 	return err
 }
