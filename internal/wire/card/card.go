@@ -51,8 +51,17 @@ type Card struct {
 	Capabilities       jsontext.Value `json:"capabilities,omitzero"`
 	DefaultInputModes  []string       `json:"defaultInputModes,omitempty"`
 	DefaultOutputModes []string       `json:"defaultOutputModes,omitempty"`
-	Skills             jsontext.Value `json:"skills,omitzero"`
-	Profile            Profile        `json:"profile,omitzero"`
+	Skills             List[Skill]    `json:"skills,omitzero"`
+	// Boxes names the kinds of sealed mail that the owner opens: see [Card.OpensBox].
+	Boxes List[string] `json:"boxes,omitempty"`
+	// SupportedInterfaces and AgentEntry describe the door to other people's clients.
+	SupportedInterfaces List[Interface] `json:"supportedInterfaces,omitempty"`
+	AgentEntry          AgentEntry      `json:"agentEntry,omitzero"`
+	// Guest asks the relay in RelayPeer for a guest's mailbox, which needs no invitation.
+	Guest Flag `json:"guest,omitzero"`
+	// Listed asks to be shown in directories.
+	Listed  Flag    `json:"listed,omitzero"`
+	Profile Profile `json:"profile,omitzero"`
 	// Contact and Org are signed documents of their own, and are unchecked
 	// here: see [VerifyGrant] and [VerifyMembership].
 	Contact jsontext.Value `json:"contact,omitzero"`
