@@ -62,12 +62,13 @@ func chain(graph map[string][]string, seen map[string]bool, pkg string, trees []
 func TestTheSidesStayApart(t *testing.T) {
 	graph := imports(t)
 	for tree, forbidden := range map[string][]string{
-		"internal/relay": {"internal/agent"},
-		"internal/agent": {"internal/relay"},
-		"internal/pages": {"internal/relay", "internal/agent"},
-		"internal/wire":  {"internal/relay", "internal/agent", "internal/pages", "os"},
-		"board":          {"internal"},
-		"cmd":            {"internal/testkit"},
+		"internal/relay":       {"internal/agent"},
+		"internal/agent":       {"internal/relay"},
+		"internal/pages":       {"internal/relay", "internal/agent"},
+		"internal/wire":        {"internal/relay", "internal/agent", "internal/pages", "os"},
+		"internal/relay/httpd": {"internal/relay/store", "internal/relay/blobs", "internal/relay/content"},
+		"board":                {"internal"},
+		"cmd":                  {"internal/testkit"},
 	} {
 		checked := 0
 		for pkg := range graph {
@@ -81,6 +82,20 @@ func TestTheSidesStayApart(t *testing.T) {
 		}
 		if checked == 0 {
 			t.Errorf("there is no package under %s", tree)
+		}
+	}
+}
+
+// The errors of the relay's packages and of the formats are explained in
+// relay/apierror. pages has the CORS headers that sites and routes share.
+func TestTheHTTPHelpersKnowNoDomainError(t *testing.T) {
+	imported := imports(t)["internal/relay/httpd"]
+	if len(imported) == 0 {
+		t.Fatal("there is no package internal/relay/httpd")
+	}
+	for _, pkg := range imported {
+		if under(pkg, "internal") && pkg != "internal/wire/api" && pkg != "internal/pages" {
+			t.Errorf("internal/relay/httpd must not import %s", pkg)
 		}
 	}
 }

@@ -31,22 +31,16 @@ func (r *Relay) ownDomain(id did.DID, api http.Handler, isRelay bool) http.Handl
 		card.WellKnownSignedPath: r.wellKnownCard(id, (*card.Verified).Bytes),
 		"/site/" + id.String():   api, "/card/" + id.String(): api, "/a/" + id.ZKey(): api,
 	}
-	prefixes := []string{pages.ScriptPrefix}
+	var relayRoutes []httpd.Route
 	if isRelay {
-		for _, path := range []string{"/site", "/card", "/send", "/listen", "/ack", "/info", "/health"} {
-			exact[path] = api
-		}
-		prefixes = append(prefixes, "/site/"+did.Prefix, "/card/"+did.Prefix)
+		relayRoutes = r.routes()
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		handler := site
 		if h := exact[req.URL.Path]; h != nil {
 			handler = h
-		}
-		for _, prefix := range prefixes {
-			if strings.HasPrefix(req.URL.Path, prefix) {
-				handler = api
-			}
+		} else if strings.HasPrefix(req.URL.Path, pages.ScriptPrefix) || httpd.BeforeSite(relayRoutes, req) {
+			handler = api
 		}
 		handler.ServeHTTP(w, req)
 	})

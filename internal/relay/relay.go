@@ -17,6 +17,7 @@ import (
 	"relayd/board"
 	"relayd/internal/pages"
 	"relayd/internal/relay/admin"
+	"relayd/internal/relay/apierror"
 	"relayd/internal/relay/appliance/autotls"
 	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/config"
@@ -113,7 +114,7 @@ func (r *Relay) assemble() {
 	c := &r.config
 	r.content = content.New(r.store, c.Limits.OfSite(), r.log)
 	r.content.OnDamage = r.mesh.Damaged
-	r.responder = httpd.NewResponder(r.log)
+	r.responder = httpd.NewResponder(r.log, apierror.Explain)
 	rateLimit := httpd.NewRateLimit(c.RateLimit, c.Proxies())
 	r.gateway = &gateway.Gateway{
 		Content: r.content, Responder: r.responder, RateLimit: rateLimit, Mesh: r.mesh.ForGateway, PublicURL: r.PublicURL,
@@ -121,7 +122,7 @@ func (r *Relay) assemble() {
 		AllowCommand: func(id did.DID) string { return r.allowCommand() + " " + id.String() },
 	}
 	r.mailbox = mailbox.New(mailbox.Options{
-		Content: r.content, Responder: r.responder, RateLimit: rateLimit, Log: r.log, Mesh: r.mesh.ForMailbox,
+		Content: r.content, Store: r.store, RateLimit: rateLimit, Log: r.log, Mesh: r.mesh.ForMailbox,
 		PeerID: r.key.ID.String(), Origins: r.ownOrigins, ClockTrusted: r.clock.Trusted,
 		Limits: c.Limits.OfMail(), Keep: time.Duration(c.Limits.KeepMail),
 	})

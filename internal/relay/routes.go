@@ -3,6 +3,7 @@ package relay
 import (
 	"cmp"
 	"net/http"
+	"slices"
 
 	"relayd/internal/pages"
 	"relayd/internal/relay/gateway"
@@ -14,19 +15,31 @@ import (
 	"relayd/internal/wire/mail"
 )
 
-// publicRoutes is all that clients can reach.
-func (r *Relay) publicRoutes() http.Handler {
-	mux := http.NewServeMux()
-	r.gateway.Register(mux)
-	r.mailbox.Register(mux)
-	r.responder.Route(mux, http.MethodGet, "/health", r.serveHealth)
-	r.responder.Route(mux, http.MethodGet, "/info", r.serveInfo)
-	mux.Handle(pages.ScriptPrefix, pages.Scripts())
-	ui.Pages{
+// routes lists every route but the sites' pages. A new one is a line here, or
+// in the Routes method of the package that serves it.
+func (r *Relay) routes() []httpd.Route {
+	return slices.Concat(
+		r.gateway.Routes(),
+		r.mailbox.Routes(),
+		r.pages().Routes(),
+		[]httpd.Route{
+			{Method: http.MethodGet, Path: "/health", Client: r.serveHealth},
+			{Method: http.MethodGet, Path: "/info", Client: r.serveInfo},
+		},
+	)
+}
+
+func (r *Relay) pages() ui.Pages {
+	return ui.Pages{
 		Name: cmp.Or(r.config.Name, r.config.Domain, "A relayd relay"), OwnURL: r.ownURL(), AllowCommand: r.allowCommand(),
 		Gateway: r.gateway, Health: r.monitor.Report,
-	}.Register(mux)
-	mux.Handle("/", r.responder.Handle(httpd.NotFound))
+	}
+}
+
+// publicRoutes is all that clients can reach.
+func (r *Relay) publicRoutes() http.Handler {
+	mux := r.responder.ClientMux(r.routes())
+	mux.Handle(pages.ScriptPrefix, pages.Scripts())
 	ownDomains := r.ownDomainRoutes(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.requests.Add(1)
@@ -47,10 +60,7 @@ func (r *Relay) publicRoutes() http.Handler {
 
 // peerRoutes is all that other relays can reach.
 func (r *Relay) peerRoutes() http.Handler {
-	mux := http.NewServeMux()
-	r.gateway.RegisterForPeers(mux)
-	r.mailbox.RegisterForPeers(mux)
-	mux.Handle("/", r.responder.Handle(httpd.NotFound))
+	mux := r.responder.PeerMux(r.routes())
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.requests.Add(1)
 		mux.ServeHTTP(w, req)

@@ -1,4 +1,4 @@
-// Package gateway is the site and card routes. [Gateway.Register] adds the API,
+// Package gateway is the site and card routes. [Gateway.Routes] lists the API,
 // and [Gateway.ServePage] answers /<zKey>.
 package gateway
 
@@ -49,19 +49,16 @@ type Gateway struct {
 	AllowCommand func(did.DID) string
 }
 
-// Register adds the public site and card routes to mux.
-func (g *Gateway) Register(mux *http.ServeMux) { g.register(mux, store.FromClient) }
-
-// RegisterForPeers adds the same routes as other relays see them: answered from
-// this relay's store alone, and taking posts only for DIDs that it holds. The
-// caller limits each peer's rate.
-func (g *Gateway) RegisterForPeers(mux *http.ServeMux) { g.register(mux, store.FromPeer) }
-
-func (g *Gateway) register(mux *http.ServeMux, from store.Source) {
-	for _, kind := range store.Kinds {
-		route := envelopeRoute{g, kind, from}
-		g.Responder.Route(mux, http.MethodGet, "/"+kind.String()+"/{did}", route.get)
-		g.Responder.Route(mux, http.MethodPost, "/"+kind.String(), route.post)
+// Routes lists the site and card routes. Peers are answered from this relay's
+// store alone, and may post only for DIDs that it holds.
+func (g *Gateway) Routes() []httpd.Route {
+	site, peerSite := envelopeRoute{g, store.Site, store.FromClient}, envelopeRoute{g, store.Site, store.FromPeer}
+	card, peerCard := envelopeRoute{g, store.Card, store.FromClient}, envelopeRoute{g, store.Card, store.FromPeer}
+	return []httpd.Route{
+		{Method: http.MethodGet, Path: "/site/{did}", Client: site.get, Peer: peerSite.get},
+		{Method: http.MethodPost, Path: "/site", Client: site.post, Peer: peerSite.post},
+		{Method: http.MethodGet, Path: "/card/{did}", Client: card.get, Peer: peerCard.get, CrossOrigin: true},
+		{Method: http.MethodPost, Path: "/card", Client: card.post, Peer: peerCard.post, CrossOrigin: true},
 	}
 }
 

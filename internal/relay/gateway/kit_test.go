@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"relayd/internal/relay/apierror"
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/gateway"
 	"relayd/internal/relay/httpd"
@@ -37,12 +38,17 @@ func newRig(t *testing.T) rig {
 // restarted is another gateway on the same store, which has verified nothing yet.
 func (r rig) restarted(log *slog.Logger) rig {
 	g := &gateway.Gateway{
-		Content: content.New(r.db, site.DefaultLimits, log), Responder: httpd.NewResponder(log), OpenPublishing: true,
+		Content: content.New(r.db, site.DefaultLimits, log), Responder: httpd.NewResponder(log, apierror.Explain), OpenPublishing: true,
 		Mesh: func() gateway.Mesh { return nil }, PublicURL: func() string { return "" },
 	}
-	mux := http.NewServeMux()
-	g.Register(mux)
-	mux.HandleFunc("/", g.ServePage)
+	routes := g.Responder.ClientMux(g.Routes())
+	mux := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if gateway.IsPagePath(r.URL.Path) {
+			g.ServePage(w, r)
+		} else {
+			routes.ServeHTTP(w, r)
+		}
+	})
 	port, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(r.t, err)
 	server := httpd.NewServer(mux, log)

@@ -1,5 +1,6 @@
 // Package httpd is the HTTP plumbing that the relay's routes share: handlers that
-// return errors ([Responder]), rate limits, time-outs and the listener.
+// return errors ([Responder]), [Route] lists, rate limits, time-outs and the
+// listener. It knows nothing of what the relay stores.
 package httpd
 
 import (
@@ -9,7 +10,6 @@ import (
 	"math"
 	"net/http"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,15 +18,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/time/rate"
 
-	"relayd/internal/pages"
-	"relayd/internal/relay/content"
-	"relayd/internal/relay/store"
 	"relayd/internal/wire/api"
-	"relayd/internal/wire/canon"
-	"relayd/internal/wire/card"
-	"relayd/internal/wire/did"
-	"relayd/internal/wire/signed"
-	"relayd/internal/wire/site"
 )
 
 // A Handler returns an error only if it has written nothing.
@@ -36,14 +28,16 @@ type Handler func(http.ResponseWriter, *http.Request) error
 // what it can act on; any other cause goes to the log alone.
 type Responder struct {
 	log       *slog.Logger
+	explain   func(error) *api.Error
 	sometimes rate.Sometimes
 	// OnRefusal, if set before use, is told of each error response.
 	OnRefusal func(*api.Error)
 }
 
-// NewResponder returns a responder that logs at most a line a second.
-func NewResponder(log *slog.Logger) *Responder {
-	return &Responder{log: log, sometimes: rate.Sometimes{First: 10, Interval: time.Second}}
+// NewResponder returns a responder that logs at most a line a second. explain
+// says what a client is told of each error; see [Explain].
+func NewResponder(log *slog.Logger, explain func(error) *api.Error) *Responder {
+	return &Responder{log: log, explain: explain, sometimes: rate.Sometimes{First: 10, Interval: time.Second}}
 }
 
 // Handle adapts h to net/http.
@@ -55,47 +49,10 @@ func (rs *Responder) Handle(h Handler) http.HandlerFunc {
 	}
 }
 
-// Route serves one method at a path of mux, and refuses the others there. A GET
-// route is public: any origin may read it.
-func (rs *Responder) Route(mux *http.ServeMux, method, path string, h Handler) {
-	mux.Handle(path, rs.Handle(func(w http.ResponseWriter, r *http.Request) error {
-		if method == http.MethodGet {
-			w.Header().Set("Access-Control-Allow-Origin", "*")
-			return ReadOnly(w, r, h)
-		}
-		if r.Method != method {
-			return badMethod(w, method)
-		}
-		return h(w, r)
-	}))
-}
-
-// ReadOnly calls h for GET and HEAD, answers a preflight, and refuses the rest.
-func ReadOnly(w http.ResponseWriter, r *http.Request, h Handler) error {
-	switch r.Method {
-	case http.MethodGet, http.MethodHead:
-		return h(w, r)
-	case http.MethodOptions:
-		pages.Preflight(w)
-		return nil
-	}
-	return badMethod(w, "GET, HEAD, OPTIONS")
-}
-
-func badMethod(w http.ResponseWriter, allowed string) error {
-	w.Header().Set("Allow", allowed)
-	return api.Errorf(api.BadMethod, "This address takes only %s.", allowed)
-}
-
-// NotFound is the handler of every path that has no other.
-func NotFound(http.ResponseWriter, *http.Request) error {
-	return api.Errorf(api.NotFound, "There is nothing at this address. A site's address is a slash and its key, as in /z6Mk….")
-}
-
 // Refuse answers with err: as a page to a browser, and otherwise as JSON.
 func (rs *Responder) Refuse(w http.ResponseWriter, r *http.Request, err error) {
-	refusal := Explain(err)
-	if refusal.Code == api.Internal || refusal.Code == api.StoreFull || errors.Is(err, store.ErrDamaged) {
+	refusal := rs.explain(err)
+	if refusal.Code == api.Internal || refusal.Code == api.StoreFull || refusal.Code == api.Damaged {
 		rs.sometimes.Do(func() { rs.log.Error("request failed", "method", r.Method, "route", r.Pattern, "cause", err) })
 	}
 	if rs.OnRefusal != nil {
@@ -116,36 +73,24 @@ func (rs *Responder) Refuse(w http.ResponseWriter, r *http.Request, err error) {
 	writeJSON(w, refusal.Status, refusal)
 }
 
-// Explain is what a client is told of err.
+// Explain is what a client is told of an error that any HTTP server can meet.
+// It takes every other error for the relay's own failure.
 func Explain(err error) *api.Error {
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		return refusal
 	}
-	is := func(targets ...error) bool {
-		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
-	}
 	switch {
-	// Damage comes first: its cause is often one of the errors below.
-	case is(content.ErrDamaged, store.ErrDamaged):
-		return api.Errorf(api.Damaged, "What this relay has stored fails verification, so it is not served. Publishing it again repairs it.")
-	case is(site.ErrTooLarge, card.ErrTooLarge):
-		return api.Errorf(api.TooLarge, "Refused: %v. Send less, or ask the operator about the limit.", err)
-	case is(did.ErrSignature):
-		return api.Errorf(api.BadSignature, "Refused: %v.", err)
-	case is(canon.ErrMalformed, signed.ErrInvalid, did.ErrMalformed):
-		return api.Errorf(api.Malformed, "Refused: %v.", err)
-	case is(store.ErrRollback):
-		return api.Errorf(api.Rollback, "Refused: %v. Sign it again with a greater ts.", err)
-	case is(store.ErrFull):
-		return api.Errorf(api.StoreFull, "Nothing was stored: %v. Try later, or tell the operator.", err)
-	case is(content.ErrBlocked):
-		return api.Errorf(api.NotAllowed, "Refused: %v. Use another relay.", err)
-	case is(content.ErrBusy, content.ErrChanged, context.Canceled, context.DeadlineExceeded):
-		return api.Errorf(api.Busy, "The relay is busy. Try again in a moment.").Retry(2 * time.Second)
-	case is(os.ErrDeadlineExceeded):
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return TryAgain()
+	case errors.Is(err, os.ErrDeadlineExceeded):
 		return api.Errorf(api.Timeout, "The request arrived too slowly. Try again on a faster connection.")
 	}
 	return api.Errorf(api.Internal, "The relay failed. Its log has the cause; try again, or tell the operator.")
+}
+
+// TryAgain is the refusal of a request that the relay could not finish just now.
+func TryAgain() *api.Error {
+	return api.Errorf(api.Busy, "The relay is busy. Try again in a moment.").Retry(2 * time.Second)
 }
 
 // JSON answers 200 with v. It returns nil, for a [Handler] to end with.

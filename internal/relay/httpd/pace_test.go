@@ -36,7 +36,7 @@ func (p pipes) dial() net.Conn {
 // serve answers with the length of each body, up to 1 MiB.
 func serve(t *testing.T, connections int, budget *Budget) pipes {
 	log, port := slog.New(slog.DiscardHandler), make(pipes)
-	server := NewServer(NewResponder(log).Handle(func(w http.ResponseWriter, r *http.Request) error {
+	server := NewServer(NewResponder(log, Explain).Handle(func(w http.ResponseWriter, r *http.Request) error {
 		body, release, err := ReadBody(w, r, 1<<20, budget)
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"relayd/internal/relay/apierror"
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/mailbox"
@@ -42,9 +43,9 @@ func newRelay(t *testing.T, peerID string, peers network) *relay {
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, db.Close()) })
 	log := slog.New(slog.DiscardHandler)
-	r := &relay{db: db, public: http.NewServeMux(), forPeers: http.NewServeMux()}
+	r := &relay{db: db}
 	r.Mailbox = mailbox.New(mailbox.Options{
-		Content: content.New(db, site.DefaultLimits, log), Responder: httpd.NewResponder(log), Log: log, PeerID: peerID,
+		Content: content.New(db, site.DefaultLimits, log), Store: db, Log: log, PeerID: peerID,
 		Mesh: func() mailbox.Mesh { return nil }, Origins: func() []string { return []string{origin} },
 		ClockTrusted: func() bool { return true }, Keep: time.Hour,
 		Limits: store.MailLimits{Messages: 1000, SenderMessages: 200, Bytes: 16 << 20, SenderBytes: 16 << 20},
@@ -52,8 +53,8 @@ func newRelay(t *testing.T, peerID string, peers network) *relay {
 	if peers != nil {
 		peers[peerID], r.Mesh = r, func() mailbox.Mesh { return peers }
 	}
-	r.Register(r.public)
-	r.RegisterForPeers(r.forPeers)
+	responder := httpd.NewResponder(log, apierror.Explain)
+	r.public, r.forPeers = responder.ClientMux(r.Routes()), responder.PeerMux(r.Routes())
 	return r
 }
 

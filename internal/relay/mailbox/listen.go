@@ -47,19 +47,19 @@ func (m *Mailbox) listen(w http.ResponseWriter, r *http.Request) error {
 func (m *Mailbox) await(ctx context.Context, id did.DID, wait time.Duration) ([]store.Waiting, error) {
 	arrived, remove := m.listeners.add(id)
 	defer remove()
-	waiting, err := m.store.Waiting(id)
+	waiting, err := m.Store.Waiting(id)
 	if err != nil || len(waiting) > 0 {
 		return waiting, err
 	}
 	// After a move the card stays hosted, so the old mailbox can be drained.
-	if head, err := m.store.Head(store.Card, id); err == nil && !head.Hosted {
+	if head, err := m.Store.Head(store.Card, id); err == nil && !head.Hosted {
 		return nil, noMailbox(id)
 	}
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	select {
 	case <-arrived:
-		return m.store.Waiting(id)
+		return m.Store.Waiting(id)
 	case <-timeout.C:
 	case <-m.stopping:
 	case <-ctx.Done():
@@ -91,12 +91,12 @@ func (m *Mailbox) writeMail(w http.ResponseWriter, id did.DID, waiting []store.W
 	for _, item := range waiting {
 		// An item that was acknowledged meanwhile, or is damaged, must not
 		// spoil the response for those behind it.
-		raw, err := m.store.AppendMail(buf, item)
+		raw, err := m.Store.AppendMail(buf, item)
 		if errors.Is(err, store.ErrDamagedItem) {
 			// A damaged item cannot be acknowledged. If it stayed, every later
 			// poll would return at once.
 			m.Log.Error("dropping a damaged message; its sender sends it again for want of a receipt", "to", id)
-			err = m.store.Discard(item)
+			err = m.Store.Discard(item)
 		}
 		if err == nil && len(raw) > 0 {
 			_, _ = io.WriteString(w, separator)
@@ -130,7 +130,7 @@ func (m *Mailbox) ack(w http.ResponseWriter, r *http.Request) error {
 	if err := m.authorize(r, ack.DID); err != nil {
 		return err
 	}
-	acked, err := m.store.Ack(ack.DID, ack.Messages)
+	acked, err := m.Store.Ack(ack.DID, ack.Messages)
 	if err != nil {
 		return err
 	}

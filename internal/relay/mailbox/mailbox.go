@@ -27,8 +27,9 @@ type Mesh interface {
 
 // Options are a mailbox's parts and limits.
 type Options struct {
-	Content   *content.Repository
-	Responder *httpd.Responder
+	Content *content.Repository
+	// Store holds the waiting mail. Cards are read through Content.
+	Store     *store.Store
 	RateLimit *httpd.RateLimit
 	Log       *slog.Logger
 	// Mesh returns nil while the mesh is off.
@@ -55,7 +56,6 @@ const (
 // A Mailbox serves the mail routes of one relay.
 type Mailbox struct {
 	Options
-	store     *store.Store
 	budget    *httpd.Budget
 	listeners listeners
 	stopping  chan struct{}
@@ -63,20 +63,16 @@ type Mailbox struct {
 
 // New returns a mailbox. Call [Mailbox.Run] beside its routes.
 func New(o Options) *Mailbox {
-	return &Mailbox{Options: o, store: o.Content.Store(), budget: httpd.NewBudget(memoryBudget), stopping: make(chan struct{})}
+	return &Mailbox{Options: o, budget: httpd.NewBudget(memoryBudget), stopping: make(chan struct{})}
 }
 
-// Register adds the public mail routes to mux.
-func (m *Mailbox) Register(mux *http.ServeMux) {
-	m.Responder.Route(mux, http.MethodPost, "/send", m.sendFromClient)
-	m.Responder.Route(mux, http.MethodGet, "/listen", m.listen)
-	m.Responder.Route(mux, http.MethodPost, "/ack", m.ack)
-}
-
-// RegisterForPeers adds /send as other relays see it: it never forwards, so
-// nothing loops. The caller limits each peer's rate.
-func (m *Mailbox) RegisterForPeers(mux *http.ServeMux) {
-	m.Responder.Route(mux, http.MethodPost, "/send", m.sendFromPeer)
+// Routes lists the mail routes. A peer's /send never forwards, so nothing loops.
+func (m *Mailbox) Routes() []httpd.Route {
+	return []httpd.Route{
+		{Method: http.MethodPost, Path: "/send", Client: m.sendFromClient, Peer: m.sendFromPeer, CrossOrigin: true},
+		{Method: http.MethodGet, Path: "/listen", Client: m.listen, CrossOrigin: true},
+		{Method: http.MethodPost, Path: "/ack", Client: m.ack, CrossOrigin: true},
+	}
 }
 
 // Listeners is the number of requests that are waiting for mail.
@@ -102,7 +98,7 @@ func (m *Mailbox) expire() {
 	if !m.ClockTrusted() {
 		return
 	}
-	expired, err := m.store.ExpireMail(m.Keep)
+	expired, err := m.Store.ExpireMail(m.Keep)
 	if err != nil {
 		m.Log.Error("expiring mail", "cause", err)
 	}

@@ -47,7 +47,7 @@ func (m *Mailbox) send(w http.ResponseWriter, r *http.Request, mesh Mesh) error 
 	}
 	item := verified.Item()
 	for _, id := range []did.DID{item.From, item.To} {
-		if m.store.Rule(id).Blocked {
+		if m.Store.Rule(id).Blocked {
 			return api.Errorf(api.NotAllowed, "The operator of this relay has blocked %s.", id)
 		}
 	}
@@ -125,7 +125,7 @@ func (m *Mailbox) learnMove(ctx context.Context, to did.DID, answer error) bool 
 
 func (m *Mailbox) enqueue(verified mail.VerifiedItem) error {
 	to := verified.Item().To
-	err := m.store.Enqueue(verified, m.Limits)
+	err := m.Store.Enqueue(verified, m.Limits)
 	switch {
 	case errors.Is(err, store.ErrMailboxFull), errors.Is(err, store.ErrSenderShare):
 		return api.Errorf(api.MailboxFull, "Not stored: %v. Try again after %s has fetched its mail.", err, to).Retry(fullRetry)

@@ -11,6 +11,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
+	"relayd/internal/relay/apierror"
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/gateway"
 	"relayd/internal/relay/httpd"
@@ -45,11 +46,10 @@ func startNode(t testing.TB, opts p2p.Options, seed *node) *node {
 
 	n := &node{t: t}
 	n.gateway = &gateway.Gateway{
-		Content: content.New(db, site.MaxLimits, opts.Log), Responder: httpd.NewResponder(opts.Log), RateLimit: httpd.NewRateLimit(0, nil),
+		Content: content.New(db, site.MaxLimits, opts.Log), Responder: httpd.NewResponder(opts.Log, apierror.Explain), RateLimit: httpd.NewRateLimit(0, nil),
 		Mesh: func() gateway.Mesh { return n.Mesh }, PublicURL: func() string { return "" },
 	}
-	routes, spy := http.NewServeMux(), opts.Handler
-	n.gateway.RegisterForPeers(routes)
+	routes, spy := n.gateway.Responder.PeerMux(n.gateway.Routes()), opts.Handler
 	opts.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if spy != nil {
 			spy.ServeHTTP(w, r)

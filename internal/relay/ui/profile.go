@@ -12,6 +12,7 @@ import (
 
 	"github.com/skip2/go-qrcode"
 
+	"relayd/internal/relay/apierror"
 	"relayd/internal/relay/httpd"
 	"relayd/internal/safetext"
 	"relayd/internal/wire/api"
@@ -55,7 +56,7 @@ func (p Pages) serveProfile(w http.ResponseWriter, r *http.Request) error {
 	view := profile{DID: id, Name: "Unnamed", Base: p.Gateway.BaseURL(r)}
 	switch {
 	case siteErr != nil:
-		view.NoSite = httpd.Explain(siteErr).Message
+		view.NoSite = apierror.Explain(siteErr).Message
 	case site.Withdrawn():
 		view.NoSite = "The author has withdrawn the site."
 	default:
