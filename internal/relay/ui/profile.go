@@ -14,7 +14,6 @@ import (
 
 	"relayd/internal/relay/apierror"
 	"relayd/internal/relay/httpd"
-	"relayd/internal/safetext"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
@@ -23,7 +22,7 @@ import (
 var (
 	//go:embed profile.html
 	profileText string
-	profilePage = httpd.NewPage(profileText)
+	profilePage = newPage(profileText)
 )
 
 type profile struct {
@@ -71,19 +70,18 @@ func (p Pages) serveProfile(w http.ResponseWriter, r *http.Request) error {
 		return api.Errorf(api.Malformed, "The host name is too long. Use the gateway's own address.")
 	}
 	view.QR = template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(png))
-	profilePage.Write(w, http.StatusOK, view)
+	profilePage.write(w, http.StatusOK, view)
 	return nil
 }
 
-// describe takes the card's own words. The template escapes markup, and plain
-// spells out the characters that would reorder the text around them.
+// describe takes the words of a card. The template escapes their markup.
 func (v *profile) describe(c card.Card) {
-	v.Name = safetext.Line(cmp.Or(strings.TrimSpace(c.Profile.DisplayName), strings.TrimSpace(c.Name), v.Name))
-	v.Bio = safetext.Text(cmp.Or(c.Profile.Bio, c.Description))
+	v.Name = displayLine(cmp.Or(strings.TrimSpace(c.Profile.DisplayName), strings.TrimSpace(c.Name), v.Name))
+	v.Bio = displayText(cmp.Or(c.Profile.Bio, c.Description))
 	position := slices.DeleteFunc([]string{c.Profile.Role, c.Profile.Affiliation}, func(s string) bool { return s == "" })
-	v.Position = safetext.Line(strings.Join(position, " · "))
+	v.Position = displayLine(strings.Join(position, " · "))
 	for _, tag := range c.Profile.Tags {
-		v.Tags = append(v.Tags, safetext.Line(tag))
+		v.Tags = append(v.Tags, displayLine(tag))
 	}
 	v.CanWrite = c.URL != "" || c.EncPub != ""
 	if len(c.Org) == 0 || c.Org.Kind() == 'n' {
@@ -92,7 +90,7 @@ func (v *profile) describe(c card.Card) {
 	verified, err := card.VerifyMembership(c.Org, c.DID, time.Now())
 	if v.OrgUnverified = err != nil; err == nil {
 		org := verified.Membership()
-		org.Role, org.Name = safetext.Line(cmp.Or(org.Role, "Member")), safetext.Line(org.Name)
+		org.Role, org.Name = displayLine(cmp.Or(org.Role, "Member")), displayLine(org.Name)
 		v.Org = &org
 	}
 }
