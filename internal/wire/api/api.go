@@ -32,6 +32,10 @@ type Limits struct {
 	PathBytes int   `json:"path_bytes"`
 	CardBytes int64 `json:"card_bytes"`
 	SendBytes int64 `json:"send_bytes"`
+	// SiteTotalBytes and ManifestFiles bound the files that a manifest names.
+	// A relay that takes no manifests states neither.
+	SiteTotalBytes int64 `json:"site_total_bytes,omitzero"`
+	ManifestFiles  int   `json:"manifest_files,omitzero"`
 }
 
 // Published answers POST /site and POST /card.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/wire/site"
 )
 
 // A Code names a refusal for programs. Each has one HTTP status.
@@ -23,6 +25,7 @@ const (
 	NoMailbox    Code = "no_mailbox"
 	BadMethod    Code = "bad_method"
 	Timeout      Code = "timeout"
+	MissingBlobs Code = "missing_blobs"
 	Withdrawn    Code = "withdrawn"
 	TooLarge     Code = "too_large"
 	Moved        Code = "moved"
@@ -42,12 +45,13 @@ var statuses = map[Code]int{
 	Unauthorized: http.StatusUnauthorized,
 	NotAllowed:   http.StatusForbidden,
 	NotFound:     http.StatusNotFound, NoMailbox: http.StatusNotFound,
-	BadMethod:   http.StatusMethodNotAllowed,
-	Timeout:     http.StatusRequestTimeout,
-	Withdrawn:   http.StatusGone,
-	TooLarge:    http.StatusRequestEntityTooLarge,
-	Moved:       http.StatusMisdirectedRequest,
-	RateLimited: http.StatusTooManyRequests, Busy: http.StatusTooManyRequests, MailboxFull: http.StatusTooManyRequests,
+	BadMethod:    http.StatusMethodNotAllowed,
+	Timeout:      http.StatusRequestTimeout,
+	MissingBlobs: http.StatusConflict,
+	Withdrawn:    http.StatusGone,
+	TooLarge:     http.StatusRequestEntityTooLarge,
+	Moved:        http.StatusMisdirectedRequest,
+	RateLimited:  http.StatusTooManyRequests, Busy: http.StatusTooManyRequests, MailboxFull: http.StatusTooManyRequests,
 	Blocked: http.StatusUnavailableForLegalReasons,
 	Damaged: http.StatusInternalServerError, Internal: http.StatusInternalServerError,
 	NoHolder:    http.StatusBadGateway,
@@ -66,6 +70,8 @@ type Error struct {
 	// Card is the recipient's card envelope, on [Moved] and perhaps on
 	// [Unreachable]. The reader verifies it.
 	Card jsontext.Value `json:"card,omitzero"`
+	// Missing is the blobs that the relay still needs, on [MissingBlobs].
+	Missing []site.Hash `json:"missing,omitzero"`
 
 	// Status and RetryAfter travel in the response's head.
 	Status     int           `json:"-"`

@@ -18,7 +18,10 @@ import (
 type Outline struct {
 	DID     did.DID
 	Version signed.Version
-	Single  bool
+	// Epoch is 0 if the envelope has none. The member once had no meaning, so a
+	// value that is no epoch is ignored, not refused.
+	Epoch  int64
+	Single bool
 	// Entries are in the envelope's order.
 	Entries          []Entry
 	sigStart, sigEnd int
@@ -50,33 +53,38 @@ func parse(raw []byte, limits Limits) (*signed.Unverified, *Outline, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	o := &Outline{Single: doc.V == 1, sigStart: doc.SigStart, sigEnd: doc.SigEnd}
+	o, err := outlineOf(doc, limits)
+	return doc, o, err
+}
+
+func outlineOf(doc *signed.Unverified, limits Limits) (o *Outline, err error) {
+	o = &Outline{Single: doc.V == 1, Epoch: epochOf(doc), sigStart: doc.SigStart, sigEnd: doc.SigEnd}
 	if err := doc.Require("did", &o.DID); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if o.Version, err = doc.Version(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if o.Single {
 		html, ok := doc.Member("html")
 		if !ok || doc.Canonical[html.Value] != '"' {
-			return nil, nil, fmt.Errorf(`%w: member "html" must be a string`, signed.ErrInvalid)
+			return nil, fmt.Errorf(`%w: member "html" must be a string`, signed.ErrInvalid)
 		}
 		o.Entries = []Entry{{Path: Index, Text: true, start: html.Value + 1, end: html.End - 1}}
-		return doc, o, nil
+		return o, nil
 	}
 	if _, ok := doc.Member("files"); !ok {
-		return nil, nil, fmt.Errorf(`%w: member "files" is missing`, signed.ErrInvalid)
+		return nil, fmt.Errorf(`%w: member "files" is missing`, signed.ErrInvalid)
 	}
 	seen := map[string]bool{}
 	for _, name := range []string{"assets", "files"} {
 		if group, ok := doc.Member(name); ok {
 			if err := o.addGroup(doc.Canonical, group, limits, seen); err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 		}
 	}
-	return doc, o, nil
+	return o, nil
 }
 
 // addGroup adds the entries of "assets" or "files".
@@ -90,11 +98,8 @@ func (o *Outline) addGroup(canonical []byte, group canon.Member, limits Limits, 
 		return fmt.Errorf("%w: more than %d files", ErrTooLarge, limits.Files)
 	}
 	for _, m := range members {
-		if len(m.Name) > limits.PathBytes {
-			return fmt.Errorf("%w: path %.80q is longer than %d bytes", ErrTooLarge, m.Name, limits.PathBytes)
-		}
-		if err := CheckPath(m.Name); err != nil {
-			return fmt.Errorf("%w: %w", signed.ErrInvalid, err)
+		if err := limits.checkPath(m.Name); err != nil {
+			return err
 		}
 		if seen[m.Name] {
 			return fmt.Errorf(`%w: path %.200q is in both "files" and "assets"`, signed.ErrInvalid, m.Name)
@@ -109,6 +114,11 @@ func (o *Outline) addGroup(canonical []byte, group canon.Member, limits Limits, 
 		})
 	}
 	return nil
+}
+
+// Head places the envelope among its DID's others.
+func (o *Outline) Head() Head {
+	return Head{DID: o.DID, Version: o.Version, Sig: o.Version.Sig, Epoch: o.Epoch}
 }
 
 // A FileCopier writes the bytes of one of the outline's files to w.
@@ -129,21 +139,27 @@ func (o *Outline) Verify(skeleton io.Reader, copyFile FileCopier) error {
 	if err != nil {
 		return err
 	}
+	if err := o.writeSigned(v, skeleton, copyFile); err != nil {
+		return err
+	}
+	return v.Check()
+}
+
+// writeSigned writes the bytes that the signature covers: the envelope without "sig".
+func (o *Outline) writeSigned(w io.Writer, skeleton io.Reader, copyFile FileCopier) error {
 	// Every member that holds files sorts before "sig".
-	at, err := o.assembleFiles(v, skeleton, copyFile)
+	at, err := o.assembleFiles(w, skeleton, copyFile)
 	if err != nil {
 		return err
 	}
-	if _, err := io.CopyN(v, skeleton, int64(o.sigStart-at)); err != nil {
+	if _, err := io.CopyN(w, skeleton, int64(o.sigStart-at)); err != nil {
 		return err
 	}
 	if _, err := io.CopyN(io.Discard, skeleton, int64(o.sigEnd-o.sigStart)); err != nil {
 		return err
 	}
-	if _, err := io.Copy(v, skeleton); err != nil {
-		return err
-	}
-	return v.Check()
+	_, err = io.Copy(w, skeleton)
+	return err
 }
 
 // assembleFiles writes the envelope up to the end of its last file, and

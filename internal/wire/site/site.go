@@ -1,14 +1,23 @@
-// Package site is the signed site envelope. An author calls [Sign] and a reader
-// calls [Verify]. A relay stores the files apart and joins them with an [Outline].
+// Package site is the signed site, in its three versions. A reader calls
+// [VerifyAny].
 //
-//	{"v":1, "typ":"agentsite", "did", "ts", "html":TEXT, "sig"}
-//	{"v":2, "typ":"agentsite", "did", "ts", "files":{PATH:TEXT}, "assets":{PATH:BASE64}?, "sig"}
+//	{"v":1, "typ":"agentsite", "did", "ts", "html":TEXT, "epoch":N?, "sig"}
+//	{"v":2, "typ":"agentsite", "did", "ts", "files":{PATH:TEXT}, "assets":{PATH:BASE64}?, "epoch":N?, "sig"}
+//	{"v":3, "typ":"agentsite", "did", "ts", "files":{PATH:[SIZE, HASH…]}, "origin":{PATH:[SIZE, HASH…]}?,
+//	 "needs_origin":true?, "twin":SIG?, "epoch":N?, "key":SITEKEY?, "sig"}
 //
-// A version 2 envelope with no file withdraws the site.
+// Versions 1 and 2 hold their files. [Sign] makes them, and a relay that stores
+// the files apart joins them again with an [Outline]. A version 2 envelope with
+// no file withdraws the site.
+//
+// Version 3 is the [Manifest], which names each file by the hashes of its blobs.
+// It may carry the signature of its [Twin], for readers of version 2, or be
+// signed by a [SiteKey] in the owner's place. [Head] orders them all.
 package site
 
 import (
 	"fmt"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,12 +34,15 @@ type Content struct {
 	Single bool
 	// Files maps paths to bytes. Those that are not UTF-8 travel as assets.
 	Files map[string][]byte
+	// Epoch is 0 for an owner who has never made a site key.
+	Epoch int64
 }
 
 type body struct {
 	signed.Header
 	DID    did.DID           `json:"did"`
 	TS     int64             `json:"ts"`
+	Epoch  int64             `json:"epoch,omitzero"`
 	HTML   *string           `json:"html,omitzero"`
 	Files  map[string]string `json:"files,omitzero"`
 	Assets map[string][]byte `json:"assets,omitempty"`
@@ -38,7 +50,7 @@ type body struct {
 
 // Sign returns the canonical envelope of content.
 func Sign(key did.Key, ts int64, content Content) ([]byte, error) {
-	b := body{Header: signed.Header{V: 2, Typ: typ}, DID: key.DID(), TS: ts}
+	b := body{Header: signed.Header{V: 2, Typ: typ}, DID: key.DID(), TS: ts, Epoch: content.Epoch}
 	if content.Single {
 		page, ok := content.Files[Index]
 		if !ok || len(content.Files) != 1 || !utf8.Valid(page) {
@@ -68,21 +80,31 @@ type File struct {
 	Text bool
 }
 
-// Verified is a site whose signature has been checked. Only [Verify] makes one.
+// Verified is a version 1 or 2 envelope whose signature has been checked.
 // The slices that it returns must not be changed.
 type Verified struct {
 	outline   *Outline
 	canonical []byte
 	files     map[string]File
+
+	// The files are hashed only when their blobs are asked for.
+	hashOnce sync.Once
+	listing  Listing
+	blobs    map[Hash][]byte
 }
 
-// Verify parses an envelope, holds it to limits and checks its signature. A
-// caller that asked for a certain DID must also compare [Verified.DID].
+// Verify parses a version 1 or 2 envelope, holds it to limits and checks its
+// signature. A caller that asked for a certain DID must also compare [Verified.DID].
 func Verify(raw []byte, limits Limits) (*Verified, error) {
-	if int64(len(raw)) > limits.Bytes {
-		return nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, len(raw), limits.Bytes)
+	doc, err := parseWithin(raw, limits, 1, 2)
+	if err != nil {
+		return nil, err
 	}
-	doc, outline, err := parse(raw, limits)
+	return verifyWhole(doc, limits)
+}
+
+func verifyWhole(doc *signed.Unverified, limits Limits) (*Verified, error) {
+	outline, err := outlineOf(doc, limits)
 	if err != nil {
 		return nil, err
 	}
@@ -122,6 +144,38 @@ func (v *Verified) Bytes() []byte { return v.canonical }
 
 // Files maps each path to its file.
 func (v *Verified) Files() map[string]File { return v.files }
+
+// Head places the envelope among its DID's others.
+func (v *Verified) Head() Head { return v.outline.Head() }
+
+// Listing names the files by their blobs, as a manifest would.
+func (v *Verified) Listing() Listing {
+	v.hashOnce.Do(v.hashFiles)
+	return v.listing
+}
+
+// ReadBlob is the [BlobReader] of the envelope's own files.
+func (v *Verified) ReadBlob(blob Blob) ([]byte, error) {
+	v.hashOnce.Do(v.hashFiles)
+	data, ok := v.blobs[blob.Hash]
+	if !ok || len(data) != blob.Size {
+		return nil, fmt.Errorf("the envelope has no blob %s", blob.Hash)
+	}
+	return data, nil
+}
+
+func (v *Verified) hashFiles() {
+	v.listing, v.blobs = Listing{Files: make(map[string]FileRef, len(v.files))}, map[Hash][]byte{}
+	for path, file := range v.files {
+		ref := RefOf(file.Body)
+		v.listing.Files[path] = ref
+		for i, hash := range ref.Hashes {
+			v.blobs[hash] = file.Body[i*BlobSize:][:ref.Blob(i).Size]
+		}
+	}
+}
+
+func (*Verified) verified() {}
 
 // Skeleton is the canonical envelope with every file's content left out, for
 // [ParseSkeleton].
