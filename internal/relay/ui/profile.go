@@ -13,7 +13,6 @@ import (
 	"github.com/skip2/go-qrcode"
 
 	"relayd/internal/relay/apierror"
-	"relayd/internal/relay/httpd"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
