@@ -70,6 +70,9 @@ type Error struct {
 	// Card is the recipient's card envelope, on [Moved] and perhaps on
 	// [Unreachable]. The reader verifies it.
 	Card jsontext.Value `json:"card,omitzero"`
+	// CopyLeft is set on [Unreachable] when a mirror has taken the item, and will
+	// hand it over. The sender goes on trying.
+	CopyLeft bool `json:"copy_left,omitzero"`
 	// Missing is the blobs that the relay still needs, on [MissingBlobs].
 	Missing []site.Hash `json:"missing,omitzero"`
 
