@@ -1,34 +1,54 @@
-// Package adapt makes a site that was built for a host of its own work under
-// /<zKey>/ on any gateway, and finds what a gateway's policy will block.
+// Package adapt makes the two views of a site, and finds what will not work in
+// each. Under /<zKey>/ on a gateway, links are rewritten and scripts are added
+// to suit the shared host name and its sandbox. On an origin of its own, a site
+// keeps its author's bytes, except for the scripts that WebMCP tools need and
+// for links that would miss there, such as those to an address that it has left.
 //
-// Start at [Site]. It does no I/O. It edits files in place, so every byte that
-// need not change stays as it was, and a file that is not UTF-8 is only checked.
+// Start at [Views]. It holds one file at a time, and edits it in place, so every
+// byte that need not change stays as it was.
 package adapt
 
 import (
 	"bytes"
+	"io"
 	"maps"
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/net/html/charset"
+	"github.com/dustin/go-humanize"
 
 	"relayd/internal/pages"
 	"relayd/internal/wire/did"
-	"relayd/internal/wire/site"
 )
 
 // Placeholder stands for the author's DID in a page or script that was written
 // before there was one.
 const Placeholder = did.Prefix + "YOUR_KEY"
 
+// MaxFileBytes is the size of the largest file that is checked and adapted.
+const MaxFileBytes = 16 << 20
+
+// An Input is a site as its author wrote it.
+type Input struct {
+	// Single says that the site is one page, with no folder.
+	Single bool
+	// Sizes has the size of every file, by its path in the site.
+	Sizes map[string]int64
+	// Open is called only for kinds of file that can hold addresses.
+	Open func(name string) (io.ReadCloser, error)
+}
+
 // Options say whose site it is, and where it was and will be.
 type Options struct {
 	DID did.DID
-	// Gateway is the URL that feeds, sitemaps and canonical links will name.
+	// Gateway is the URL under which the site is at /<zKey>/.
 	Gateway string
+	// Origin is the URL of the site's own origin, with no final slash. It is
+	// empty if the site has none, or none is known.
+	Origin string
+	// OwnDomain says that Origin is a domain of the author's.
+	OwnDomain bool
 	// Base is the site's old address. The zero value has it looked for.
 	Base Base
 	// Raw has every file checked, and none changed.
@@ -38,9 +58,15 @@ type Options struct {
 	FrontCopies string
 }
 
-// A Result is an adapted site.
-type Result struct {
-	Content site.Content
+// A Change is the two views of a file, of which at least one is not the input's.
+// The file may be one that the input lacks.
+type Change struct {
+	Name                string
+	UnderPath, OnOrigin []byte
+}
+
+// A Report is what was noticed about a site.
+type Report struct {
 	// Base is the old address that was used, if any.
 	Base Base
 	// Findings and Tools are in order of file and line.
@@ -48,14 +74,21 @@ type Result struct {
 	Tools    []Tool
 	// Unlisted counts the findings past [MaxFindings].
 	Unlisted int
+	// NeedsOrigin says that much of the site works only on an origin of its own.
+	NeedsOrigin bool
 }
 
-// An adapter is the state of one call of [Site].
+// An adapter is the state of one call of [Views].
 type adapter struct {
 	Options
-	content site.Content
-	result  Result
-	listed  map[Kind]int
+	input Input
+	// names are the input's paths, sorted.
+	names []string
+	keep  func(Change) error
+	// err is the first error from reading or keeping a file. No file is read after it.
+	err    error
+	result Report
+	listed map[Kind]int
 	// spellings finds the file that a link means but does not quite name.
 	spellings spellings
 	// vite is set for a Vite build, whose scripts name files from the root.
@@ -64,75 +97,121 @@ type adapter struct {
 	usesTools map[string]bool
 	// loadedBy maps a script to the scripts that name it.
 	loadedBy map[string][]string
+	// changedOnOrigin holds the files whose integrity hashes no longer hold there.
+	changedOnOrigin map[string]bool
 }
 
-// Site adapts content, which it does not change.
-func Site(content site.Content, options Options) Result {
+// Views checks a site, and calls keep once for each file that it changes in
+// either view. Any other file is the same in both as in the input.
+func Views(input Input, options Options, keep func(Change) error) (Report, error) {
 	a := &adapter{
-		Options: options, content: content, listed: map[Kind]int{},
-		usesTools: map[string]bool{}, loadedBy: map[string][]string{},
+		Options: options, input: input, keep: keep, names: slices.Sorted(maps.Keys(input.Sizes)), listed: map[Kind]int{},
+		usesTools: map[string]bool{}, loadedBy: map[string][]string{}, changedOnOrigin: map[string]bool{},
 	}
-	paths := slices.Sorted(maps.Keys(content.Files))
-	a.spellings = spellingsOf(paths)
+	a.spellings = spellingsOf(a.names)
 	front := a.readFront()
 	a.vite = front.vite
 	if a.Base.IsZero() {
 		a.Base = a.findBase(front)
 	}
-	a.result = Result{Base: a.Base, Content: site.Content{Single: content.Single, Files: maps.Clone(content.Files)}}
+	a.result.Base = a.Base
 
-	// Scripts come first, since a page's tags depend on what its scripts do.
-	for _, name := range paths {
-		if mediaType(name) == "text/javascript" {
-			a.edit(name, (*file).scriptFile)
+	// Pages come last, since their tags depend on what their scripts do.
+	for _, name := range a.names {
+		if rewrite := a.rewriterFor(name); rewrite != nil {
+			a.edit(name, rewrite)
 		}
 	}
 	a.spreadToolUse()
-	for _, name := range paths {
-		switch {
-		case IsPage(name):
+	for _, name := range a.names {
+		if IsPage(name) {
 			a.edit(name, (*file).page)
-		case mediaType(name) == "text/css":
-			a.edit(name, func(f *file) string { return f.style(f.text, from(0)) })
-		case !a.Raw && isFeed(name, content.Files[name]):
-			a.result.Content.Files[name] = []byte(a.feed(string(content.Files[name])))
 		}
 	}
 	a.result.mergeFront(a.FrontCopies)
 	a.result.sort()
-	return a.result
+	return a.result, a.err
 }
 
-// edit replaces a file by what rewrite makes of it.
-func (a *adapter) edit(name string, rewrite func(*file) string) {
-	body := a.content.Files[name]
-	f := &file{adapter: a, name: name, text: string(body), dir: escapePath(name[:strings.LastIndex(name, "/")+1])}
-	// UTF-16 with no byte order mark can pass for UTF-8 that is full of NULs.
-	if bytes.IndexByte(body[:min(len(body), 2)], 0) >= 0 {
-		f.report(0, NotUTF8, "the file is not UTF-8 and does not say what it is, so it cannot be checked", "save it as UTF-8")
+// A rewriter checks a file for one place, and returns the text to serve there.
+type rewriter func(*file) string
+
+// rewriterFor is nil for a page, and for a file that holds no addresses.
+func (a *adapter) rewriterFor(name string) rewriter {
+	switch kind := mediaType(name); {
+	case kind == "text/javascript":
+		return (*file).scriptFile
+	case kind == "text/css":
+		return func(f *file) string { return f.style(f.text, from(0)) }
+	case a.isFeed(name):
+		return (*file).feed
+	default:
+		return nil
+	}
+}
+
+// read returns up to limit bytes from the start of a file, and nothing if the
+// site has no such file.
+func (a *adapter) read(name string, limit int64) []byte {
+	if a.err != nil || !a.Has(name) {
+		return nil
+	}
+	r, err := a.input.Open(name)
+	if err != nil {
+		a.err = err
+		return nil
+	}
+	defer r.Close()
+	body := bytes.NewBuffer(make([]byte, 0, min(a.input.Sizes[name], limit)+bytes.MinRead))
+	_, a.err = body.ReadFrom(io.LimitReader(r, limit))
+	return body.Bytes()
+}
+
+// textOf returns a file for looking things up in.
+func (a *adapter) textOf(name string) string { return decode(a.read(name, MaxFileBytes)).text }
+
+// edit rewrites a file for each place, and hands on the two views if either is new.
+func (a *adapter) edit(name string, rewrite rewriter) {
+	if a.input.Sizes[name] > MaxFileBytes {
+		a.newFile(name, "", Everywhere).report(0, Broken, "the file is over "+humanize.IBytes(MaxFileBytes)+", so it is neither checked nor adapted",
+			"split it, or make sure that its links are relative")
 		return
 	}
-	editable := utf8.Valid(body)
-	if !editable {
-		encoding, _, _ := charset.DetermineEncoding(body, "")
-		f.text, _ = encoding.NewDecoder().String(f.text) // What cannot be decoded becomes U+FFFD.
+	body := a.read(name, MaxFileBytes)
+	// UTF-16 with no byte order mark can pass for UTF-8 that is full of NULs.
+	if bytes.IndexByte(body[:min(len(body), 2)], 0) >= 0 {
+		a.newFile(name, "", Everywhere).report(0, NotUTF8, "the file is not UTF-8 and does not say what it is, so it cannot be checked", "save it as UTF-8")
+		return
 	}
-	original := f.text
-	f.text = strings.ReplaceAll(f.text, Placeholder, a.DID.String())
-	switch text := rewrite(f); {
-	case a.Raw || text == original:
-	case editable:
-		a.result.Content.Files[name] = []byte(text)
-	default:
-		f.report(0, NotUTF8, "the file is not UTF-8, so it goes without the links, scripts or footer that it needs on a gateway", "save it as UTF-8")
+	source := decode(body)
+	f := a.newFile(name, strings.ReplaceAll(source.text, Placeholder, a.DID.String()), UnderPath)
+	view := func(f file, place Place) []byte {
+		f.place = place
+		text := rewrite(&f)
+		if a.Raw || text == source.text {
+			return body
+		}
+		encoded, ok := source.encode(text)
+		if !ok {
+			f.report(0, NotUTF8, "the file is not UTF-8, so it goes without the links, scripts or footer that it needs on a gateway", "save it as UTF-8")
+			return body
+		}
+		return encoded
+	}
+	change := Change{Name: name, UnderPath: view(*f, UnderPath), OnOrigin: view(*f, OnOrigin)}
+	if !bytes.Equal(change.OnOrigin, body) {
+		a.changedOnOrigin[name] = true
+	}
+	if a.err == nil && (a.changedOnOrigin[name] || !bytes.Equal(change.UnderPath, body)) {
+		a.err = a.keep(change)
 	}
 }
 
 // Single and Has let [pages.Resolve] route within the site.
-func (a *adapter) Single() bool { return a.content.Single }
+func (a *adapter) Single() bool { return a.input.Single }
 
 func (a *adapter) Has(name string) bool {
-	_, ok := a.content.Files[name]
+	_, ok := a.input.Sizes[name]
 	return ok
 }
 
@@ -140,48 +219,3 @@ func (a *adapter) Has(name string) bool {
 func IsPage(name string) bool { return mediaType(name) == "text/html" }
 
 func mediaType(name string) string { return pages.ContentType(path.Base(name), false) }
-
-// A file is one that is being rewritten.
-type file struct {
-	*adapter
-	name, text string
-	// dir is the folder that the file's relative links start from: escaped,
-	// and empty or with a final slash.
-	dir string
-	// rebased is set when a <base> element has chosen dir.
-	rebased bool
-	// lineStarts is made at the first finding.
-	lineStarts []int
-}
-
-// A locator turns an offset in a part of a file into an offset in the file.
-type locator func(int) int
-
-// from locates within a part that stands in the file verbatim.
-func from(start int) locator { return func(i int) int { return start + i } }
-
-// at locates within a part that was decoded, such as an attribute's value.
-func at(offset int) locator { return func(int) int { return offset } }
-
-// An edit replaces text[start:end].
-type edit struct {
-	start, end int
-	with       string
-}
-
-// apply makes edits that do not overlap. Those at one place keep their order.
-func apply(text string, edits []edit) string {
-	if len(edits) == 0 {
-		return text
-	}
-	slices.SortStableFunc(edits, func(a, b edit) int { return a.start - b.start })
-	var out strings.Builder
-	done := 0
-	for _, e := range edits {
-		out.WriteString(text[done:e.start])
-		out.WriteString(e.with)
-		done = e.end
-	}
-	out.WriteString(text[done:])
-	return out.String()
-}

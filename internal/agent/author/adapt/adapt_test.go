@@ -89,7 +89,7 @@ func TestRewriting(t *testing.T) {
 		{"css fragments", "c/x.css", `@namespace url(https://old.example/blog/);a{fill:url(#g);b:url()}`, ""},
 
 		{"feed", "index.xml", `<rss><link>https://old.example/blog/about/</link><guid>/about/</guid>&lt;img src=&#34;/a.png&#34;&gt; https://else.example/</rss>`,
-			`<rss><link>PUBLIC/about/</link><guid>PUBLIC/about/</guid>&lt;img src=&#34;PUBLIC/a.png&#34;&gt; https://else.example/</rss>`},
+			`<rss><link>PUBLIC/about/</link><guid>/about/</guid>&lt;img src=&#34;PUBLIC/a.png&#34;&gt; https://else.example/</rss>`},
 		{"sitemap", "sitemap.xml", `<urlset><loc>https://old.example/blog/</loc></urlset>`, `<urlset><loc>PUBLIC/</loc></urlset>`},
 		{"robots", "robots.txt", "Sitemap: https://old.example/blog/sitemap.xml\r\n", "Sitemap: PUBLIC/sitemap.xml\r\n"},
 		{"other XML", "x.xml", `<data>https://old.example/blog/</data>`, ""},

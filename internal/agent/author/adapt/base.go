@@ -49,6 +49,9 @@ func bareHost(host string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(host), ":443"), ":80")
 }
 
+// hostname is the host without its port.
+func (b Base) hostname() string { return (&url.URL{Host: b.host}).Hostname() }
+
 // cutURL returns what follows b in an absolute link, by http or https alike.
 func (b Base) cutURL(link string) (rest string, ok bool) {
 	scheme, address, _ := strings.Cut(link, "//")

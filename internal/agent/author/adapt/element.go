@@ -17,24 +17,22 @@ func (p *page) element(t token) {
 	case "form":
 		p.formElement(t)
 	case "iframe", "frame", "embed", "object":
-		source := shown(t.get("src") + t.get("data"))
-		if source != "" && source != "about:blank" {
-			p.report(t.start, Blocked, "<"+t.name+"> of "+source+" will be blocked", "make it an ordinary link")
-		}
+		p.frameElement(t)
 	case "use":
 		// Only the polyfill can load a file of icons in the sandbox.
 		_, local := p.locate(cmp.Or(t.get("href"), t.get("xlink:href")), p.dir)
 		p.scripted = p.scripted || local
 	case "link":
-		if t.hasRel("manifest") {
-			p.report(t.start, Blocked, "the web app manifest will be blocked", "remove the link; a site cannot be installed as an app")
+		if t.hasRel("manifest") && p.sandboxed() {
+			p.report(t.start, Blocked, "the web app manifest will be blocked", "give the site an origin, or remove the link")
 		}
 	}
 	// A browser cannot check integrity across the sandbox, and the signature
-	// covers the file anyway.
+	// covers the file anyway. On an origin, the hash of a changed file is wrong.
 	if a, ok := t.find("integrity"); ok {
 		link := t.get("src") + t.get("href")
-		if _, local := p.locate(link, p.dir); local || isGatewayPath(link) {
+		to, local := p.locate(link, p.dir)
+		if p.sandboxed() && (local || isGatewayPath(link)) || local && p.changedOnOrigin[p.fileAt(to.path)] {
 			p.remove(a)
 		}
 	}
@@ -54,7 +52,7 @@ func (p *page) attribute(t token, a attribute) string {
 	}
 	switch a.name {
 	case "href", "xlink:href":
-		if t.name == "link" && t.hasRel("canonical") {
+		if t.name == "link" && (t.hasRel("canonical") || t.hasRel("alternate") && !t.hasRel("stylesheet") && !p.sandboxed()) {
 			return p.publicLink(a.value)
 		}
 		return p.link(a.value, hrefUse(t), a.start)
@@ -156,7 +154,7 @@ func (p *page) srcset(list string, offset int) string {
 	}
 }
 
-// baseElement does the work of <base href>, which the policy blocks.
+// baseElement does the work of <base href>, which the sandbox's policy blocks.
 func (p *page) baseElement(t token) {
 	a, ok := t.find("href")
 	if !ok {
@@ -167,10 +165,28 @@ func (p *page) baseElement(t token) {
 		p.report(t.start, Blocked, "<base> of "+shown(a.value)+" will be blocked", "remove it, or give that address as --base")
 		return
 	}
-	if dir := escapePath(unescape(to.path[:strings.LastIndex(to.path, "/")+1])); dir != p.dir {
+	if dir := escapePath(unescape(folderOf(to.path))); dir != p.dir {
 		p.dir, p.rebased = dir, true
 	}
-	p.remove(a)
+	if p.sandboxed() {
+		p.remove(a)
+	} else if p.mustMove(to) {
+		p.set(a, p.rooted(to))
+	}
+}
+
+// frameElement reports an element that shows another document. On an origin,
+// a frame may show one of the site's own.
+func (p *page) frameElement(t token) {
+	source := t.get("src") + t.get("data")
+	_, local := p.locate(source, p.dir)
+	switch problem := "<" + t.name + "> of " + shown(source) + " will be blocked"; {
+	case source == "" || source == "about:blank":
+	case local:
+		p.needOrigin(t.start, problem, "give the site an origin, or make this an ordinary link")
+	default:
+		p.report(t.start, Blocked, problem, "make it an ordinary link")
+	}
 }
 
 // formElement sorts forms. The polyfill turns one that asks for a page of the
@@ -181,6 +197,9 @@ func (p *page) formElement(t token) {
 	staysHere := action == "" || action[0] == '#' || action[0] == '?'
 	switch {
 	case method == "dialog":
+	// The polyfill hands these to the page where a visitor writes to the author.
+	case t.has("data-relayd") || t.has("data-netlify") || t.has("netlify"):
+		p.sendsMail = true
 	case method != "post" && (staysHere || local && p.exists(to.path)):
 		p.getForms = append(p.getForms, t.start)
 	default:

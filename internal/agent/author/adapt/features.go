@@ -26,8 +26,8 @@ func (f *featureFinder) see(w *window) {
 	f.depth += parenthesis(w[0])
 	switch last := len(f.evals) - 1; {
 	case w.after("WebAssembly", ".") && (strings.HasPrefix(name, "instantiate") || strings.HasPrefix(name, "compile") || name == "Module"):
-		f.report(f.where(w[0].start), Blocked, "WebAssembly will be blocked", "use a JavaScript build of the code")
-	case w.after("serviceWorker", ".") && name == "register":
+		f.needOrigin(f.where(w[0].start), "WebAssembly will be blocked", "give the site an origin, or use a JavaScript build of the code")
+	case w.after("serviceWorker", ".") && name == "register" && f.sandboxed():
 		f.report(f.where(w[0].start), Blocked, "a service worker will be blocked", "turn off the theme's offline mode")
 	case name == "(" && w.after("eval") && w[2].text != "." && w[2].text != "?.":
 		f.evals = append(f.evals, openEval{w[0].start, f.depth})

@@ -23,7 +23,7 @@ var viteEntry = regexp.MustCompile(`^\.?/.*[-.][\w-]{8}\.js$`)
 
 func (a *adapter) readFront() front {
 	var f front
-	for t := range tokens(string(a.content.Files[site.Index])) {
+	for t := range tokens(a.textOf(site.Index)) {
 		switch {
 		case t.opens("link") && t.hasRel("canonical"):
 			f.canonical = t.get("href")
@@ -40,7 +40,7 @@ func (a *adapter) readFront() front {
 // findBase looks for the old address in the canonical link, then in the
 // sitemap, and then in the paths of the front page's own files.
 func (a *adapter) findBase(f front) Base {
-	listed := sitemapAddresses(string(a.content.Files["sitemap.xml"]))
+	listed := sitemapAddresses(a.textOf("sitemap.xml"))
 	for _, address := range []string{f.canonical, sharedFolder(listed)} {
 		if stated, ok := statedBase(address); ok {
 			return a.bestFit(stated, listed)
@@ -106,7 +106,7 @@ func (b Base) pathsWithin(addresses []string) (paths []string) {
 }
 
 func (a *adapter) linksIn(page string) (links []string) {
-	for t := range tokens(string(a.content.Files[page])) {
+	for t := range tokens(a.textOf(page)) {
 		if link := cmp.Or(t.get("href"), t.get("src")); link != "" {
 			links = append(links, link)
 		}

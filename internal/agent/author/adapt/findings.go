@@ -30,6 +30,22 @@ const (
 // Serious reports whether a strict check fails on this kind.
 func (k Kind) Serious() bool { return k != Broken }
 
+// A Place is where a site is served.
+type Place string
+
+// The places that a finding can hold for.
+const (
+	// UnderPath is /<zKey>/ on a gateway, in the sandbox.
+	UnderPath Place = "path"
+	// OnOrigin is a host name that serves this site alone.
+	OnOrigin Place = "origin"
+	// Everywhere is both.
+	Everywhere Place = "both"
+)
+
+// Overlaps reports whether p and q have a place in common.
+func (p Place) Overlaps(q Place) bool { return p == q || p == Everywhere || q == Everywhere }
+
 // A Finding is something that will not work as its author expects.
 type Finding struct {
 	File    string `json:"file"`
@@ -37,6 +53,7 @@ type Finding struct {
 	Kind    Kind   `json:"kind"`
 	Problem string `json:"problem"`
 	Remedy  string `json:"remedy"`
+	Place   Place  `json:"place"`
 }
 
 // A Tool is a WebMCP tool whose name is written out in a script.
@@ -47,13 +64,37 @@ type Tool struct {
 	Line        int    `json:"line"`
 }
 
+// A findingKey tells the findings of one file apart.
+type findingKey struct {
+	offset  int
+	problem string
+}
+
+// report lists a finding for the place that the file is being rewritten for.
 func (f *file) report(offset int, kind Kind, problem, remedy string) {
-	if f.listed[kind] == MaxFindings {
+	key := findingKey{offset, problem}
+	switch i, seen := f.found[key]; {
+	case seen:
+		if i >= 0 && f.result.Findings[i].Place != f.place {
+			f.result.Findings[i].Place = Everywhere
+		}
+	case f.listed[kind] == MaxFindings:
 		f.result.Unlisted++
-		return
+		f.found[key] = -1
+	default:
+		f.listed[kind]++
+		f.found[key] = len(f.result.Findings)
+		f.result.Findings = append(f.result.Findings, Finding{f.name, f.line(offset), kind, problem, remedy, f.place})
 	}
-	f.listed[kind]++
-	f.result.Findings = append(f.result.Findings, Finding{f.name, f.line(offset), kind, problem, remedy})
+}
+
+// needOrigin reports something that the sandbox blocks, that works on an
+// origin, and that a site can hardly do without.
+func (f *file) needOrigin(offset int, problem, remedy string) {
+	if f.sandboxed() {
+		f.result.NeedsOrigin = true
+		f.report(offset, Blocked, problem, remedy)
+	}
 }
 
 // line counts LF, CRLF and CR alike.
@@ -71,7 +112,7 @@ func (f *file) line(offset int) int {
 
 // mergeFront lists what was found in index.html in place of what was found in
 // the page that it is a copy of.
-func (r *Result) mergeFront(original string) {
+func (r *Report) mergeFront(original string) {
 	if original == "" {
 		return
 	}
@@ -84,7 +125,7 @@ func (r *Result) mergeFront(original string) {
 	r.Tools = slices.DeleteFunc(r.Tools, func(t Tool) bool { return t.File == site.Index })
 }
 
-func (r *Result) sort() {
+func (r *Report) sort() {
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
 	slices.SortStableFunc(r.Tools, func(a, b Tool) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
 }

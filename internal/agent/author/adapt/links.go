@@ -25,6 +25,12 @@ type target struct {
 	suffix string
 	// portable says that the link works, as it is, from the file's own address.
 	portable bool
+	// absolute says that the link names the host of the old address.
+	absolute bool
+	// subPath says that the link starts with the old address's path, which is not the root.
+	subPath bool
+	// misspelled says that the link, as written, does not reach the file that it means.
+	misspelled bool
 }
 
 // locate finds where a link that starts from dir leads, if that is in the site.
@@ -44,7 +50,7 @@ func (a *adapter) locate(link, dir string) (target, bool) {
 			return target{}, false
 		}
 		path, _ = clean(rest)
-		return target{path: path, suffix: suffix}, true
+		return target{path: path, suffix: suffix, absolute: true, subPath: a.Base.path != "/"}, true
 	case strings.HasPrefix(path, "/"):
 		if isGatewayPath(path) {
 			return target{}, false
@@ -52,10 +58,10 @@ func (a *adapter) locate(link, dir string) (target, bool) {
 		// A theme puts the old address's path first, and a writer often does not.
 		rest, ok := a.Base.cutPath(path)
 		if !ok || !a.exists(rest) && a.exists(path[1:]) {
-			rest = path[1:]
+			rest, ok = path[1:], false
 		}
 		path, _ = clean(rest)
-		return target{path: path, suffix: suffix}, true
+		return target{path: path, suffix: suffix, subPath: ok && a.Base.path != "/"}, true
 	default:
 		whole, climbed := clean(dir + path)
 		// "../<zKey>/" is a way to name another site on the same gateway.
@@ -70,6 +76,10 @@ func (a *adapter) locate(link, dir string) (target, bool) {
 // routes, or a site on it.
 func isGatewayPath(path string) bool {
 	first, rest := pages.SplitPath(path)
+	if first == "a" {
+		_, err := did.ParseZKey(strings.TrimPrefix(strings.Trim(unescape(rest), "/"), did.Prefix))
+		return err == nil
+	}
 	if first == "card" || first == "site" {
 		return strings.HasPrefix(unescape(rest), "/"+did.Prefix)
 	}
@@ -130,11 +140,26 @@ func (a *adapter) fileAt(path string) string {
 
 func (a *adapter) exists(path string) bool { return a.fileAt(path) != "" || a.fileAt(path+"/") != "" }
 
-// rooted spells a target so that it works from any address on the gateway.
-func (a *adapter) rooted(t target) string { return "/" + a.DID.ZKey() + "/" + t.path + t.suffix }
+// rooted spells a target so that it works from any address of the site.
+func (f *file) rooted(t target) string {
+	if f.sandboxed() {
+		return "/" + f.DID.ZKey() + "/" + t.path + t.suffix
+	}
+	return "/" + t.path + t.suffix
+}
 
-// public spells a target for those who read it away from the site.
-func (a *adapter) public(t target) string { return a.Gateway + a.rooted(t) }
+// mustMove reports whether a link, as written, would miss on an origin.
+func (a *adapter) mustMove(t target) bool {
+	return t.misspelled || t.subPath || t.absolute && !a.atOwnDomain()
+}
+
+// fromRoot is rooted, except that on an origin a link that works is left as it is.
+func (f *file) fromRoot(link string, t target) string {
+	if f.sandboxed() || f.mustMove(t) {
+		return f.rooted(t)
+	}
+	return link
+}
 
 // relative spells a target from the file's own folder.
 func (f *file) relative(t target) string {
@@ -155,6 +180,8 @@ func (f *file) link(link string, u use, offset int) string {
 	}
 	t = f.checkLocal(t, strings.Trim(link, space), offset)
 	switch {
+	case !f.sandboxed():
+		return f.fromRoot(link, t)
 	// The 404 page is served at any depth, and a lone page with or without a slash.
 	case f.name == pages.NotFoundPage || f.Single():
 		return f.rooted(t)
@@ -168,23 +195,17 @@ func (f *file) link(link string, u use, offset int) string {
 // checkLocal reports a target that will not be reached, and corrects its spelling.
 func (f *file) checkLocal(t target, written string, offset int) target {
 	if f.exists(t.path) {
-		if f.Raw && strings.HasPrefix(written, "/") && !strings.HasPrefix(written, "//") {
+		path := written[:strings.IndexAny(written+"#", "?#")]
+		t.misspelled = escapeStrayPercents(path) != path
+		if f.Raw && (f.sandboxed() || t.subPath) && strings.HasPrefix(written, "/") && !t.absolute {
 			f.report(offset, Broken, shown(written)+" leads out of the site on a gateway", "make it relative, or drop --raw")
 		}
 	} else if meant := f.spellings.of(t.path); len(meant) == 1 && !f.Raw {
-		t.path, t.portable = escapePath(meant[0]), false
+		t.path, t.portable, t.misspelled = escapePath(meant[0]), false, true
 	} else {
 		f.report(offset, Broken, shown(written)+" is not in the site", f.brokenRemedy(t))
 	}
 	return t
-}
-
-// publicLink is link for an address that must be absolute.
-func (f *file) publicLink(link string) string {
-	if t, local := f.locate(link, f.dir); local {
-		return f.public(t)
-	}
-	return link
 }
 
 func (f *file) brokenRemedy(t target) string {

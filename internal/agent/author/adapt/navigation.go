@@ -1,6 +1,9 @@
 package adapt
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // navigate moves a script's destination under /<zKey>/, or reports it where
 // that could change what the script means.
@@ -25,6 +28,8 @@ func (f *file) navigate(d destination, offset int) []edit {
 	// A relative address starts from whichever page runs the script.
 	case !local, !strings.HasPrefix(link, "/") && !schemePattern.MatchString(link), isGatewayPath(text):
 		return nil
+	case !f.sandboxed() && !f.mustMove(t) && !(whole && d.certain && !strings.Contains(link, `\`)):
+		return nil
 	// After a lone slash may come anything, even the page's own path.
 	case !d.certain, strings.Contains(link, `\`), !whole && (link == "/" || f.Raw || !f.hasFolder(t.path)):
 		address := shown(d.value())
@@ -36,16 +41,12 @@ func (f *file) navigate(d destination, offset int) []edit {
 	case whole:
 		t = f.checkLocal(t, link, offset)
 	}
-	return []edit{{d.start + 1, d.start + 1 + end, f.rooted(t)}}
+	return []edit{{d.start + 1, d.start + 1 + end, f.fromRoot(text[:end], t)}}
 }
 
 // hasFolder reports whether any file is under a target's path.
 func (a *adapter) hasFolder(path string) bool {
 	folder := unescape(path)
-	for name := range a.content.Files {
-		if strings.HasPrefix(name, folder) {
-			return true
-		}
-	}
-	return false
+	i, _ := slices.BinarySearch(a.names, folder)
+	return i < len(a.names) && strings.HasPrefix(a.names[i], folder)
 }

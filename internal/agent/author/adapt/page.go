@@ -18,6 +18,8 @@ type page struct {
 	head, foot int
 	// scripted says that the page runs a script, or otherwise needs the polyfill.
 	scripted, usesTools bool
+	// sendsMail says that the page has a form that the polyfill turns into a message.
+	sendsMail bool
 	// polyfillFirst says that the page's own first script is the polyfill.
 	polyfillFirst, hasShim bool
 	// getForms are where the forms are that work only with the polyfill.
@@ -45,7 +47,7 @@ func (f *file) page() string {
 			previous = t
 		}
 	}
-	if !p.scripted {
+	if !p.scripted && p.sandboxed() {
 		for _, offset := range p.getForms {
 			p.reportForm(offset)
 		}
@@ -80,19 +82,19 @@ func (p *page) noteLandmark(t token) {
 func (p *page) additions() []edit {
 	var added []edit
 	tag := func(src string) { added = append(added, edit{p.head, p.head, `<script src="` + src + `"></script>`}) }
-	if p.scripted && !p.polyfillFirst {
+	if (p.usesTools || p.sendsMail || p.scripted && p.sandboxed()) && !p.polyfillFirst {
 		tag(pages.PolyfillPath)
 	}
 	if p.usesTools && !p.hasShim {
 		tag(pages.ShimPath)
 	}
-	if p.name == site.Index && !strings.Contains(p.text, p.DID.String()) {
+	if p.sandboxed() && p.name == site.Index && !strings.Contains(p.text, p.DID.String()) {
 		if p.foot < 0 {
 			p.foot = len(p.text)
 		}
 		added = append(added, edit{p.foot, p.foot, `<footer style="all:initial;display:block;clear:both;padding:1em;` +
 			`text-align:center;font:12px/1.5 system-ui,sans-serif;color:inherit;opacity:.7;overflow-wrap:anywhere">` +
-			`Signed by ` + p.DID.String() + `</footer>`})
+			`Signed by <a style="color:inherit" href="/a/` + p.DID.ZKey() + `">` + p.DID.String() + `</a></footer>`})
 	}
 	return added
 }
@@ -149,7 +151,7 @@ func (p *page) inlineScript(tag token, code string, where locator) string {
 		}
 		return replaceGroup(mkdocsRoot, code, func(link string, _ int) string {
 			if t, local := p.locate(link, ""); local {
-				return p.rooted(t)
+				return p.fromRoot(link, t)
 			}
 			return link
 		})
@@ -166,13 +168,4 @@ func (p *page) inlineScript(tag token, code string, where locator) string {
 	default:
 		return code
 	}
-}
-
-// replaceGroup replaces the first group of each match, given its offset.
-func replaceGroup(pattern *regexp.Regexp, text string, with func(group string, offset int) string) string {
-	var edits []edit
-	for _, m := range pattern.FindAllStringSubmatchIndex(text, -1) {
-		edits = append(edits, edit{m[2], m[3], with(text[m[2]:m[3]], m[2])})
-	}
-	return apply(text, edits)
 }

@@ -12,6 +12,9 @@ func mentionsTools(code string) bool { return strings.Contains(code, "modelConte
 // scriptFile rewrites a JavaScript file.
 func (f *file) scriptFile() string {
 	code, loads := f.script(f.text, from(0))
+	if !f.sandboxed() {
+		return code
+	}
 	if mentionsTools(code) {
 		f.usesTools[f.name] = true
 	}
@@ -101,7 +104,7 @@ func (f *file) rootPaths(latest *window, loaded bool, where locator) (edits []ed
 		t, local := f.locate(link, "")
 		name := f.fileAt(t.path)
 		switch {
-		case !local || name == "" || IsPage(name) && !loaded:
+		case !local || name == "" || IsPage(name) && !loaded, !f.sandboxed() && !f.mustMove(t):
 		case loaded || f.vite:
 			edits = append(edits, edit{start, start + len(link), f.rooted(t)})
 		default:

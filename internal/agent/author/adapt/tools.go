@@ -74,7 +74,8 @@ func (t *toolFinder) member(object *literal, w *window) {
 }
 
 func (t *toolFinder) finish(object literal) {
-	if object.executes && object.name.isString() {
+	// Each script is read for both places, and its tools are listed once.
+	if object.executes && object.name.isString() && t.sandboxed() {
 		t.result.Tools = append(t.result.Tools, Tool{
 			Name: object.name.value(), Description: object.description.value(),
 			File: t.name, Line: t.line(t.where(object.name.start)),

@@ -36,7 +36,8 @@ func (f *file) viteLoader(code string) (edits []edit) {
 			break
 		}
 		base, found := loaderBase(seen)
-		if t, local := f.locate(base.value(), ""); found && local && !t.portable && strings.HasSuffix(base.text[:len(base.text)-1], "/") {
+		if t, local := f.locate(base.value(), ""); found && local && !t.portable && (f.sandboxed() || f.mustMove(t)) &&
+			strings.HasSuffix(base.text[:len(base.text)-1], "/") {
 			edits = append(edits, edit{base.start + 1, base.start + len(base.text) - 1, f.rooted(t)})
 		}
 	}

@@ -1,0 +1,54 @@
+package adapt
+
+import (
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding"
+)
+
+// A decoded is a file as text, with the way back to its bytes.
+type decoded struct {
+	text string
+	// encoding is nil if an edited text cannot be stored without harm.
+	encoding encoding.Encoding
+}
+
+// declaration matches the encoding that HTML, CSS or XML names near its start.
+var declaration = regexp.MustCompile(`(?i)(?:<meta\s[^>]*?charset\s*=\s*["']?\s*|^@charset "|^<\?xml\s[^>]*?encoding\s*=\s*["'])([\w.:-]+)`)
+
+// decode reads a file as a browser will when a gateway sends it. Valid UTF-8 is
+// UTF-8 whatever it declares. The exception is ISO-2022-JP, which uses only ASCII bytes.
+func decode(body []byte) decoded {
+	var declared encoding.Encoding
+	var name string
+	if m := declaration.FindSubmatch(body[:min(len(body), 1024)]); m != nil {
+		declared, name = charset.Lookup(string(m[1]))
+	}
+	if utf8.Valid(body) && name != "iso-2022-jp" {
+		return decoded{string(body), encoding.Nop}
+	}
+	if declared == nil {
+		guessed, _, _ := charset.DetermineEncoding(body, "")
+		text, _ := guessed.NewDecoder().Bytes(body) // What cannot be decoded becomes U+FFFD.
+		return decoded{text: string(text)}
+	}
+	text, _ := declared.NewDecoder().String(string(body))
+	// The file is edited only if all of its text survives being stored again.
+	stored, _ := declared.NewEncoder().String(text)
+	if again, _ := declared.NewDecoder().String(stored); again != text || strings.ContainsRune(text, utf8.RuneError) {
+		return decoded{text: text}
+	}
+	return decoded{text, declared}
+}
+
+// encode stores an edited text in the file's own encoding.
+func (d decoded) encode(text string) (body []byte, ok bool) {
+	if d.encoding == nil {
+		return nil, false
+	}
+	body, err := d.encoding.NewEncoder().Bytes([]byte(text))
+	return body, err == nil
+}

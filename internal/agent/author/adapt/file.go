@@ -1,0 +1,81 @@
+package adapt
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A file is one that is being rewritten for one place.
+type file struct {
+	*adapter
+	name, text string
+	place      Place
+	// dir is the folder that the file's relative links start from: escaped,
+	// and empty or with a final slash.
+	dir string
+	// rebased is set when a <base> element has chosen dir.
+	rebased bool
+	// lineStarts is made at the first finding.
+	lineStarts []int
+	// found is shared between the places, so that a problem of both is listed
+	// once. It gives the index of each finding, or -1 for one that is not listed.
+	found map[findingKey]int
+}
+
+func (a *adapter) newFile(name, text string, place Place) *file {
+	return &file{adapter: a, name: name, text: text, place: place, dir: folderOf(escapePath(name)), found: map[findingKey]int{}}
+}
+
+// folderOf returns a path up to and including its last slash.
+func folderOf(path string) string { return path[:strings.LastIndex(path, "/")+1] }
+
+// sandboxed reports whether the file is being rewritten for /<zKey>/.
+func (f *file) sandboxed() bool { return f.place == UnderPath }
+
+// A locator turns an offset in a part of a file into an offset in the file.
+type locator func(int) int
+
+// from locates within a part that stands in the file verbatim.
+func from(start int) locator { return func(i int) int { return start + i } }
+
+// at locates within a part that was decoded, such as an attribute's value.
+func at(offset int) locator { return func(int) int { return offset } }
+
+// An edit replaces text[start:end].
+type edit struct {
+	start, end int
+	with       string
+}
+
+// apply makes edits that do not overlap. Those at one place keep their order.
+func apply(text string, edits []edit) string {
+	if len(edits) == 0 {
+		return text
+	}
+	slices.SortStableFunc(edits, func(a, b edit) int { return a.start - b.start })
+	var out strings.Builder
+	out.Grow(len(text))
+	done := 0
+	for _, e := range edits {
+		out.WriteString(text[done:e.start])
+		out.WriteString(e.with)
+		done = e.end
+	}
+	out.WriteString(text[done:])
+	return out.String()
+}
+
+// replaceGroup replaces the first group of each match, given its offset.
+func replaceGroup(pattern *regexp.Regexp, text string, with func(group string, offset int) string) string {
+	var edits []edit
+	for _, m := range pattern.FindAllStringSubmatchIndex(text, -1) {
+		if m[2] < 0 {
+			continue
+		}
+		if replacement := with(text[m[2]:m[3]], m[2]); replacement != text[m[2]:m[3]] {
+			edits = append(edits, edit{m[2], m[3], replacement})
+		}
+	}
+	return apply(text, edits)
+}
