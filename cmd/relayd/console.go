@@ -7,10 +7,12 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"relayd/internal/safetext"
+	"relayd/internal/silence"
 )
 
 // A console is a command's streams: results go to Out, and all else to Err.
@@ -28,6 +30,15 @@ func (c *console) say(format string, args ...any) {
 // note prints a line that is not the result.
 func (c *console) note(format string, args ...any) {
 	fmt.Fprintln(c.Err, safetext.Text(fmt.Sprintf(format, args...)))
+}
+
+// stillWorking reports on a request that a relay is taking long over.
+func (c *console) stillWorking(p silence.Progress) {
+	if p.Received == 0 {
+		c.note("The relay is still working (%.f s).", p.Elapsed.Seconds())
+	} else {
+		c.note("Received %s so far (%.f s).", humanize.IBytes(uint64(p.Received)), p.Elapsed.Seconds())
+	}
 }
 
 // table prints rows in aligned columns.

@@ -16,17 +16,23 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"relayd/internal/silence"
 	"relayd/internal/version"
 	"relayd/internal/wire/mail"
 )
 
 const (
 	dialTimeout = 10 * time.Second
+	// handshakeTimeout is longer than a relay may be silent, so that a suspended
+	// one is reported in the same words over HTTPS.
+	handshakeTimeout = 15 * time.Second
 	// callTimeout bounds a small exchange, and siteTimeout one that carries a site.
 	callTimeout  = 30 * time.Second
 	siteTimeout  = 30 * time.Minute
 	maxRedirects = 5
 )
+
+var userAgent = "relayd/" + version.Version
 
 // A Client reaches only public addresses, and the origins that it trusts. It is
 // safe for concurrent use.
@@ -34,6 +40,7 @@ type Client struct {
 	allowPrivate    bool
 	trusted         []string
 	direct, guarded *http.Transport
+	silent          *silentRelays
 }
 
 // New returns a client that trusts no origin, or every one under allowPrivate.
@@ -42,6 +49,7 @@ func New(allowPrivate bool) *Client {
 		allowPrivate: allowPrivate,
 		direct:       newTransport(&net.Dialer{Timeout: dialTimeout}),
 		guarded:      newTransport(&net.Dialer{Timeout: dialTimeout, Control: guard}),
+		silent:       &silentRelays{failures: map[string]timedFailure{}},
 	}
 	// A proxy would dial on our behalf, out of the guard's sight.
 	c.direct.Proxy = http.ProxyFromEnvironment
@@ -52,7 +60,7 @@ func newTransport(dialer *net.Dialer) *http.Transport {
 	return &http.Transport{
 		DialContext:            dialer.DialContext,
 		ForceAttemptHTTP2:      true,
-		TLSHandshakeTimeout:    dialTimeout,
+		TLSHandshakeTimeout:    handshakeTimeout,
 		ExpectContinueTimeout:  time.Second,
 		ResponseHeaderTimeout:  2 * time.Minute,
 		IdleConnTimeout:        30 * time.Second,
@@ -80,12 +88,16 @@ func (c *Client) Trusting(urls ...string) *Client {
 func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.UserAgent() == "" {
 		req = req.Clone(req.Context())
-		req.Header.Set("User-Agent", "relayd/"+version.Version)
+		req.Header.Set("User-Agent", userAgent)
 	}
+	return c.transportFor(req).RoundTrip(req)
+}
+
+func (c *Client) transportFor(req *http.Request) *http.Transport {
 	if origin, _ := mail.Origin(req.URL.String()); c.allowPrivate || slices.Contains(c.trusted, origin) {
-		return c.direct.RoundTrip(req)
+		return c.direct
 	}
-	return c.guarded.RoundTrip(req)
+	return c.guarded
 }
 
 // HTTP returns a new guarded http.Client, which the caller may adjust.
@@ -173,6 +185,8 @@ func (e *UnreachableError) Error() string {
 	switch {
 	case errors.Is(cause, ErrPrivate):
 		return fmt.Sprintf("not connecting to %s: %v", e.Origin, cause)
+	case errors.Is(cause, silence.ErrNoAnswer):
+		return fmt.Sprintf("cannot reach %s: the relay does not answer (%v); check that it is running, or ask its operator", e.Origin, cause)
 	case errors.Is(cause, context.Canceled):
 		return "interrupted while waiting for " + e.Origin
 	case errors.Is(cause, context.DeadlineExceeded):

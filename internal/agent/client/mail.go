@@ -40,9 +40,10 @@ func (r *Relay) Listen(ctx context.Context, key did.Key, wait time.Duration) ([]
 	answer, err := authorized[struct {
 		Messages []Delivery `json:"messages"`
 	}](ctx, r, key, call{
-		url:     fmt.Sprintf("%s/listen?did=%s&wait=%d", r.URL, key.DID(), wait/time.Second),
-		limit:   api.MaxListenBytes + 2*mail.MaxItemBytes,
-		timeout: wait + 4*callTimeout,
+		url:      fmt.Sprintf("%s/listen?did=%s&wait=%d", r.URL, key.DID(), wait/time.Second),
+		limit:    api.MaxListenBytes + 2*mail.MaxItemBytes,
+		timeout:  wait + 4*callTimeout,
+		longPoll: wait,
 	})
 	return answer.Messages, err
 }
@@ -97,5 +98,5 @@ func authorized[T any](ctx context.Context, r *Relay, key did.Key, c call) (answ
 
 // Knock posts a JSON-RPC request to a door, and returns its unverified answer.
 func (c *Client) Knock(ctx context.Context, door string, request []byte) ([]byte, error) {
-	return c.once(ctx, call{url: door, body: request, limit: mail.MaxItemBytes, timeout: doorTimeout})
+	return c.once(ctx, c, call{url: door, body: request, limit: mail.MaxItemBytes, timeout: doorTimeout})
 }

@@ -50,17 +50,19 @@ type Progress func(sent, total int64)
 
 // A call is one request. With a body it is a POST.
 type call struct {
-	url      string
-	body     []byte
-	token    func() string
-	limit    int64
-	timeout  time.Duration
+	url     string
+	body    []byte
+	token   func() string
+	limit   int64
+	timeout time.Duration
+	// longPoll is how long the relay is asked to hold the request.
+	longPoll time.Duration
 	progress Progress
 }
 
 func (r *Relay) do(ctx context.Context, c call) ([]byte, error) {
 	for try := 1; ; try++ {
-		body, err := r.client.once(ctx, c)
+		body, err := r.client.once(ctx, relayTransport{relay: r, longPoll: c.longPoll}, c)
 		e, refused := errors.AsType[*api.Error](err)
 		if !refused || (e.Code != api.RateLimited && e.Code != api.Busy) || try == maxTries || e.RetryAfter > maxPause {
 			return body, err
@@ -73,7 +75,7 @@ func (r *Relay) do(ctx context.Context, c call) ([]byte, error) {
 	}
 }
 
-func (c *Client) once(ctx context.Context, call call) ([]byte, error) {
+func (c *Client) once(ctx context.Context, via http.RoundTripper, call call) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, call.url, nil)
 	if err != nil {
 		return nil, err
@@ -93,7 +95,7 @@ func (c *Client) once(ctx context.Context, call call) ([]byte, error) {
 		req.Header.Set("Authorization", "Bearer "+call.token())
 	}
 	h := c.HTTP()
-	h.Timeout = cmp.Or(call.timeout, callTimeout)
+	h.Transport, h.Timeout = via, cmp.Or(call.timeout, callTimeout)
 	h.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return exchange(h, req, cmp.Or(call.limit, maxAnswerBytes))
 }
@@ -161,7 +163,7 @@ func (r *Relay) HasSite(ctx context.Context, v *site.Verified) bool {
 		return false
 	}
 	req.Header.Set("If-None-Match", v.Version().ETag())
-	resp, err := r.client.RoundTrip(req)
+	resp, err := r.RoundTrip(req)
 	if err != nil {
 		return false
 	}

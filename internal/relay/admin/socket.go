@@ -18,9 +18,13 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/silence"
 )
 
 const (
@@ -29,10 +33,16 @@ const (
 	maxSocketPath = 103
 	// maxRequestBytes bounds a call's argument.
 	maxRequestBytes = 1 << 20
+	// maxSilence is how long a relay that still answers may work on one call. It
+	// leaves time to compact a full database on an SD card.
+	maxSilence = 30 * time.Minute
 )
 
 // ErrNotRunning means that no relay is serving from a data folder.
 var ErrNotRunning = errors.New("no relay is running")
+
+// ErrNoAnswer means that a relay holds the socket and does not answer on it.
+var ErrNoAnswer = errors.New("the relay does not answer")
 
 // SocketPath is the socket of the relay in dir.
 func SocketPath(dir string) string { return filepath.Join(dir, socketName) }
@@ -74,7 +84,7 @@ func Listen(dir string) (l net.Listener, err error) {
 }
 
 // Client returns an HTTP client that reaches the relay in dir, whatever host a
-// URL names.
+// URL names. A request fails after 10 s if the relay has stopped answering.
 func Client(dir string) *http.Client {
 	dial := func(ctx context.Context, _, _ string) (conn net.Conn, err error) {
 		err = withSocketPath(dir, func(path string) (err error) {
@@ -84,12 +94,33 @@ func Client(dir string) *http.Client {
 		switch {
 		case errors.Is(err, fs.ErrPermission):
 			return nil, fmt.Errorf("%s belongs to another user; run this with sudo", dir)
+		case errors.Is(err, syscall.EAGAIN): // The relay has let its queue of connections fill.
+			return nil, silence.ErrNoAnswer
 		case err != nil:
 			return nil, fmt.Errorf("%w in %s; start it, or name its folder with --data", ErrNotRunning, dir)
 		}
 		return conn, nil
 	}
-	return &http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
+	transport := &http.Transport{DialContext: dial, DisableKeepAlives: true}
+	// Any version of the relay answers this at once, with a 404.
+	probe := func(ctx context.Context) bool {
+		req, _ := http.NewRequestWithContext(ctx, http.MethodHead, "http://relayd/", nil) // The URL is valid.
+		resp, err := transport.RoundTrip(req)
+		if err == nil {
+			resp.Body.Close()
+		}
+		return err == nil
+	}
+	return &http.Client{Transport: silence.Watch{Transport: transport, Probe: probe, Limit: maxSilence}}
+}
+
+// explainSilence gives the cause and the next step if err is a relay's silence.
+func explainSilence(dir string, err error) error {
+	if !errors.Is(err, silence.ErrNoAnswer) {
+		return err
+	}
+	return fmt.Errorf("%w in %s (%w). Its process may be suspended or stuck, so restart it; for the service, `sudo systemctl restart relayd`",
+		ErrNoAnswer, dir, silence.ErrNoAnswer)
 }
 
 // An Op is a call by name, with the types of its argument and result.
@@ -116,7 +147,7 @@ func (op Op[In, Out]) Handle(mux *http.ServeMux, f func(context.Context, In) (Ou
 }
 
 // Call makes the call on the relay in dir. It returns [ErrNotRunning] if there
-// is none.
+// is none, and [ErrNoAnswer] if it is suspended or stuck.
 func (op Op[In, Out]) Call(ctx context.Context, dir string, in In) (out Out, err error) {
 	raw, err := json.Marshal(in)
 	if err != nil {
@@ -128,7 +159,7 @@ func (op Op[In, Out]) Call(ctx context.Context, dir string, in In) (out Out, err
 	}
 	defer body.Close()
 	err = json.UnmarshalRead(body, &out)
-	return out, err
+	return out, explainSilence(dir, err)
 }
 
 func post(ctx context.Context, dir, name string, argument []byte) (io.ReadCloser, error) {
@@ -138,7 +169,7 @@ func post(ctx context.Context, dir, name string, argument []byte) (io.ReadCloser
 	}
 	resp, err := Client(dir).Do(req)
 	if err != nil {
-		return nil, errors.Unwrap(err) // The URL is made up, so leave it out.
+		return nil, explainSilence(dir, errors.Unwrap(err)) // The URL is made up, so leave it out.
 	}
 	if resp.StatusCode == http.StatusOK {
 		return resp.Body, nil

@@ -32,6 +32,11 @@ func Examine(ctx context.Context, c config.Config, resolver *net.Resolver) (heal
 			return health.Report{}, err
 		}
 		checks, status.OwnURLs = stopped(c), c.OwnURLs()
+	case errors.Is(err, admin.ErrNoAnswer):
+		checks = []health.Check{
+			failure("relay", "the relay does not answer in "+c.Data, "Its process may be suspended or stuck. Restart it; for the service, `sudo systemctl restart relayd`."),
+			health.Disk(c.Data, false),
+		}
 	default:
 		return health.Report{}, err
 	}
