@@ -61,7 +61,11 @@ func readDocument(term *console, arg string, limit int64) (string, error) {
 	if text := strings.TrimSpace(arg); strings.HasPrefix(text, "{") {
 		return text, nil
 	}
-	text, err := readText(term, arg, 2*limit)
+	path, err := expandPath(arg)
+	if err != nil {
+		return "", err
+	}
+	text, err := readText(term, path, 2*limit)
 	return strings.TrimSpace(text), err
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"relayd/internal/safetext"
+	"relayd/internal/silence"
 	"relayd/internal/version"
 )
 
@@ -49,7 +50,7 @@ func newParser(line *commandLine, term *console) (*kong.Kong, error) {
 		kong.Writers(term.Out, term.Err),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.ValueFormatter(helpWithDefault),
-		kong.NamedMapper("path", kong.MapperFunc(decodePath)),
+		kong.NamedMapper("path", kong.MapperFunc(decodePathAsTyped)),
 		kong.PostBuild(addExamples),
 		kong.PostBuild(nameVariables),
 		kong.Bind(term, &line.Agent),
@@ -68,6 +69,6 @@ func run(ctx context.Context, args []string, term *console) error {
 	if err != nil {
 		return fmt.Errorf("%w (see --help)", err)
 	}
-	command.BindTo(ctx, (*context.Context)(nil))
+	command.BindTo(silence.WithProgress(ctx, term.stillWorking), (*context.Context)(nil))
 	return command.Run()
 }

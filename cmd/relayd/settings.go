@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -52,20 +50,6 @@ func nameVariables(parser *kong.Kong) error {
 	return nil
 }
 
-// decodePath takes "~" as a shell does, from $HOME. kong's own mapper asks the
-// user database.
-func decodePath(ctx *kong.DecodeContext, target reflect.Value) error {
-	var path string
-	if err := ctx.Scan.PopValueInto("path", &path); err != nil || path == "" {
-		return err
-	}
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
-		path = filepath.Join(home, path[2:])
-	}
-	target.SetString(kong.ExpandPath(path))
-	return nil
-}
-
 // BeforeResolve is kong's hook between reading the flags and filling in the rest.
 func (*commandLine) BeforeResolve(ctx *kong.Context) error {
 	named := ""
@@ -74,7 +58,10 @@ func (*commandLine) BeforeResolve(ctx *kong.Context) error {
 			named, _ = ctx.FlagValue(flag).(string)
 		}
 	}
-	path := cmp.Or(named, systemConfig)
+	path, err := expandPath(cmp.Or(named, systemConfig))
+	if err != nil {
+		return fmt.Errorf("--config: %w", err)
+	}
 	text, err := os.ReadFile(path)
 	// setup is what makes the file.
 	if errors.Is(err, fs.ErrNotExist) && (named == "" || ctx.Command() == "setup") {
