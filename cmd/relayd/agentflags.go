@@ -27,17 +27,23 @@ func (f *agentFlags) account() (*account.Account, error) {
 	return account.Open(h, f.As, f.baseClient())
 }
 
-// reader is for commands that work with or without an identity. It returns a
-// guarded client that trusts the identity's relays, and the URL of its site's
-// relay, which is empty when there is none.
-func (f *agentFlags) reader() (c *client.Client, relayURL string, err error) {
+// noneChosen reports whether opening an identity failed only because none was
+// named and the home has none, or several. A command that needs no identity
+// then goes on without one.
+func (f *agentFlags) noneChosen(err error) bool {
+	return f.As == "" && (errors.Is(err, home.ErrNoIdentity) || errors.Is(err, home.ErrSeveralIdentities))
+}
+
+// ownRelay is the URL of the relay that hosts the identity's site. It is empty
+// when no identity is chosen.
+func (f *agentFlags) ownRelay() (string, error) {
 	a, err := f.account()
-	if errors.Is(err, home.ErrNoIdentity) && f.As == "" {
-		return f.baseClient(), "", nil
+	if f.noneChosen(err) {
+		return "", nil
 	}
 	if err != nil {
-		return nil, "", err
+		return "", err
 	}
 	s, err := a.Settings()
-	return a.Client(s), s.Relay.URL, err
+	return s.Relay.URL, err
 }

@@ -88,12 +88,12 @@ func (c *fetchCommand) download(ctx context.Context, agent *agentFlags) (*site.V
 	}
 	typed := cmp.Or(address.Gateway, c.Relay)
 	if typed == "" {
-		if _, typed, err = agent.reader(); err != nil {
+		if typed, err = agent.ownRelay(); err != nil {
 			return nil, err
 		}
 	}
 	if typed == "" {
-		return nil, errors.New("there is no relay to ask; give the site's whole address, or --relay URL")
+		return nil, errors.New("there is no relay to ask; give the site's whole address or --relay URL, or choose an identity with --as NAME")
 	}
 	url, err := client.RelayURL(typed)
 	if err != nil {

@@ -47,11 +47,11 @@ func (f siteSourceFlags) source() author.Source {
 	return author.Source{Path: f.Path, Exclude: f.Exclude, Index: f.Index, Base: f.Base, Raw: f.Raw}
 }
 
-// localDestination is for commands that send nothing, and so work before there
-// is an identity: they then use a key of the moment, and known is false.
+// localDestination is for commands that send nothing, and so need no identity.
+// When none is chosen they use a throwaway key, and known is false.
 func localDestination(agent *agentFlags) (to author.Destination, known bool, err error) {
 	me, err := openSiteOwner(agent)
-	if errors.Is(err, home.ErrNoIdentity) && agent.As == "" {
+	if agent.noneChosen(err) {
 		me, err = siteOwner{key: did.NewKey()}, nil
 	} else {
 		known = true
@@ -71,7 +71,7 @@ func (c *siteNewCommand) Run(term *console, agent *agentFlags) error {
 	switch {
 	case err == nil:
 		id = me.key.DID()
-	case !errors.Is(err, home.ErrNoIdentity) || agent.As != "":
+	case !agent.noneChosen(err):
 		return err
 	}
 	if err := author.NewSite(c.Dir, id, cmp.Or(c.Name, me.settings.Profile.DisplayName)); err != nil {
@@ -79,7 +79,7 @@ func (c *siteNewCommand) Run(term *console, agent *agentFlags) error {
 	}
 	term.say("Wrote a site in %s. Edit %s to make it yours.", safetext.Line(c.Dir), safetext.Line(filepath.Join(c.Dir, site.Index)))
 	term.note("See it with `relayd site preview %s`, and publish it with `relayd publish %[1]s`.", quotedForShell(safetext.Line(filepath.ToSlash(c.Dir))))
-	if id.IsZero() {
+	if errors.Is(err, home.ErrNoIdentity) {
 		term.note("Publishing needs an identity: `relayd init --relay URL`.")
 	}
 	return nil
@@ -104,7 +104,7 @@ func (c *siteCheckCommand) Run(term *console, agent *agentFlags) error {
 		return err
 	}
 	if !known && dropHandoffFindings(draft) {
-		term.note("There is no identity here, so the DIDs in handoffs were not compared with yours.")
+		term.note("There is no identity here, or none was chosen with --as, so the DIDs in handoffs were not compared with yours.")
 	}
 	err = c.report(term, reportOfDraft(draft), func() {
 		describeDraft(term.say, draft)

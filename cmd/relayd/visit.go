@@ -11,7 +11,6 @@ import (
 
 	"relayd/internal/agent/browser"
 	"relayd/internal/agent/client"
-	"relayd/internal/agent/home"
 	"relayd/internal/agent/visit"
 	"relayd/internal/relay/config"
 	"relayd/internal/safetext"
@@ -65,7 +64,7 @@ func (f lookupFlag) withVisitor(agent *agentFlags, options browser.Options, type
 		a, err := agent.account()
 		if err == nil {
 			lookup, trusted, err = visit.RelaysOf(a)
-		} else if errors.Is(err, home.ErrNoIdentity) && agent.As == "" {
+		} else if agent.noneChosen(err) {
 			err = nil
 		}
 		if typedRelay != "" {
@@ -85,7 +84,7 @@ type visitedSite struct {
 
 type visitReadCommand struct {
 	visitedSite
-	Path string `arg:"" optional:"" help:"A path from the site's root."`
+	Path string `arg:"" optional:"" notpath:"" help:"A path from the site's root."`
 	Page int    `default:"1" help:"Which page of a long text to show." placeholder:"N"`
 }
 

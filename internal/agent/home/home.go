@@ -38,6 +38,8 @@ const (
 var (
 	// ErrNoIdentity is wrapped when the identity asked for does not exist.
 	ErrNoIdentity = errors.New("no identity")
+	// ErrSeveralIdentities is wrapped when no name was given and there is a choice.
+	ErrSeveralIdentities = errors.New("several identities")
 	// ErrExists is wrapped when a name is taken.
 	ErrExists = errors.New("a key is never overwritten")
 )
@@ -117,7 +119,7 @@ func (h Home) Open(name string) (*Identity, error) {
 	case len(names) == 1:
 		return h.open(names[0])
 	}
-	return nil, fmt.Errorf("%s holds several identities (%s); choose one with --as NAME", h.Dir, strings.Join(names, ", "))
+	return nil, fmt.Errorf("%s holds %w (%s); choose one with --as NAME", h.Dir, ErrSeveralIdentities, strings.Join(names, ", "))
 }
 
 func (h Home) open(name string) (*Identity, error) {
