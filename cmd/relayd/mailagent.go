@@ -55,6 +55,9 @@ func (c *agentCommand) Run(ctx context.Context, term *console, agent *agentFlags
 
 func (c *agentCommand) doorURL(listening *net.TCPAddr) (string, error) {
 	if url := strings.TrimSpace(c.DoorURL); url != "" {
+		if mail.HasLogin(url) {
+			return "", fmt.Errorf("--door-url goes into your public card: %w", mail.ErrLoginInURL)
+		}
 		_, err := mail.Origin(url)
 		return url, err
 	}

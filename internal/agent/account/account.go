@@ -95,7 +95,7 @@ func Init(h home.Home, name string, base *client.Client, setup Setup) (a *Accoun
 		s := home.Self.Get(tx)
 		// Until a relay has answered, a mistyped URL is simply replaced.
 		if s.Mailbox().PeerID == "" && !s.CardSent {
-			s.Relay, s.MailRelay = relay, mailRelay
+			s.Relay, s.MailRelay, s.NewMailbox = relay, mailRelay, true
 		}
 		if s.Relay.URL != relay.URL || (setup.MailRelay != "" && s.MailRelay.URL != mailRelay.URL) {
 			return fmt.Errorf("the identity %q already lives at %s; change relays with `relayd move`, or make another identity with --as NAME", a.Name, s.Relay.URL)
@@ -154,8 +154,20 @@ func Import(h home.Home, name string, base *client.Client, from home.Export, tak
 	})
 }
 
-// Edit changes the settings and publishes the card that follows from them.
+// Edit changes the settings and publishes the card that follows from them. It
+// changes nothing if another home has moved the mailbox.
 func (a *Account) Edit(ctx context.Context, change func(*home.Tx, *home.Settings) error) error {
+	s, err := a.MailSettings()
+	if err != nil {
+		return err
+	}
+	if err := a.checkNotMovedElsewhere(ctx, s); err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	return a.saveAndPublish(ctx, change)
+}
+
+func (a *Account) saveAndPublish(ctx context.Context, change func(*home.Tx, *home.Settings) error) error {
 	if _, _, err := a.revise(change); err != nil {
 		return err
 	}

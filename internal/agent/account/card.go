@@ -58,7 +58,7 @@ func (a *Account) RecheckAddress(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, briefPatience)
 	defer cancel()
-	fresh, err := a.describe(ctx, s.Relay.URL)
+	fresh, err := a.relayInfo(ctx, s.Relay.URL)
 	if err != nil || fresh.PublicURL == s.Relay.PublicURL {
 		return
 	}
@@ -83,7 +83,7 @@ func (a *Account) SetDoor(url string) error {
 }
 
 // PublishCard is [Account.SyncCard] at the owner's word, and so also replaces a
-// newer card from another home.
+// newer card from another home, unless that card names another mailbox.
 func (a *Account) PublishCard(ctx context.Context) error { return a.sendCard(ctx, true) }
 
 func (a *Account) sendCard(ctx context.Context, replace bool) error {
@@ -91,15 +91,18 @@ func (a *Account) sendCard(ctx context.Context, replace bool) error {
 	if err != nil {
 		return err
 	}
+	if err := a.checkNotMovedElsewhere(ctx, s); err != nil {
+		return err
+	}
 	// A mailbox that is always on must not depend on a site's relay that is not.
-	mailbox, err := a.describe(ctx, s.Mailbox().URL)
+	mailbox, err := a.relayInfo(ctx, s.Mailbox().URL)
 	if err != nil {
 		return err
 	}
 	site, siteErr := mailbox, error(nil)
 	if s.MailRelay.URL != "" {
 		asking, cancel := client.WithPatience(ctx, briefPatience)
-		site, siteErr = a.describe(asking, s.Relay.URL)
+		site, siteErr = a.relayInfo(asking, s.Relay.URL)
 		cancel()
 	}
 	s, current, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
@@ -121,7 +124,9 @@ func (a *Account) sendCard(ctx context.Context, replace bool) error {
 	if siteErr == nil && s.MailRelay.URL != "" {
 		_, siteErr = a.Client(s).Relay(s.Relay.URL).PostCard(ctx, current.Bytes())
 	}
+	posted := s.Mailbox().URL
 	_, _, err = a.revise(func(_ *home.Tx, s *home.Settings) error {
+		s.NewMailbox = s.NewMailbox && s.Mailbox().URL != posted
 		s.CardSent = s.CardSent || (siteErr == nil && bytes.Equal(s.Card, current.Bytes()))
 		return nil
 	})
@@ -136,8 +141,8 @@ type siteRelayError struct{ error }
 
 func (e siteRelayError) Unwrap() error { return e.error }
 
-// describe asks one of the owner's relays what to put in the card.
-func (a *Account) describe(ctx context.Context, url string) (home.Relay, error) {
+// relayInfo asks one of the owner's relays what to put in the card.
+func (a *Account) relayInfo(ctx context.Context, url string) (home.Relay, error) {
 	info, err := a.Base.TrustedRelay(url).Info(ctx)
 	if err != nil {
 		return home.Relay{}, err

@@ -55,7 +55,7 @@ func (a *Account) Move(ctx context.Context, siteURL, mailURL string, progress cl
 	if move.Site, err = a.moveSite(ctx, s.Relay.URL, next.Relay.URL, progress); err != nil {
 		return move, fmt.Errorf("nothing has moved: %w", err)
 	}
-	err = a.Edit(ctx, func(_ *home.Tx, s *home.Settings) error {
+	err = a.saveAndPublish(ctx, func(_ *home.Tx, s *home.Settings) error {
 		for _, old := range []home.Relay{s.Mailbox(), s.Relay} {
 			// A relay that is only given another name has not been left.
 			if !s.Left(old.URL) && old.PeerID != next.Mailbox().PeerID {
@@ -66,7 +66,7 @@ func (a *Account) Move(ctx context.Context, siteURL, mailURL string, progress cl
 		for i := range s.Former {
 			s.Former[i].Told = false
 		}
-		s.Relay, s.MailRelay = next.Relay, next.MailRelay
+		s.Relay, s.MailRelay, s.NewMailbox = next.Relay, next.MailRelay, true
 		return nil
 	})
 	if err != nil {
@@ -79,7 +79,7 @@ func (a *Account) Move(ctx context.Context, siteURL, mailURL string, progress cl
 // probe learns whether a relay takes the identity, by giving it the card that
 // still names the old mailbox.
 func (a *Account) probe(ctx context.Context, url string) (home.Relay, error) {
-	relay, err := a.describe(ctx, url)
+	relay, err := a.relayInfo(ctx, url)
 	if err != nil {
 		return relay, err
 	}

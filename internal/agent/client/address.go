@@ -1,7 +1,6 @@
 package client
 
 import (
-	"fmt"
 	"net/url"
 	"strings"
 
@@ -12,15 +11,7 @@ import (
 // RelayURL cleans a relay's URL as a person types it. With no scheme it is
 // https, or http for a host that [LooksLocal].
 func RelayURL(typed string) (string, error) {
-	text := withScheme(strings.TrimSpace(typed))
-	origin, err := mail.Origin(text)
-	if err != nil {
-		return "", err
-	}
-	if u, _ := url.Parse(text); strings.Trim(u.Path, "/") != "" {
-		return "", fmt.Errorf("a relay's URL has no path; use %s", origin)
-	}
-	return origin, nil
+	return mail.BareOrigin(withScheme(strings.TrimSpace(typed)))
 }
 
 func withScheme(text string) string {
@@ -56,17 +47,25 @@ func ParseAddress(typed string) (Address, error) {
 		return Address{DID: id, Path: rest}, err
 	}
 	text = withScheme(text)
+	hasLogin := mail.HasLogin(text)
 	origin, err := mail.Origin(text)
+	if err != nil && hasLogin {
+		return Address{}, mail.ErrLoginInURL
+	}
 	if err != nil {
 		return Address{}, err
 	}
 	u, _ := url.Parse(text) // Origin has parsed it.
 	first, rest, _ = strings.Cut(strings.TrimPrefix(u.Path, "/"), "/")
+	address := Address{URL: text}
 	if id, err := did.ParseTyped(first); err == nil {
-		return Address{DID: id, Gateway: origin, Path: rest, URL: text}, nil
+		address = Address{DID: id, Gateway: origin, Path: rest, URL: text}
+	} else if id, err := did.ParseTyped(rest); err == nil && (first == "site" || first == "card") {
+		address = Address{DID: id, Gateway: origin, URL: text}
 	}
-	if id, err := did.ParseTyped(rest); err == nil && (first == "site" || first == "card") {
-		return Address{DID: id, Gateway: origin, URL: text}, nil
+	// An ordinary URL is used whole, but of a gateway's only the origin is.
+	if hasLogin && address.Gateway != "" {
+		return Address{}, mail.ErrLoginInURL
 	}
-	return Address{URL: text}, nil
+	return address, nil
 }

@@ -33,6 +33,9 @@ type Settings struct {
 	MailRelay Relay `json:"mail_relay,omitzero"`
 	// Former relays may still hold or receive mail.
 	Former []FormerRelay `json:"former,omitempty"`
+	// NewMailbox is set from when the owner chooses a mailbox in this home until
+	// its relay has the card that names it.
+	NewMailbox bool `json:"new_mailbox,omitzero"`
 	// PublishOnly is set when another home reads the mail and signs the card.
 	PublishOnly bool `json:"publish_only,omitzero"`
 

@@ -10,6 +10,7 @@ import (
 
 	"relayd/internal/agent/client"
 	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
 )
 
 // maxAddressBytes bounds a site's address, a path and a handoff's URL.
@@ -36,12 +37,15 @@ func parseAddress(text, relay string) (address, error) {
 		return address{}, fmt.Errorf("%.100q is a path, not a site; put the site's DID or URL before it, or show a folder of yours with `relayd site preview`", text)
 	}
 	named, err := client.ParseAddress(text)
+	if errors.Is(err, mail.ErrLoginInURL) {
+		return address{}, err
+	}
 	if err != nil {
 		return address{}, fmt.Errorf("%w; a site is a DID, a zKey or an http(s) URL", err)
 	}
 	if named.URL == "" {
 		if relay == "" {
-			return address{}, errors.New("no relay is known to look a DID up on; run `relayd init --relay URL`, pass --relay, or give the site's URL on a gateway")
+			return address{}, errors.New("no relay is known to look a DID up on; run `relayd init --relay URL`, choose one of several identities with --as, pass --relay, or give the site's URL on a gateway")
 		}
 		return address{did: named.DID}.on(relay, named.Path)
 	}

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,7 +96,7 @@ func (c *Config) Complete() error {
 		return fmt.Errorf("listen: %q is not HOST:PORT; use 127.0.0.1:8080, or :8080 for every address", c.Listen)
 	}
 	if c.PublicURL != "" {
-		if c.PublicURL, err = publicOrigin(c.PublicURL); err != nil {
+		if c.PublicURL, err = mail.BareOrigin(c.PublicURL); err != nil {
 			return fmt.Errorf("public_url: %w", err)
 		}
 	}
@@ -116,17 +115,6 @@ func (c *Config) Complete() error {
 		within("rate_limit", c.RateLimit, 0, 1_000_000),
 		c.Limits.complete(),
 	)
-}
-
-func publicOrigin(text string) (string, error) {
-	origin, err := mail.Origin(text)
-	if err != nil {
-		return "", err
-	}
-	if u, _ := url.Parse(strings.TrimSpace(text)); strings.Trim(u.Path, "/") != "" {
-		return "", fmt.Errorf("%q has a path, and a relay must have its host to itself; use %s", text, origin)
-	}
-	return origin, nil
 }
 
 // IsLoopback reports whether a host names this machine alone.
