@@ -181,7 +181,7 @@ func TestOwnDomain(t *testing.T) {
 	for _, path := range []string{"/", "/" + owner.DID().ZKey() + "/"} {
 		page := get(blog+path, http.StatusOK)
 		wantIn(t, page.Body, "the owner's page")
-		wantIn(t, page.Header.Get("Content-Security-Policy"), "default-src 'none'")
+		wantIn(t, page.Header.Get("Content-Security-Policy"), "default-src 'self'")
 		wantNotIn(t, page.Header.Get("Content-Security-Policy"), "sandbox")
 	}
 	for _, path := range []string{card.WellKnownPath, card.WellKnownLegacyPath} {

@@ -1,8 +1,14 @@
 package pages
 
 import (
+	"bytes"
+	"net/http"
 	"path"
+	"regexp"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
 )
 
 // mediaTypes is built in, so that a site is the same on every gateway whatever
@@ -15,10 +21,13 @@ var mediaTypes = map[string]string{
 	".xml": "application/xml", ".xsl": "application/xml", ".rss": "application/rss+xml", ".atom": "application/atom+xml",
 	".txt": "text/plain", ".md": "text/markdown", ".csv": "text/csv", ".tsv": "text/tab-separated-values",
 	".vtt": "text/vtt", ".ics": "text/calendar", ".vcf": "text/vcard",
+	".xslt": "application/xml", ".rdf": "application/rdf+xml", ".opml": "text/x-opml", ".gpx": "application/gpx+xml",
+	".kml": "application/vnd.google-earth.kml+xml", ".shtml": "text/html", ".xht": "application/xhtml+xml",
 
 	".svg": "image/svg+xml", ".png": "image/png", ".apng": "image/apng", ".jpg": "image/jpeg", ".jpeg": "image/jpeg",
 	".gif": "image/gif", ".webp": "image/webp", ".avif": "image/avif", ".jxl": "image/jxl", ".heic": "image/heic",
 	".ico": "image/x-icon", ".bmp": "image/bmp", ".tif": "image/tiff", ".tiff": "image/tiff",
+	".jfif": "image/jpeg", ".heif": "image/heif", ".cur": "image/x-icon",
 
 	".woff": "font/woff", ".woff2": "font/woff2", ".ttf": "font/ttf", ".otf": "font/otf",
 	".eot": "application/vnd.ms-fontobject",
@@ -26,18 +35,36 @@ var mediaTypes = map[string]string{
 	".mp3": "audio/mpeg", ".m4a": "audio/mp4", ".aac": "audio/aac", ".ogg": "audio/ogg", ".oga": "audio/ogg",
 	".opus": "audio/ogg", ".wav": "audio/wav", ".flac": "audio/flac",
 	".mp4": "video/mp4", ".m4v": "video/mp4", ".webm": "video/webm", ".ogv": "video/ogg", ".mov": "video/quicktime",
+	".m4b": "audio/mp4", ".weba": "audio/webm", ".mid": "audio/midi", ".mkv": "video/x-matroska", ".m4s": "video/iso.segment",
+	".m3u": "audio/x-mpegurl", ".m3u8": "application/vnd.apple.mpegurl", ".mpd": "application/dash+xml",
 
 	".wasm": "application/wasm", ".pdf": "application/pdf", ".epub": "application/epub+zip",
 	".zip": "application/zip", ".gz": "application/gzip", ".tar": "application/x-tar",
-	".gltf": "model/gltf+json", ".glb": "model/gltf-binary",
+	".gltf": "model/gltf+json", ".glb": "model/gltf-binary", ".usdz": "model/vnd.usdz+zip",
+	".apk": "application/vnd.android.package-archive", ".torrent": "application/x-bittorrent", ".rtf": "application/rtf",
+	".odt": "application/vnd.oasis.opendocument.text", ".ods": "application/vnd.oasis.opendocument.spreadsheet",
+	".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+	".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+	".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
 }
 
-// ContentType is the type that a file is sent with. text says that the file is
-// UTF-8; any other gets no charset, so that its own declaration counts.
+// wellKnownTypes are for files whose standard gives them no extension.
+var wellKnownTypes = map[string]string{
+	".well-known/apple-app-site-association": "application/json", ".well-known/nodeinfo": "application/json",
+	".well-known/matrix/client": "application/json", ".well-known/matrix/server": "application/json",
+	".well-known/webfinger": "application/jrd+json", ".well-known/host-meta": "application/xrd+xml",
+}
+
+// ContentType is a file's type by its name. text says that the file is UTF-8;
+// any other gets no charset, so that its own declaration counts. Where the
+// file's bytes are at hand, use [TypeOf].
 func ContentType(name string, text bool) string {
 	mediaType, known := mediaTypes[strings.ToLower(path.Ext(name))]
+	if !known {
+		mediaType, known = wellKnownTypes[name]
+	}
 	switch {
-	case known && text:
+	case known && text && isTextual(mediaType):
 		return mediaType + "; charset=utf-8"
 	case known:
 		return mediaType
@@ -46,4 +73,63 @@ func ContentType(name string, text bool) string {
 	default:
 		return "application/octet-stream"
 	}
+}
+
+// isTextual reports whether a type takes a charset. A small wasm module can be
+// valid UTF-8, and browsers refuse application/wasm with any parameter.
+func isTextual(mediaType string) bool {
+	return strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "json") || strings.HasSuffix(mediaType, "xml")
+}
+
+// typeSampleBytes is how much of a file decides its type: one blob.
+const typeSampleBytes = 1 << 20
+
+// TypeOf is the type that a file is sent with. body is the file, or at least
+// its first MiB.
+func TypeOf(name string, body []byte) string {
+	if len(body) >= typeSampleBytes {
+		body = withoutLastRune(body[:typeSampleBytes]) // The sample may end inside one.
+	}
+	text := utf8.Valid(body)
+	contentType := ContentType(name, text)
+	if path.Ext(name) == "" && wellKnownTypes[name] == "" {
+		// Pages, feeds and images that were saved from another host often have no extension.
+		if sniffed, _, _ := strings.Cut(http.DetectContentType(body), ";"); sniffed != "text/plain" && (!text || isTextual(sniffed)) {
+			if contentType = sniffed; text {
+				contentType += "; charset=utf-8"
+			}
+		}
+	}
+	if mediaType, isUTF8 := strings.CutSuffix(contentType, "; charset=utf-8"); isUTF8 && declaresISO2022JP(mediaType, body) {
+		return mediaType + "; charset=iso-2022-jp"
+	}
+	return contentType
+}
+
+func withoutLastRune(body []byte) []byte {
+	end := len(body) - 1
+	for end > len(body)-utf8.UTFMax && !utf8.RuneStart(body[end]) {
+		end--
+	}
+	return body[:end]
+}
+
+// declaration is the encoding at the start of an XML file or a style sheet.
+var declaration = regexp.MustCompile(`^(?:<\?xml[^>]{0,100}\sencoding\s*=\s*|@charset )["']([\w-]+)`)
+
+// declaresISO2022JP finds the one encoding of the web whose text is also valid
+// UTF-8 with another meaning. A file that is valid UTF-8 and declares any other
+// is plain ASCII, or was converted and kept its old declaration.
+func declaresISO2022JP(mediaType string, body []byte) bool {
+	const escape = 0x1b
+	if bytes.IndexByte(body, escape) < 0 {
+		return false
+	}
+	var name string
+	if declared := declaration.FindSubmatch(body); declared != nil {
+		_, name = charset.Lookup(string(declared[1]))
+	} else if mediaType == "text/html" {
+		_, name, _ = charset.DetermineEncoding(body, "")
+	}
+	return name == "iso-2022-jp"
 }

@@ -2,7 +2,7 @@
 // headers and content type that it is sent with. The gateway, the preview and
 // the visiting agent all render through it, so a site behaves the same in each.
 //
-// Start at [Resolve], or at [Handler] for a site that is in memory.
+// Start at [Rules.Answer], or at [Handler] for a whole site as a handler.
 package pages
 
 import (
@@ -26,7 +26,7 @@ type Site interface {
 
 // A Route is the answer to one request path.
 type Route struct {
-	// Status is 200, 301 (to [WithSlash]) or 404.
+	// Status is, from [Resolve], 200, 301 (to [WithSlash]) or 404.
 	Status int
 	// File is the file to send. A 301, and a 404 with no page, have none.
 	File string
@@ -42,7 +42,8 @@ func SplitPath(path string) (first, rest string) {
 	return path, ""
 }
 
-// Resolve routes the decoded path that follows "/<zKey>".
+// Resolve finds the file for a decoded path within a site, by the site's files
+// alone. [Rules.Answer] adds its rules.
 func Resolve(s Site, rest string) Route {
 	if rest == "" && !s.Single() {
 		return Route{Status: http.StatusMovedPermanently}
@@ -67,7 +68,7 @@ func find(s Site, path string) (Route, bool) {
 	switch {
 	case path == "" || strings.HasSuffix(path, "/"):
 		return Route{Status: http.StatusOK, File: path + site.Index}, s.Has(path + site.Index)
-	case s.Has(path):
+	case s.Has(path) && path != RedirectsFile && path != HeadersFile:
 		return Route{Status: http.StatusOK, File: path}, true
 	case s.Has(path + "/" + site.Index):
 		return Route{Status: http.StatusMovedPermanently}, true

@@ -23,6 +23,25 @@ type Info struct {
 	// invite, or else empty.
 	PublicURL string `json:"public_url"`
 	Limits    Limits `json:"limits"`
+
+	// SitesDomain is the name under which each site has an origin, or empty.
+	// SitesURL is the same with its scheme and port.
+	SitesDomain string `json:"sites_domain,omitzero"`
+	SitesURL    string `json:"sites_url,omitzero"`
+	// SiteOrigin is set in answer to /info?did=DID.
+	SiteOrigin
+}
+
+// A SiteOrigin is where a relay serves one DID's site at the root, whether or
+// not it has been published yet. It is the zero value if there is no such place.
+type SiteOrigin struct {
+	// OriginURL has no final slash. It is the DID's own domain if it has one,
+	// and else its label under the sites domain.
+	OriginURL string `json:"origin_url,omitzero"`
+	// OwnDomain says which of the two it is.
+	OwnDomain bool `json:"own_domain,omitzero"`
+	// OwnPolicy says that the site may set its Content-Security-Policy there.
+	OwnPolicy bool `json:"own_policy,omitzero"`
 }
 
 // Limits are a relay's bounds on one request.

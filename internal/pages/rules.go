@@ -1,0 +1,132 @@
+package pages
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The files that hold a site's rules, in Netlify's formats. They are signed
+// like any other, and are not served as pages.
+const (
+	RedirectsFile = "_redirects"
+	HeadersFile   = "_headers"
+)
+
+// The limits of each of the two files. What is past one is ignored and reported.
+const (
+	// MaxRulesBytes bounds a file. A reader need pass on only one byte more.
+	MaxRulesBytes = 256 << 10
+	maxLineBytes  = 8 << 10
+	// maxPatterns bounds the rules that a request is compared with one by one.
+	// A redirect from a plain path is looked up, and does not count.
+	maxPatterns = 200
+	// maxProblems bounds those that are kept while a file is read.
+	maxProblems = 1000
+)
+
+// Rules are a site's redirects and headers. Nil is a site with none. They do
+// not change, and are safe for concurrent use.
+type Rules struct {
+	redirects redirects
+	headers   []headerRule
+	// ignored are the lines that are honoured nowhere.
+	ignored []Problem
+	size    int
+}
+
+// ParseRules reads the two files, of which either may be nil. It never fails:
+// a bad line is left out, and [Rules.Problems] names it.
+func ParseRules(redirectsFile, headersFile []byte) *Rules {
+	if len(redirectsFile)+len(headersFile) == 0 {
+		return nil
+	}
+	r := &Rules{size: min(len(redirectsFile), MaxRulesBytes) + min(len(headersFile), MaxRulesBytes)}
+	r.parseRedirects(redirectsFile)
+	r.parseHeaders(headersFile)
+	return r
+}
+
+// Weight estimates the bytes of memory that r holds.
+func (r *Rules) Weight() int {
+	if r == nil {
+		return 0
+	}
+	const perRule = 400
+	rules := len(r.redirects.all) + len(r.ignored)
+	for _, rule := range r.headers {
+		rules += 1 + len(rule.fields)
+	}
+	return 3*r.size + perRule*rules
+}
+
+// A Problem is a line that is not honoured.
+type Problem struct {
+	// File is [RedirectsFile] or [HeadersFile]. Line counts from 1.
+	File string
+	Line int
+	// Text gives the cause. What it repeats of the line is quoted.
+	Text string
+	// Needs is the first place that honours the line. It is [UnderPath] for a
+	// line that is honoured nowhere.
+	Needs Place
+}
+
+func (p Problem) String() string { return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Text) }
+
+// Problems lists the lines that are not honoured for s in a place, in order.
+// Those of [UnderPath] include those of every other place.
+func (r *Rules) Problems(s Site, place Place) []Problem {
+	if r == nil {
+		return nil
+	}
+	problems := slices.Concat(r.ignored, r.redirectProblems(s, place), r.headerProblems(place))
+	slices.SortStableFunc(problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(b.File, a.File), cmp.Compare(a.Line, b.Line))
+	})
+	return problems
+}
+
+func (r *Rules) ignore(file string, line int, format string, args ...any) {
+	if len(r.ignored) < maxProblems {
+		r.ignored = append(r.ignored, Problem{File: file, Line: line, Text: fmt.Sprintf(format, args...)})
+	}
+}
+
+// lines yields the number and trimmed text of each line that is not blank or a
+// comment. A line that cannot be read is reported, and yielded as "".
+func (r *Rules) lines(file string, content []byte) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		text := string(content[:min(len(content), MaxRulesBytes)])
+		if len(content) > MaxRulesBytes {
+			text = text[:strings.LastIndexByte(text, '\n')+1]
+			r.ignore(file, strings.Count(text, "\n")+1, "the file is over %d KiB, so it is ignored from here on", MaxRulesBytes>>10)
+		}
+		if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
+			r.ignore(file, 1, "the file is UTF-16; save it as UTF-8")
+			return
+		}
+		number := 0
+		for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
+			number++
+			line = strings.ReplaceAll(strings.TrimSpace(line), "\t", " ")
+			if line == "" || line[0] == '#' {
+				continue
+			}
+			if len(line) > maxLineBytes {
+				r.ignore(file, number, "the line is over %d KiB", maxLineBytes>>10)
+				line = ""
+			} else if !utf8.ValidString(line) || strings.ContainsFunc(line, unicode.IsControl) {
+				r.ignore(file, number, "the line has a control character, or is not UTF-8")
+				line = ""
+			}
+			if !yield(number, line) {
+				return
+			}
+		}
+	}
+}
