@@ -83,9 +83,6 @@ func New(db *store.Store, limits site.Limits, log *slog.Logger) *Repository {
 	return s
 }
 
-// Store is the store behind the repository, for heads, rules and settings.
-func (s *Repository) Store() *store.Store { return s.store }
-
 // Rule returns what the operator has decided about a DID.
 func (s *Repository) Rule(id did.DID) store.Rule { return s.store.Rule(id) }
 

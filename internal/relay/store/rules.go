@@ -14,6 +14,9 @@ type Rule struct {
 	Allowed  bool `json:"allowed,omitzero"`
 	Blocked  bool `json:"blocked,omitzero"`
 	Mirrored bool `json:"mirrored,omitzero"`
+	// Quota, if not 0, bounds the bytes of the DID's site and its history, in
+	// place of the relay's limit on one site.
+	Quota int64 `json:"quota_bytes,omitzero"`
 	// Label is the operator's own note of who this is.
 	Label string `json:"label,omitzero"`
 }
