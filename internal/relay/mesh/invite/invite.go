@@ -36,7 +36,7 @@ const (
 
 var errDamaged = errors.New("the invite is cut short or mistyped; copy the whole line that `relayd mesh invite` prints")
 
-// An Invite names some ways into a mesh.
+// An Invite names some relays through which a mesh can be joined.
 type Invite struct {
 	// Peers are addresses that end in a peer ID.
 	Peers []string `json:"peers"`

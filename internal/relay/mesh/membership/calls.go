@@ -90,7 +90,7 @@ func (m *Manager) invite(context.Context, admin.None) (invite.Invite, error) {
 	if running == nil {
 		return invite.Invite{}, errMeshOff
 	}
-	peers := p2p.Strings(running.Entrances(invitePeers)...)
+	peers := p2p.Strings(running.JoinPoints(invitePeers)...)
 	if len(peers) == 0 {
 		return invite.Invite{}, errors.New("this relay listens nowhere and has no peer now, so it knows no way in; ask another member for an invite")
 	}

@@ -32,7 +32,7 @@ type addressBook struct {
 	recent *lru.Cache[peer.ID, struct{}]
 }
 
-// newAddressBook spares the peers for which inUse is true. A connected peer is
+// newAddressBook never forgets the peers for which inUse is true. A connected peer is
 // counted again when it leaves, since libp2p then adds its addresses anew.
 func newAddressBook(inUse func(peer.ID) bool) (*addressBook, error) {
 	book, err := pstoremem.NewPeerstore(pstoremem.WithMaxAddressesPerPeer(addrsInBook))

@@ -17,7 +17,7 @@ import (
 
 // Every node keeps circuit reservations, since none can know that all peers can
 // dial it. libp2p's AutoRelay is not used: it takes only public relays, and
-// shuns one that failed for an hour.
+// does not retry one that failed for an hour.
 const (
 	wantCarriers = 2
 	// A reservation lasts an hour.
@@ -57,8 +57,8 @@ func (c *circuits) carries(id peer.ID) bool {
 	return c.byPeer[id] != nil && len(c.byPeer[id].addrs) > 0
 }
 
-// keepCircuits holds reservations on the routers that most peers can reach.
-func (n *Node) keepCircuits(routers map[peer.ID]network.Conn) {
+// renewReservations holds reservations on the routers that most peers can reach.
+func (n *Node) renewReservations(routers map[peer.ID]network.Conn) {
 	c := &n.circuits
 	c.mu.Lock()
 	held := c.byPeer
@@ -102,8 +102,8 @@ func (n *Node) keepCircuits(routers map[peer.ID]network.Conn) {
 			n.host.ConnManager().Unprotect(id, carrierTag)
 		}
 	}
-	// This also keeps the NAT's mapping alive.
-	n.suspect(chosen...)
+	// Probing the carriers also keeps the NAT's mapping alive.
+	n.probe(chosen...)
 }
 
 func (n *Node) reserve(carrier peer.ID, r *reservation) {
@@ -128,6 +128,6 @@ func (n *Node) reserve(carrier peer.ID, r *reservation) {
 	n.circuits.mu.Lock()
 	r.addrs, r.refused = addrs, len(addrs) == 0
 	n.circuits.mu.Unlock()
-	_ = n.circuits.changed.Emit(event.EvtAutoRelayAddrsUpdated{}) // Else the host notices within seconds.
-	n.nudge()
+	_ = n.circuits.changed.Emit(event.EvtAutoRelayAddrsUpdated{}) // If this fails, the host notices within seconds anyway.
+	n.wakeUpkeep()
 }

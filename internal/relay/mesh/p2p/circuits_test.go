@@ -28,7 +28,7 @@ func TestACarrierThatReconnectsAndIsPassedOverCanBeTrimmed(t *testing.T) {
 	n.circuits.mu.Unlock()
 
 	routers["reconnected"] = &loopbackConn{}
-	n.keepCircuits(routers)
+	n.renewReservations(routers)
 	for id := range routers {
 		if got := n.host.ConnManager().IsProtected(id, carrierTag); got != (id != "reconnected") {
 			t.Errorf("%s: protected is %v", string(id), got)

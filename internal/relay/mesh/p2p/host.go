@@ -40,12 +40,12 @@ func (n *Node) startHost() error {
 	if err != nil {
 		return errors.Join(err, conns.Close())
 	}
-	trimmer, err := newTrimmer()
+	connManager, err := newConnManager()
 	if err != nil {
 		return errors.Join(err, conns.Close())
 	}
 	opts := &basichost.HostOpts{
-		EventBus: bus, ConnManager: trimmer, AddrsFactory: n.advertised, ObservedAddrsManager: observed,
+		EventBus: bus, ConnManager: connManager, AddrsFactory: n.advertised, ObservedAddrsManager: observed,
 		UserAgent: "relayd/" + version.Version, EnablePing: true, EnableHolePunching: true,
 	}
 	if n.opts.UPnP {

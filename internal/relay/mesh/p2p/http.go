@@ -114,7 +114,7 @@ func (s *stream) Write(p []byte) (int, error) {
 	return size, err
 }
 
-// Close resets the stream, which alone stops a peer that is still sending.
+// Close resets the stream, since nothing else stops a peer that is still sending.
 func (s *stream) Close() error { return s.Conn.(interface{ Reset() error }).Reset() }
 
 // Do sends a request, whose URL is only a path, to a peer, finding and dialling
@@ -139,7 +139,7 @@ func (n *Node) Do(id peer.ID, req *http.Request) (*http.Response, error) {
 		end()
 		<-slots
 	})
-	slow := time.AfterFunc(slowAfter, func() { n.suspect(id) })
+	slow := time.AfterFunc(slowAfter, func() { n.probe(id) })
 	defer slow.Stop()
 
 	req = req.Clone(context.WithValue(ctx, exchangeKey{}, e))

@@ -53,7 +53,7 @@ func newResourceManager() (network.ResourceManager, error) {
 	)
 }
 
-func newTrimmer() (*connmgr.BasicConnMgr, error) {
+func newConnManager() (*connmgr.BasicConnMgr, error) {
 	return connmgr.NewConnManager(trimTo, trimAbove, connmgr.WithGracePeriod(20*time.Second))
 }
 

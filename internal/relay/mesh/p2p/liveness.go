@@ -34,19 +34,19 @@ func (traffic) LogRecvMessage(int64) {}
 
 func (t traffic) LogSentMessageStream(size int64, _ protocol.ID, id peer.ID) {
 	if size >= bulkBytes {
-		t.peers.get(id).moved.Add(1)
+		t.peers.get(id).progress.Add(1)
 	}
 }
 
 func (t traffic) LogRecvMessageStream(size int64, _ protocol.ID, id peer.ID) {
 	if size > 0 {
-		t.peers.get(id).moved.Add(1)
+		t.peers.get(id).progress.Add(1)
 	}
 }
 
-// suspect probes the connections to peers in the background, and closes those
+// probe tests the connections to peers in the background, and closes those
 // that are dead. It is cheap to call often.
-func (n *Node) suspect(peers ...peer.ID) {
+func (n *Node) probe(peers ...peer.ID) {
 	for _, id := range peers {
 		conns, state := n.host.Network().ConnsToPeer(id), n.peers.get(id)
 		if len(conns) == 0 || !state.probes.Allow() {
@@ -54,9 +54,9 @@ func (n *Node) suspect(peers ...peer.ID) {
 		}
 		for _, c := range conns {
 			go func() {
-				before := state.moved.Load()
+				before := state.progress.Load()
 				// On a slow link the probe queues behind a site in transit.
-				if n.answers(c) || len(conns) == 1 && state.moved.Load() != before {
+				if n.answers(c) || len(conns) == 1 && state.progress.Load() != before {
 					return
 				}
 				_ = c.Close()
@@ -64,15 +64,15 @@ func (n *Node) suspect(peers ...peer.ID) {
 					n.dht.RoutingTable().RemovePeer(id)
 				}
 				// The cause may be that our own address changed.
-				n.suspect(n.host.Network().Peers()...)
+				n.probe(n.host.Network().Peers()...)
 			}()
 		}
 	}
 }
 
-// supersede runs for each new connection. A peer that dials again has usually
+// probeOlder runs for each new connection. A peer that dials again has usually
 // restarted or changed address, which leaves its older connections dead.
-func (n *Node) supersede(latest network.Conn) {
+func (n *Node) probeOlder(latest network.Conn) {
 	if relayed(latest.RemoteMultiaddr()) {
 		return
 	}

@@ -1,6 +1,9 @@
-// Package p2p is a relay's place in the libp2p network: it stays connected,
+// Package p2p is a relay's libp2p node: it stays connected,
 // stays reachable behind NAT, keeps and finds provider records, and carries
 // HTTP between peers. It knows nothing of envelopes. Start with [Start].
+//
+// A router is a peer that accepts connections and is in the DHT's routing
+// table. A carrier is a router through which others can reach this node.
 package p2p
 
 import (
@@ -32,7 +35,7 @@ type Options struct {
 	Key crypto.PrivKey
 	// Listen is empty for a node that only dials out.
 	Listen []ma.Multiaddr
-	// Advertise and Domain tell peers of a way in that no interface shows,
+	// Advertise and Domain tell peers of an address that no interface shows,
 	// such as a forwarded port.
 	Advertise []ma.Multiaddr
 	Domain    string
@@ -67,7 +70,7 @@ type Node struct {
 	client    *http.Transport
 	peers     *peerTable
 
-	anchors  anchors
+	targets  dialTargets
 	circuits circuits
 	// listening is the swarm, once there is one: the host asks for its
 	// addresses while it is still being built.
@@ -106,7 +109,7 @@ func Start(opts Options) (_ *Node, err error) {
 	return n, nil
 }
 
-// startRelay offers circuits. libp2p's own switch would wait for proof of a
+// startRelay offers circuits. libp2p's own option for that would wait for proof of a
 // public address, which a loopback or LAN mesh never has.
 func (n *Node) startRelay() error {
 	if !n.listens() {
@@ -150,7 +153,7 @@ func (n *Node) Unblock(id peer.ID) error { return n.gate.UnblockPeer(id) }
 
 func (n *Node) blocked(id peer.ID) bool { return !n.gate.InterceptPeerDial(id) }
 
-// identified learns from a peer's introduction.
+// identified records the addresses that the identify protocol has shown.
 func (n *Node) identified(e event.EvtPeerIdentificationCompleted) {
 	if relayed(e.Conn.RemoteMultiaddr()) {
 		return

@@ -16,8 +16,8 @@ const (
 
 // A peerState is what this node keeps about a peer that it met lately.
 type peerState struct {
-	// moved counts the reads and bulk writes on the peer's streams.
-	moved    atomic.Int64
+	// progress counts the reads and bulk writes on the peer's streams.
+	progress atomic.Int64
 	observed atomic.Pointer[ma.Multiaddr]
 	probes   *rate.Limiter
 	// inbound paces the peer's requests, and outbound bounds ours in flight.

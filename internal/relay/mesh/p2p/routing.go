@@ -33,7 +33,7 @@ const (
 	// a dead peer, and the routing table learns from it.
 	searchTimeout = dialTimeout + time.Second
 	putTimeout    = 2 * time.Second
-	// slowAfter is when the peers that a request waits for come under suspicion.
+	// slowAfter is how long a request waits before its peers are probed.
 	slowAfter = time.Second
 )
 
@@ -79,7 +79,7 @@ func (n *Node) startDHT() (err error) {
 	added := table.PeerAdded
 	table.PeerAdded = func(id peer.ID) {
 		added(id)
-		n.nudge()
+		n.wakeUpkeep()
 	}
 	n.messenger, err = pb.NewProtocolMessenger(n.dht.MessageSender())
 	return err
@@ -92,8 +92,9 @@ func (n *Node) Served() int64 { return n.served.Load() }
 // confirms that they stored the record, so the caller repeats it in time.
 func (n *Node) Announce(ctx context.Context, key cid.Cid) {
 	_ = n.dht.Provide(ctx, key, false) // A local record; it fails only after Close.
-	// The peers at hand come first, since one hung peer holds up a whole
-	// search. With room left in the table, they are all there is.
+	// The peers in the routing table get the record at once, since one hung
+	// peer holds up a whole search. If the table has fewer than replicas, it
+	// holds every router of the mesh, and no search is needed.
 	known := n.nearest(key)
 	var both sync.WaitGroup
 	both.Go(func() { n.put(ctx, key, known) })
@@ -134,7 +135,7 @@ func (n *Node) put(ctx context.Context, key cid.Cid, peers []peer.ID) {
 		select {
 		case <-done:
 		case <-ctx.Done():
-			n.suspect(peers...)
+			n.probe(peers...)
 			return
 		}
 	}
@@ -149,7 +150,7 @@ func (n *Node) Providers(ctx context.Context, key cid.Cid, limit int) <-chan pee
 		defer close(out)
 		ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 		defer cancel()
-		slow := time.AfterFunc(slowAfter, func() { n.suspect(n.nearest(key)...) })
+		slow := time.AfterFunc(slowAfter, func() { n.probe(n.nearest(key)...) })
 		defer slow.Stop()
 		var sent []peer.ID
 		for info := range n.dht.FindProvidersAsync(ctx, key, 0) {
@@ -202,8 +203,8 @@ func (n *Node) connect(ctx context.Context, id peer.ID) error {
 	return <-results
 }
 
-// dial connects without libp2p's back-off, which would shun a restarted peer
-// for minutes. Callers pace themselves.
+// dial connects without libp2p's back-off, which would refuse to dial a restarted peer
+// for minutes. Callers limit how often they dial.
 func (n *Node) dial(ctx context.Context, info peer.AddrInfo) error {
 	backoff := n.listening.Load().Backoff()
 	backoff.Clear(info.ID)

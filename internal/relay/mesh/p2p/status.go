@@ -47,8 +47,8 @@ func (n *Node) Peers() []Peer {
 }
 
 // Observed lists the IP addresses from which connected peers say that they see
-// this node, public ones first. It is their word, and dates from when each
-// connection was made: one over QUIC can outlive a change of address.
+// this node, public ones first. Nothing verifies them, and each dates from when
+// its connection was made, since a QUIC connection can outlive a change of address.
 func (n *Node) Observed() []string {
 	var seen []ma.Multiaddr
 	for _, id := range n.host.Network().Peers() {
@@ -71,9 +71,9 @@ func (n *Node) Self() peer.AddrInfo {
 	return peer.AddrInfo{ID: n.ID(), Addrs: append(direct, widestFirst(n.circuits.addrs())...)}
 }
 
-// Entrances returns up to limit peers through which a newcomer can join: this
+// JoinPoints returns up to limit peers through which a newcomer can join: this
 // node if it listens, then the routers that most machines can reach.
-func (n *Node) Entrances(limit int) []peer.AddrInfo {
+func (n *Node) JoinPoints(limit int) []peer.AddrInfo {
 	var all []peer.AddrInfo
 	for id := range n.routers() {
 		if addrs := n.directAddrs(id); len(addrs) > 0 {
@@ -82,7 +82,7 @@ func (n *Node) Entrances(limit int) []peer.AddrInfo {
 	}
 	slices.SortFunc(all, func(a, b peer.AddrInfo) int { return scope(b.Addrs[0]) - scope(a.Addrs[0]) })
 	if own := ma.FilterAddrs(n.Self().Addrs, transportable); len(own) > 0 {
-		// A name outlasts the addresses behind it, so it must make the cut.
+		// A DNS name stays valid when the IP address changes, so it comes first.
 		named := func(a ma.Multiaddr) bool { return a[0].Code() == ma.P_DNS }
 		own = append(ma.FilterAddrs(own, named), slices.DeleteFunc(own, named)...)
 		all = slices.Insert(all, 0, peer.AddrInfo{ID: n.ID(), Addrs: own[:min(len(own), addrsPerPeer)]})

@@ -11,7 +11,8 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 )
 
-// upkeepEvery is how often a node looks itself over when nothing prompts it.
+// upkeepEvery is how often a node checks its connections and reservations
+// when no event makes it do so sooner.
 const upkeepEvery = time.Second
 
 // A Change is a reason to announce again.
@@ -27,8 +28,8 @@ type Change struct {
 // Changes has one reader. Changes that wait for it are merged.
 func (n *Node) Changes() <-chan Change { return n.changes }
 
-// nudge brings the next upkeep forward. It never blocks.
-func (n *Node) nudge() {
+// wakeUpkeep brings the next upkeep forward. It never blocks.
+func (n *Node) wakeUpkeep() {
 	select {
 	case n.wake <- struct{}{}:
 	default:
@@ -46,17 +47,17 @@ func (n *Node) startUpkeep() error {
 	}
 	n.closers = append(n.closers, n.circuits.changed.Close)
 	n.host.Network().Notify(&network.NotifyBundle{
-		ConnectedF:    func(_ network.Network, c network.Conn) { go n.supersede(c) },
-		DisconnectedF: func(network.Network, network.Conn) { n.nudge() },
+		ConnectedF:    func(_ network.Network, c network.Conn) { go n.probeOlder(c) },
+		DisconnectedF: func(network.Network, network.Conn) { n.wakeUpkeep() },
 	})
-	n.anchors.load(n.opts.Remembered)
+	n.targets.load(n.opts.Remembered)
 	n.loops.Go(func() {
 		defer events.Close()
 		for {
 			select {
 			case e := <-events.Out():
 				n.identified(e.(event.EvtPeerIdentificationCompleted))
-				n.nudge()
+				n.wakeUpkeep()
 			case <-n.ctx.Done():
 				return
 			}
@@ -91,8 +92,8 @@ func (n *Node) upkeep() {
 		}
 		routers := n.routers()
 		ids := slices.Sorted(maps.Keys(routers))
-		n.keepAnchors(ids)
-		n.keepCircuits(routers)
+		n.redialTargets(ids)
+		n.renewReservations(routers)
 
 		for id, c := range routers {
 			if before[id] != c && !slices.Contains(pending.Arrived, id) {

@@ -18,39 +18,40 @@ const (
 	// With fewer than enoughPeers, a node dials those that it remembers.
 	enoughPeers   = 4
 	maxRemembered = 16
-	// The pause between dials of an anchor doubles, up to one of these.
+	// The pause between dials of one peer doubles up to a limit, which depends
+	// on whether this node has no router, fewer than enoughPeers, or enough.
 	redialAlone, redialFew, redialEnough = 5 * time.Second, 15 * time.Second, 10 * time.Minute
 	// After a first burst, the remembered peers are saved at most this often,
 	// to spare an SD card.
 	saveEvery, saveBurst = time.Hour, 8
 )
 
-// An anchor is a peer that this node dials in order to stay in the mesh.
-type anchor struct {
+// A dialTarget is a peer that this node dials in order to stay in the mesh.
+type dialTarget struct {
 	info    peer.AddrInfo
 	dialing bool
 	last    time.Time
 	pause   time.Duration
-	// warned keeps a seed that stays down to one line of the log.
+	// warned is set once the log says that this seed is down, so that it says so only once.
 	warned bool
 }
 
-type anchors struct {
+type dialTargets struct {
 	mu                sync.Mutex
-	seeds, remembered []*anchor
+	seeds, remembered []*dialTarget
 	unsaved           bool
 	saves             *rate.Limiter
 }
 
-func (a *anchors) load(remembered []peer.AddrInfo) {
+func (a *dialTargets) load(remembered []peer.AddrInfo) {
 	a.saves = rate.NewLimiter(rate.Every(saveEvery), saveBurst)
 	for _, info := range remembered[:min(len(remembered), maxRemembered)] {
-		a.remembered = append(a.remembered, &anchor{info: info})
+		a.remembered = append(a.remembered, &dialTarget{info: info})
 	}
 }
 
-func findAnchor(list []*anchor, id peer.ID) int {
-	return slices.IndexFunc(list, func(a *anchor) bool { return a.info.ID == id })
+func findTarget(list []*dialTarget, id peer.ID) int {
+	return slices.IndexFunc(list, func(a *dialTarget) bool { return a.info.ID == id })
 }
 
 // withCarriers adds the peers that carry the circuit addresses among peers: a
@@ -69,17 +70,17 @@ func (n *Node) withCarriers(peers []peer.AddrInfo) []peer.AddrInfo {
 
 // AddSeeds makes the node dial peers from now on, whenever they are not connected.
 func (n *Node) AddSeeds(peers []peer.AddrInfo) {
-	n.anchors.mu.Lock()
-	defer n.anchors.mu.Unlock()
+	n.targets.mu.Lock()
+	defer n.targets.mu.Unlock()
 	for _, info := range n.withCarriers(peers) {
-		if i := findAnchor(n.anchors.seeds, info.ID); i >= 0 {
-			seed := n.anchors.seeds[i]
+		if i := findTarget(n.targets.seeds, info.ID); i >= 0 {
+			seed := n.targets.seeds[i]
 			seed.info.Addrs = ma.Unique(slices.Concat(seed.info.Addrs, info.Addrs))
 		} else {
-			n.anchors.seeds = append(n.anchors.seeds, &anchor{info: info})
+			n.targets.seeds = append(n.targets.seeds, &dialTarget{info: info})
 		}
 	}
-	n.nudge()
+	n.wakeUpkeep()
 }
 
 // Reach dials peers, and returns once one of them can route for this node.
@@ -111,9 +112,9 @@ func (n *Node) Reach(ctx context.Context, peers []peer.AddrInfo) error {
 	return err
 }
 
-// keepAnchors dials the anchors that are due, and remembers new routers.
-func (n *Node) keepAnchors(routers []peer.ID) {
-	a := &n.anchors
+// redialTargets dials the targets that are due, and remembers new routers.
+func (n *Node) redialTargets(routers []peer.ID) {
+	a := &n.targets
 	a.mu.Lock()
 	longest := redialEnough
 	if len(routers) == 0 {
@@ -143,12 +144,12 @@ func (n *Node) keepAnchors(routers []peer.ID) {
 	}
 }
 
-// redial dials an anchor in the background, if it is due. The caller holds the lock.
-func (n *Node) redial(a *anchor, longest time.Duration, seed bool) {
+// redial dials a target in the background, if it is due. The caller holds the lock.
+func (n *Node) redial(a *dialTarget, longest time.Duration, seed bool) {
 	// Only a direct connection can carry circuits, so that is what is kept.
 	ctx, connected := n.ctx, n.connected(a.info.ID)
 	if slices.ContainsFunc(a.info.Addrs, transportable) {
-		ctx = network.WithForceDirectDial(ctx, "anchor")
+		ctx = network.WithForceDirectDial(ctx, "circuits need a direct connection")
 		connected = n.host.Network().Connectedness(a.info.ID) == network.Connected
 	}
 	if connected {
@@ -166,8 +167,8 @@ func (n *Node) redial(a *anchor, longest time.Duration, seed bool) {
 	info := a.info
 	n.loops.Go(func() {
 		err := n.dial(ctx, info)
-		n.anchors.mu.Lock()
-		defer n.anchors.mu.Unlock()
+		n.targets.mu.Lock()
+		defer n.targets.mu.Unlock()
 		a.dialing, a.last = false, time.Now()
 		a.pause = min(max(2*a.pause, upkeepEvery/2), redialEnough)
 		if err != nil && seed && !a.warned && n.ctx.Err() == nil {
@@ -177,10 +178,11 @@ func (n *Node) redial(a *anchor, longest time.Duration, seed bool) {
 	})
 }
 
-// remember adds routers to the list, and changes it no more than it must.
+// remember adds routers to the remembered peers. Each change is a write to
+// disk, so an entry stays as long as one of its addresses is still right.
 func (n *Node) remember(routers []peer.ID) {
-	a := &n.anchors
-	absent := func(known *anchor) bool { return !slices.Contains(routers, known.info.ID) }
+	a := &n.targets
+	absent := func(known *dialTarget) bool { return !slices.Contains(routers, known.info.ID) }
 	present := 0
 	for _, known := range a.remembered {
 		if !absent(known) {
@@ -188,7 +190,7 @@ func (n *Node) remember(routers []peer.ID) {
 		}
 	}
 	for _, id := range routers {
-		i := findAnchor(a.remembered, id)
+		i := findTarget(a.remembered, id)
 		full := len(a.remembered) == maxRemembered
 		if i < 0 && full && present >= enoughPeers {
 			continue
@@ -206,7 +208,7 @@ func (n *Node) remember(routers []peer.ID) {
 		if i >= 0 {
 			a.remembered = slices.Delete(a.remembered, i, i+1)
 		}
-		a.remembered = append(a.remembered, &anchor{info: peer.AddrInfo{ID: id, Addrs: addrs}})
+		a.remembered = append(a.remembered, &dialTarget{info: peer.AddrInfo{ID: id, Addrs: addrs}})
 		a.unsaved = true
 	}
 }
