@@ -36,8 +36,8 @@ func PeerKey(peer did.DID, rest string) string { return peer.String() + " " + re
 
 // A Sighting is a request that was accepted, kept so that it is accepted once.
 type Sighting struct {
-	Digest string    `json:"digest"`
-	Fate   mail.Fate `json:"fate"`
+	Digest      string           `json:"digest"`
+	Disposition mail.Disposition `json:"fate"`
 	// Signed is the request's timestamp.
 	Signed time.Time `json:"signed"`
 }

@@ -146,7 +146,7 @@ func dropHeld(tx *home.Tx, from did.DID) (held []mail.Message) {
 }
 
 // announce queues the second receipt of messages that were held.
-func (c *Channel) announce(tx *home.Tx, held []mail.Message, fate mail.Fate) error {
+func (c *Channel) announce(tx *home.Tx, held []mail.Message, fate mail.Disposition) error {
 	for _, m := range held {
 		sight(tx, m, fate)
 		id, err := jsontext.AppendQuote(nil, m.MessageID)

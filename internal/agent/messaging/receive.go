@@ -42,7 +42,7 @@ type request struct {
 // gets no answer.
 type outcome struct {
 	refusal *mail.RPCError
-	fate    mail.Fate
+	fate    mail.Disposition
 	text    string
 	repeat  bool
 	// seq is the message's place in the inbox, if it has just been put there.
@@ -84,11 +84,11 @@ func (c *Channel) receive(tx *home.Tx, req request) outcome {
 	}
 	if seen, found := home.Seen.Get(tx, home.PeerKey(peer.DID, m.MessageID)); found {
 		// A redeem is signed anew each time that it is sent.
-		if seen.Digest != m.Digest() && (seen.Fate != mail.Connected || req.method != mail.MethodRedeem) {
+		if seen.Digest != m.Digest() && (seen.Disposition != mail.Connected || req.method != mail.MethodRedeem) {
 			return refused(mail.CodeStale)
 		}
 		remember(tx, peer, req)
-		return outcome{fate: seen.Fate, repeat: true}
+		return outcome{fate: seen.Disposition, repeat: true}
 	}
 	oldest, newest := now.Add(-mail.MaxAge), now.Add(mail.MaxAhead)
 	if req.atDoor {
@@ -171,8 +171,8 @@ func deliver(tx *home.Tx, m mail.Message) (seq uint64) {
 	return seq
 }
 
-func sight(tx *home.Tx, m mail.Message, fate mail.Fate) {
-	home.Seen.Put(tx, home.PeerKey(m.Metadata.From, m.MessageID), home.Sighting{Digest: m.Digest(), Fate: fate, Signed: m.Time()})
+func sight(tx *home.Tx, m mail.Message, fate mail.Disposition) {
+	home.Seen.Put(tx, home.PeerKey(m.Metadata.From, m.MessageID), home.Sighting{Digest: m.Digest(), Disposition: fate, Signed: m.Time()})
 }
 
 func (c *Channel) redeem(tx *home.Tx, policy consent.Policy, peer home.Peer, req request) outcome {

@@ -55,7 +55,7 @@ func TestOnlyItsRecipientOpensAnUnalteredBox(t *testing.T) {
 
 func TestAReceiptCountsForOneMessageAndOneSigner(t *testing.T) {
 	m := message(t, "1", "hello")
-	sign := func(key did.Key, status mail.Fate) []byte {
+	sign := func(key did.Key, status mail.Disposition) []byte {
 		raw, err := mail.SignReceipt(key, mail.Receipt{To: ana.DID(), MessageID: "1", Digest: m.Digest(), Status: status})
 		testkit.Must(t, err)
 		return raw

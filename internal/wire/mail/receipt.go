@@ -13,27 +13,27 @@ const (
 	maxReceiptBytes = 4 << 10
 )
 
-// A Fate is what a recipient did with a message.
-type Fate string
+// A Disposition is what a recipient did with a message.
+type Disposition string
 
-// The fates. All but Held are final.
+// The dispositions. All but Held are final.
 const (
-	Delivered Fate = "delivered"
-	Held      Fate = "held"
-	Connected Fate = "connected"
-	Rejected  Fate = "rejected"
+	Delivered Disposition = "delivered"
+	Held      Disposition = "held"
+	Connected Disposition = "connected"
+	Rejected  Disposition = "rejected"
 )
 
-// A Receipt is a recipient's signed word on one message.
+// A Receipt says, over the recipient's signature, what became of one message.
 type Receipt struct {
 	// DID is the recipient, who signs, and To is the message's sender.
 	DID       did.DID `json:"did"`
 	To        did.DID `json:"to"`
 	MessageID string  `json:"messageId"`
 	// Digest is [Message.Digest].
-	Digest string `json:"digest"`
-	Status Fate   `json:"status"`
-	TS     int64  `json:"ts"`
+	Digest string      `json:"digest"`
+	Status Disposition `json:"status"`
+	TS     int64       `json:"ts"`
 }
 
 // SignReceipt returns r as a document signed by key.
@@ -51,7 +51,7 @@ type VerifiedReceipt struct {
 	canonical []byte
 }
 
-// VerifyReceipt checks that raw is the word of sent's recipient on that very message.
+// VerifyReceipt checks that the recipient of sent signed raw, and that it is about sent.
 func VerifyReceipt(raw []byte, sent Message) (*VerifiedReceipt, error) {
 	if len(raw) > maxReceiptBytes {
 		return nil, fmt.Errorf("%w: a receipt is at most %d bytes", signed.ErrInvalid, maxReceiptBytes)
@@ -70,7 +70,7 @@ func VerifyReceipt(raw []byte, sent Message) (*VerifiedReceipt, error) {
 	if r.DID != sent.Metadata.To || r.To != sent.Metadata.From || r.MessageID != sent.MessageID || r.Digest != sent.Digest() {
 		return nil, fmt.Errorf("%w: the receipt is for another message", signed.ErrInvalid)
 	}
-	if !slices.Contains([]Fate{Delivered, Held, Connected, Rejected}, r.Status) {
+	if !slices.Contains([]Disposition{Delivered, Held, Connected, Rejected}, r.Status) {
 		return nil, fmt.Errorf("%w: the receipt's status %.40q is unknown", signed.ErrInvalid, r.Status)
 	}
 	return &VerifiedReceipt{receipt: r, canonical: doc.Canonical}, nil
