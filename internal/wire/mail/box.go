@@ -1,6 +1,7 @@
 package mail
 
 import (
+	"crypto/aes"
 	"crypto/cipher"
 	"crypto/ecdh"
 	"crypto/hkdf"
@@ -13,16 +14,51 @@ import (
 
 	"golang.org/x/crypto/chacha20poly1305"
 
+	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 )
 
-// A box is base64(12-byte random nonce + ChaCha20-Poly1305 output). Its key is
-// the HKDF-SHA256 of the static X25519 secret of the two sides, each of whose
-// private keys is SHA-256(boxKeyLabel + its Ed25519 seed).
+// A Box is a way to seal mail, named as in a card's "boxes". Either is
+// base64(12-byte random nonce + the cipher's output). Its key is the HKDF-SHA256
+// of the static X25519 secret of the two sides.
+type Box string
+
+// The boxes. The zero Box is ChaChaBox, which is the network's. AESBox exists
+// because a browser's WebCrypto has no ChaCha20.
 const (
-	boxKeyLabel = "agentnet-x25519:"
-	boxInfo     = "agentnet-box-v1"
+	ChaChaBox Box = card.BoxChaCha
+	AESBox    Box = card.BoxAES
 )
+
+const (
+	// An agent's X25519 private key is SHA-256(boxKeyLabel + its Ed25519 seed).
+	boxKeyLabel = "agentnet-x25519:"
+	chaChaInfo  = "agentnet-box-v1"
+	aesInfo     = "relayd-box-aes-v1"
+	nonceBytes  = 12
+)
+
+// Boxes lists the boxes that a [BoxKey] opens, the preferred one first.
+func Boxes() []Box { return []Box{ChaChaBox, AESBox} }
+
+func (b Box) cipher(secret []byte) (cipher.AEAD, error) {
+	info := chaChaInfo
+	if b == AESBox {
+		info = aesInfo
+	}
+	key, err := hkdf.Key(sha256.New, secret, nil, info, chacha20poly1305.KeySize)
+	if err != nil {
+		return nil, err
+	}
+	if b != AESBox {
+		return chacha20poly1305.New(key)
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCM(block)
+}
 
 // ErrBox is wrapped when a box cannot be sealed or opened.
 var ErrBox = errors.New("unusable box")
@@ -31,6 +67,7 @@ var ErrBox = errors.New("unusable box")
 type BoxKey struct {
 	signer  did.Key
 	private *ecdh.PrivateKey
+	box     Box
 }
 
 // NewBoxKey derives the box key of an identity.
@@ -41,10 +78,16 @@ func NewBoxKey(key did.Key) BoxKey {
 	return BoxKey{signer: key, private: private}
 }
 
+// Using returns the same key, set to seal in box.
+func (k BoxKey) Using(box Box) BoxKey {
+	k.box = box
+	return k
+}
+
 // EncPub is the public key in lower-case hex.
 func (k BoxKey) EncPub() string { return hex.EncodeToString(k.private.PublicKey().Bytes()) }
 
-func (k BoxKey) shared(encPub string) (cipher.AEAD, error) {
+func (k BoxKey) sharedSecret(encPub string) ([]byte, error) {
 	raw, hexErr := hex.DecodeString(encPub)
 	public, err := ecdh.X25519().NewPublicKey(raw)
 	if hexErr != nil || err != nil {
@@ -54,20 +97,20 @@ func (k BoxKey) shared(encPub string) (cipher.AEAD, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: enc_pub has small order", ErrBox)
 	}
-	key, err := hkdf.Key(sha256.New, secret, nil, boxInfo, chacha20poly1305.KeySize)
-	if err != nil {
-		return nil, err
-	}
-	return chacha20poly1305.New(key)
+	return secret, nil
 }
 
 // Seal returns plaintext as a signed item that only the holder of encPub can open.
 func (k BoxKey) Seal(to did.DID, encPub, id string, plaintext []byte) (Item, error) {
-	aead, err := k.shared(encPub)
+	secret, err := k.sharedSecret(encPub)
 	if err != nil {
 		return Item{}, err
 	}
-	nonce := make([]byte, aead.NonceSize())
+	aead, err := k.box.cipher(secret)
+	if err != nil {
+		return Item{}, err
+	}
+	nonce := make([]byte, nonceBytes)
 	rand.Read(nonce)
 	blob := base64.StdEncoding.EncodeToString(aead.Seal(nonce, nonce, plaintext, nil))
 	return Item{To: to, FromEnc: k.EncPub(), ID: id, Blob: blob}.Signed(k.signer), nil
@@ -75,17 +118,29 @@ func (k BoxKey) Seal(to did.DID, encPub, id string, plaintext []byte) (Item, err
 
 // Open returns what the holder of encPub sealed in blob.
 func (k BoxKey) Open(encPub, blob string) ([]byte, error) {
-	aead, err := k.shared(encPub)
+	plaintext, _, err := k.OpenWithBox(encPub, blob)
+	return plaintext, err
+}
+
+// OpenWithBox is [BoxKey.Open], and also says which box it was. An item does not
+// name its box, so each is tried.
+func (k BoxKey) OpenWithBox(encPub, blob string) ([]byte, Box, error) {
+	secret, err := k.sharedSecret(encPub)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	raw, err := did.DecodeBase64([]byte(blob))
-	if err != nil || len(raw) < aead.NonceSize() {
-		return nil, fmt.Errorf("%w: not a nonce and a ciphertext in base64", ErrBox)
+	if err != nil || len(raw) < nonceBytes {
+		return nil, "", fmt.Errorf("%w: not a nonce and a ciphertext in base64", ErrBox)
 	}
-	plaintext, err := aead.Open(nil, raw[:aead.NonceSize()], raw[aead.NonceSize():], nil)
-	if err != nil {
-		return nil, fmt.Errorf("%w: it was altered, or sealed with other keys", ErrBox)
+	for _, box := range Boxes() {
+		aead, err := box.cipher(secret)
+		if err != nil {
+			return nil, "", err
+		}
+		if plaintext, err := aead.Open(nil, raw[:nonceBytes], raw[nonceBytes:], nil); err == nil {
+			return plaintext, box, nil
+		}
 	}
-	return plaintext, nil
+	return nil, "", fmt.Errorf("%w: it was altered, or sealed with other keys", ErrBox)
 }

@@ -45,12 +45,6 @@ type Message struct {
 	Metadata  Metadata `json:"metadata"`
 }
 
-// A Part is a piece of a message. Only text parts are signed, and only they are read.
-type Part struct {
-	Kind string `json:"kind"`
-	Text string `json:"text"`
-}
-
 // Metadata addresses and signs a message.
 type Metadata struct {
 	From did.DID `json:"from"`
@@ -58,16 +52,18 @@ type Metadata struct {
 	// Timestamp is Unix seconds, kept as the literal that was signed.
 	Timestamp jsontext.Value `json:"timestamp,omitzero"`
 	Sig       string         `json:"sig"`
-	// ReplyTo marks an answer, which no program answers in turn. Like Receipt,
-	// it is outside Sig.
-	ReplyTo string         `json:"replyTo,omitempty"`
-	Receipt jsontext.Value `json:"receipt,omitzero"`
+	// The rest is outside Sig. ReplyTo is the messageId that this message answers.
+	ReplyTo string `json:"replyTo,omitempty"`
+	// WantsReply marks an answer that a person or a model chose to write: see
+	// [Message.Automatic].
+	WantsReply bool           `json:"wantsReply,omitzero"`
+	Receipt    jsontext.Value `json:"receipt,omitzero"`
 }
 
 // NewMessage returns an unsigned message of one text part.
 func NewMessage(to did.DID, messageID string, contextID *string, text string) Message {
 	return Message{
-		Kind: "message", Role: RoleUser, Parts: []Part{{Kind: "text", Text: text}},
+		Kind: "message", Role: RoleUser, Parts: []Part{{Kind: TextPart, Text: text}},
 		MessageID: messageID, ContextID: contextID, Metadata: Metadata{To: to},
 	}
 }
@@ -76,12 +72,24 @@ func NewMessage(to did.DID, messageID string, contextID *string, text string) Me
 func (m Message) Text() string {
 	var texts []string
 	for _, part := range m.Parts {
-		if part.Kind == "text" {
+		if part.Kind == TextPart {
 			texts = append(texts, part.Text)
 		}
 	}
 	return strings.Join(texts, "\n")
 }
+
+// Context is the contextId, or empty.
+func (m Message) Context() string {
+	if m.ContextID == nil {
+		return ""
+	}
+	return *m.ContextID
+}
+
+// Automatic reports whether m is a program's answer. No program answers one, so
+// that two of them cannot go on for ever.
+func (m Message) Automatic() bool { return m.Metadata.ReplyTo != "" && !m.Metadata.WantsReply }
 
 // Time is the timestamp, or the zero time when that is not Unix seconds.
 func (m Message) Time() time.Time {
@@ -136,9 +144,8 @@ func (v VerifiedMessage) Message() Message { return v.message }
 
 // Verify checks the message's form, its signature, and that it is for recipient.
 func (m Message) Verify(recipient did.DID) (VerifiedMessage, *RPCError) {
-	longContext := m.ContextID != nil && len(*m.ContextID) > MaxMessageIDBytes
 	switch {
-	case m.MessageID == "" || len(m.MessageID) > MaxMessageIDBytes || len(m.Metadata.ReplyTo) > MaxMessageIDBytes || longContext:
+	case m.MessageID == "" || max(len(m.MessageID), len(m.Metadata.ReplyTo), len(m.Context())) > MaxMessageIDBytes:
 		return VerifiedMessage{}, Errorf(CodeParams, "messageId is required, and an ID is at most %d bytes", MaxMessageIDBytes)
 	case len(m.Text()) > MaxTextBytes:
 		return VerifiedMessage{}, CodeTooLong.Err()

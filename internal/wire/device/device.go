@@ -1,0 +1,153 @@
+// Package device is what a linked browser and its owner's agent say to each
+// other. The browser sends a [Command], and the agent answers with a [Result].
+// The agent also sends a notice when there is news.
+//
+// Each is a signed document, sent as the whole plaintext of an ordinary item.
+// It is not a JSON-RPC frame and its signature is not a message's, so no direct
+// message can be passed off as a command.
+//
+//	{"v":1, "typ":"device-command", "did":DEVICE, "to":OWNER, "id", "ts", "op", "card", ARGUMENTS…, "sig"}
+//	{"v":1, "typ":"device-result", "did":OWNER, "to":DEVICE, "id", "ts", "error"?, RESULTS…, "sig"}
+//	{"v":1, "typ":"device-notice", "did":OWNER, "to":DEVICE, "ts", "sig"}
+//
+// The agent tries to send each result once. A device that gets none sends the
+// same command again, with the same "id", in an item with a new ID. A command
+// that changes something is carried out once, and a repeat gets the first result.
+//
+// After a notice the agent sends no other until the device has sent a command.
+package device
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+	"relayd/internal/wire/signed"
+)
+
+const (
+	commandTyp = "device-command"
+	resultTyp  = "device-result"
+	noticeTyp  = "device-notice"
+
+	// MaxAge is how far a command's ts may be from the agent's clock.
+	MaxAge = 24 * time.Hour
+	// LinkLife is how long a link's secret is good for.
+	LinkLife = 10 * time.Minute
+	// PagePath is where a relay serves the device's page.
+	PagePath = "/_relayd/inbox"
+)
+
+// LinkURL is the address that links the browser which opens it. The secret is in
+// the fragment, which a browser sends to no server.
+func LinkURL(relay string, owner did.DID, secret string) string {
+	return fmt.Sprintf("%s%s#did=%s&secret=%s", relay, PagePath, owner, secret)
+}
+
+// An Op is what a command asks for.
+type Op string
+
+// The operations, with their arguments and results.
+const (
+	// Link takes secret and name, and makes the signer a linked device.
+	Link Op = "link"
+	// Unlink ends the signer's own link.
+	Unlink Op = "unlink"
+	// Conversations takes cursor, and gives conversations, the latest first,
+	// waiting and next.
+	Conversations Op = "conversations"
+	// Pending is Conversations for the strangers who wait for approval.
+	Pending Op = "pending"
+	// Messages takes peer and cursor. It gives that peer's one conversation, its
+	// latest messages (the oldest of them first), and next for earlier ones.
+	Messages Op = "messages"
+	// Attachment takes peer, message_id and index, and gives file.
+	Attachment Op = "attachment"
+	// Send takes peer, text, context_id, reply_to and files, and gives the message
+	// in messages. Writing to a waiting stranger approves it.
+	Send Op = "send"
+	// Approve, Reject and Block take peer.
+	Approve Op = "approve"
+	Reject  Op = "reject"
+	Block   Op = "block"
+)
+
+// A Command is a device's request.
+type Command struct {
+	DID did.DID `json:"did"`
+	To  did.DID `json:"to"`
+	// ID is chosen at random by the device, and is at most [mail.MaxIDBytes] long.
+	ID string `json:"id"`
+	TS int64  `json:"ts"`
+	Op Op     `json:"op"`
+	// Card is the device's card envelope, which says where the result goes.
+	Card jsontext.Value `json:"card"`
+
+	Secret string `json:"secret,omitempty"`
+	// Name describes the device in `relayd device list`.
+	Name string `json:"name,omitempty"`
+	// Cursor is the next of an earlier result, or empty for the first page.
+	Cursor    string      `json:"cursor,omitempty"`
+	Peer      did.DID     `json:"peer,omitzero"`
+	MessageID string      `json:"message_id,omitempty"`
+	Index     int         `json:"index,omitzero"`
+	Text      string      `json:"text,omitempty"`
+	ContextID string      `json:"context_id,omitempty"`
+	ReplyTo   string      `json:"reply_to,omitempty"`
+	Files     []mail.File `json:"files,omitempty"`
+}
+
+// SignCommand returns c as a document signed by key.
+func SignCommand(key did.Key, c Command) ([]byte, error) {
+	c.DID = key.DID()
+	return signed.Sign(key, struct {
+		signed.Header
+		Command
+	}{signed.Header{V: 1, Typ: commandTyp}, c})
+}
+
+// VerifiedCommand is a command that [VerifyCommand] has checked. Whether its signer
+// is linked, and whether it is too old, are for the agent to judge.
+type VerifiedCommand struct{ command Command }
+
+// Command is what was verified.
+func (v VerifiedCommand) Command() Command { return v.command }
+
+// VerifyCommand checks that raw is a command for owner, signed by the DID in it.
+func VerifyCommand(raw []byte, owner did.DID) (VerifiedCommand, error) {
+	var c Command
+	doc, err := parse(raw, commandTyp, &c)
+	switch {
+	case err != nil:
+		return VerifiedCommand{}, err
+	case c.To != owner:
+		return VerifiedCommand{}, fmt.Errorf("%w: the command is for another DID", signed.ErrInvalid)
+	case c.ID == "" || len(c.ID) > mail.MaxIDBytes:
+		return VerifiedCommand{}, fmt.Errorf(`%w: "id" must be 1 to %d bytes`, signed.ErrInvalid, mail.MaxIDBytes)
+	}
+	if err := doc.Verify(c.DID); err != nil {
+		return VerifiedCommand{}, err
+	}
+	return VerifiedCommand{c}, nil
+}
+
+func parse(raw []byte, typ string, into any) (*signed.Unverified, error) {
+	doc, err := signed.Parse(raw, typ, 1)
+	if err != nil {
+		return nil, err
+	}
+	return doc, doc.Decode(into)
+}
+
+// SignNotice returns the document that tells a device to pull again.
+func SignNotice(key did.Key, to did.DID, now time.Time) ([]byte, error) {
+	return signed.Sign(key, struct {
+		signed.Header
+		DID did.DID `json:"did"`
+		To  did.DID `json:"to"`
+		TS  int64   `json:"ts"`
+	}{signed.Header{V: 1, Typ: noticeTyp}, key.DID(), to, now.Unix()})
+}

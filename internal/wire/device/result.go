@@ -1,0 +1,112 @@
+package device
+
+import (
+	"fmt"
+
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+	"relayd/internal/wire/signed"
+)
+
+// A Result is the agent's answer to the [Command] with the same ID.
+type Result struct {
+	DID   did.DID `json:"did"`
+	To    did.DID `json:"to"`
+	ID    string  `json:"id"`
+	TS    int64   `json:"ts"`
+	Error *Error  `json:"error,omitzero"`
+
+	Conversations []Conversation `json:"conversations,omitempty"`
+	// Waiting counts the strangers who wait for approval.
+	Waiting  int        `json:"waiting,omitzero"`
+	Messages []Message  `json:"messages,omitempty"`
+	File     *mail.File `json:"file,omitzero"`
+	// Next is the cursor of the following page, and is empty on the last.
+	Next string `json:"next,omitempty"`
+}
+
+// An Error says why a command was not carried out.
+type Error struct {
+	Code Code `json:"code"`
+	// Message is a sentence for the device's user.
+	Message string `json:"message"`
+}
+
+// A Code is the kind of an [Error].
+type Code string
+
+// The codes.
+const (
+	// BadLink is a secret that is wrong, used or too old.
+	BadLink Code = "bad_link"
+	// NotLinked is a signer that never was a linked device, or no longer is.
+	NotLinked Code = "not_linked"
+	// Stale is a command whose ts is more than [MaxAge] from the agent's clock.
+	Stale Code = "stale"
+	// Refused is any other failure.
+	Refused Code = "refused"
+)
+
+// A Conversation is one peer of the owner.
+type Conversation struct {
+	DID did.DID `json:"did"`
+	// Nickname is the owner's name for the peer, and Name is the peer's own claim.
+	Nickname string `json:"nickname,omitempty"`
+	Name     string `json:"name,omitempty"`
+	// Standing is contact, connected, pending, blocked or unknown.
+	Standing string `json:"standing"`
+	// Last is the latest message, with its text cut short and without its data.
+	Last *Message `json:"last,omitzero"`
+}
+
+// A Message is one message of a conversation, written by either side.
+type Message struct {
+	MessageID string `json:"message_id"`
+	// Direction is "received" or "sent".
+	Direction string `json:"direction"`
+	// Status is held or delivered for a received message. For a sent one it may
+	// also be unsent, queued, rejected or expired, and Reason may say why.
+	Status string `json:"status"`
+	Reason string `json:"reason,omitempty"`
+	// Time is in Unix seconds.
+	Time        int64       `json:"time"`
+	Text        string      `json:"text"`
+	ContextID   string      `json:"context_id,omitempty"`
+	ReplyTo     string      `json:"reply_to,omitempty"`
+	Attachments []FileLabel `json:"attachments,omitempty"`
+	// Data is the message's data as JSON text, cut short if it is long. It is a
+	// string because a signed document holds no fractions.
+	Data string `json:"data,omitempty"`
+}
+
+// A FileLabel describes an attachment. The [Attachment] command fetches it by its index.
+type FileLabel struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	Size int    `json:"size"`
+}
+
+// SignResult returns r as a document signed by key.
+func SignResult(key did.Key, r Result) ([]byte, error) {
+	r.DID = key.DID()
+	return signed.Sign(key, struct {
+		signed.Header
+		Result
+	}{signed.Header{V: 1, Typ: resultTyp}, r})
+}
+
+// VerifyResult checks that owner signed raw as a result for device.
+func VerifyResult(raw []byte, owner, device did.DID) (Result, error) {
+	var r Result
+	doc, err := parse(raw, resultTyp, &r)
+	if err != nil {
+		return Result{}, err
+	}
+	if r.DID != owner || r.To != device {
+		return Result{}, fmt.Errorf("%w: the result is between other DIDs", signed.ErrInvalid)
+	}
+	if err := doc.Verify(owner); err != nil {
+		return Result{}, err
+	}
+	return r, nil
+}
