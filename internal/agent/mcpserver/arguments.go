@@ -14,10 +14,13 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// checkingArguments comes before the SDK's own check of a tool's arguments, which
-// refuses the null that models give for an argument they have no use for, and
-// whose messages do not say what to do.
-func checkingArguments(tool string, schema *jsonschema.Schema) mcp.Middleware {
+// lenient leaves bad UTF-8 and repeated names for the SDK to judge.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// convertingArguments turns a tool's arguments, as clients really send them, into
+// what its schema asks for. It runs before the SDK's own check, which accepts
+// only the exact types, and whose messages do not say what to do.
+func convertingArguments(tool string, schema *jsonschema.Schema) mcp.Middleware {
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			call, ok := req.(*mcp.CallToolRequest)
@@ -25,7 +28,7 @@ func checkingArguments(tool string, schema *jsonschema.Schema) mcp.Middleware {
 				return next(ctx, method, req)
 			}
 			var err error
-			if call.Params.Arguments, err = checkArguments(call.Params.Arguments, schema); err != nil {
+			if call.Params.Arguments, err = convertArguments(call.Params.Arguments, schema); err != nil {
 				var refusal mcp.CallToolResult
 				refusal.SetError(fmt.Errorf("%w; %s takes %s", err, tool, usage(schema)))
 				return &refusal, nil
@@ -35,53 +38,155 @@ func checkingArguments(tool string, schema *jsonschema.Schema) mcp.Middleware {
 	}
 }
 
-// checkArguments returns the arguments without those that are null.
-func checkArguments(raw []byte, schema *jsonschema.Schema) ([]byte, error) {
-	lenient := json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	var given map[string]jsontext.Value
-	if len(raw) > 0 && json.Unmarshal(raw, &given, lenient) != nil {
+func convertArguments(raw []byte, schema *jsonschema.Schema) ([]byte, error) {
+	arguments, ok := toType(raw, typesOf(schema))
+	if !ok {
 		return nil, errors.New("the arguments are not a JSON object")
 	}
-	maps.DeleteFunc(given, func(_ string, value jsontext.Value) bool { return value.Kind() == 'n' })
+	if arguments == nil {
+		arguments = jsontext.Value("{}")
+	}
+	return convertMembers(arguments, schema, "")
+}
+
+// convert returns value as the schema wants it, or nil if it stands for no
+// value. name is its place among the arguments.
+func convert(value jsontext.Value, schema *jsonschema.Schema, name string) (jsontext.Value, error) {
+	value, ok := toType(value, typesOf(schema))
+	switch {
+	case !ok:
+		return nil, fmt.Errorf("%q has the wrong type", name)
+	case value.Kind() == '{' && len(schema.Properties) > 0:
+		return convertMembers(value, schema, name+".")
+	case value.Kind() == '[' && schema.Items != nil:
+		return convertItems(value, schema.Items, name)
+	}
+	return value, nil
+}
+
+func convertMembers(object jsontext.Value, schema *jsonschema.Schema, prefix string) (jsontext.Value, error) {
+	var given map[string]jsontext.Value
+	if err := json.Unmarshal(object, &given, lenient); err != nil {
+		return nil, err
+	}
+	converted := map[string]jsontext.Value{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if given[name].Kind() == 'n' {
+			continue
+		}
 		property := schema.Properties[name]
 		if property == nil {
-			return nil, fmt.Errorf("there is no argument %.50q", name)
+			return nil, fmt.Errorf("there is no argument %.50q", prefix+name)
 		}
-		if !slices.ContainsFunc(typesOf(property), func(t string) bool { return kinds[t] == given[name].Kind() }) {
-			return nil, fmt.Errorf("%q has the wrong type", name)
+		value, err := convert(given[name], property, prefix+name)
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			converted[name] = value
 		}
 	}
 	for _, name := range schema.Required {
-		if given[name] == nil {
-			return nil, fmt.Errorf("%q is missing", name)
+		if converted[name] == nil {
+			return nil, fmt.Errorf("%q is missing", prefix+name)
 		}
 	}
-	return json.Marshal(given, lenient)
+	return json.Marshal(converted, lenient)
 }
 
-// kinds are those of the types that arguments have.
-var kinds = map[string]jsontext.Kind{"string": '"', "integer": '0', "object": '{'}
-
-func typesOf(property *jsonschema.Schema) (types []string) {
-	for _, choice := range property.AnyOf {
-		types = append(types, choice.Type)
+func convertItems(array jsontext.Value, schema *jsonschema.Schema, name string) (jsontext.Value, error) {
+	var given, converted []jsontext.Value
+	if err := json.Unmarshal(array, &given, lenient); err != nil {
+		return nil, err
 	}
-	if property.Type != "" {
-		types = append(types, property.Type)
+	for i, item := range given {
+		value, err := convert(item, schema, fmt.Sprintf("%s[%d]", name, i))
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			converted = append(converted, value)
+		}
+	}
+	return json.Marshal(converted, lenient)
+}
+
+// toType returns value as one of types, of which none means any. Some clients
+// send every argument as a string, with "" for one that is unset; others parse
+// every string that looks like a number. The result is nil for no value.
+func toType(value jsontext.Value, types []string) (_ jsontext.Value, ok bool) {
+	kind := value.Kind()
+	switch {
+	case len(value) == 0 || kind == 'n':
+		return nil, true
+	case len(types) == 0 || hasType(value, types):
+		return value, true
+	case slices.Equal(types, []string{"string"}) && hasType(value, []string{"number", "boolean"}):
+		quoted, err := json.Marshal(string(value))
+		return quoted, err == nil
+	}
+	var text string
+	if kind == '"' && json.Unmarshal(value, &text, lenient) == nil {
+		text = strings.TrimSpace(text)
+		// Python spells these with a capital.
+		switch word := strings.ToLower(text); word {
+		case "", "null", "none":
+			return nil, true
+		case "true", "false":
+			text = word
+		}
+		if inner := jsontext.Value(text); inner.IsValid(lenient) && hasType(inner, types) {
+			return inner, true
+		}
+	}
+	// One item stands for a list of one, unless it is a list that does not parse.
+	if slices.Contains(types, "array") && !strings.HasPrefix(text, "[") {
+		return slices.Concat(jsontext.Value("["), value, jsontext.Value("]")), true
+	}
+	return nil, false
+}
+
+// kinds maps JSON Schema's types to the kinds of value that have them.
+var kinds = map[string]string{"string": `"`, "integer": "0", "number": "0", "boolean": "tf", "object": "{", "array": "["}
+
+func hasType(value jsontext.Value, types []string) bool {
+	return slices.ContainsFunc(types, func(t string) bool { return strings.IndexByte(kinds[t], byte(value.Kind())) >= 0 })
+}
+
+func typesOf(schema *jsonschema.Schema) []string {
+	types := slices.Clone(schema.Types)
+	for _, choice := range schema.AnyOf {
+		types = append(types, typesOf(choice)...)
+	}
+	if schema.Type != "" {
+		types = append(types, schema.Type)
 	}
 	return types
 }
 
-// usage spells a tool's arguments, as in {site: string, page?: integer}.
+// usage spells what a schema takes, as in {site: string, page?: integer}.
 func usage(schema *jsonschema.Schema) string {
+	switch types := typesOf(schema); {
+	case len(types) == 0:
+		return "any"
+	case schema.Items != nil:
+		return "[" + usage(schema.Items) + "]"
+	case schema.Type != "object" || takesAnyMember(schema):
+		return strings.Join(types, " or ")
+	}
 	var parts []string
 	for _, name := range schema.PropertyOrder {
-		types := strings.Join(typesOf(schema.Properties[name]), " or ")
-		if !slices.Contains(schema.Required, name) {
-			name += "?"
+		optional := "?"
+		if slices.Contains(schema.Required, name) {
+			optional = ""
 		}
-		parts = append(parts, name+": "+types)
+		parts = append(parts, name+optional+": "+usage(schema.Properties[name]))
 	}
 	return "{" + strings.Join(parts, ", ") + "}"
+}
+
+// takesAnyMember tells a free-form object from a struct, whose schema forbids
+// other members with {"not": {}}.
+func takesAnyMember(schema *jsonschema.Schema) bool {
+	return schema.AdditionalProperties == nil || schema.AdditionalProperties.Not == nil
 }

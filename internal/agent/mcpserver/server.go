@@ -10,7 +10,9 @@ import (
 	"crypto/rand"
 	stdjson "encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -72,8 +74,9 @@ func markQuotes(err error) error {
 // A value with a Failed method says itself whether it is an error.
 func add[In, Out any](server *mcp.Server, tool mcp.Tool, run func(context.Context, In) (Out, string, error)) {
 	input := schemaOf[In]()
+	simplifyInputSchema(input)
 	tool.InputSchema, tool.OutputSchema = input, schemaOf[Out]()
-	server.AddReceivingMiddleware(checkingArguments(tool.Name, input))
+	server.AddReceivingMiddleware(convertingArguments(tool.Name, input))
 	mcp.AddTool(server, &tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
 		out, text, err := run(ctx, in)
 		if err != nil {
@@ -104,6 +107,28 @@ var typeSchemas = map[reflect.Type]*jsonschema.Schema{
 	reflect.TypeFor[grantOrURL](): {AnyOf: []*jsonschema.Schema{{Type: "string"}, {Type: "object"}}},
 	// An empty schema would be written as "true", which some clients refuse.
 	reflect.TypeFor[jsontext.Value](): {Description: "Any JSON value."},
+}
+
+// simplifyInputSchema rewrites what some clients reject the whole list of tools
+// for: an object with no "properties", and a list of types such as ["null", "array"].
+// A null argument is still accepted, since it is dropped before the schema is applied.
+func simplifyInputSchema(schema *jsonschema.Schema) {
+	if schema == nil {
+		return
+	}
+	if len(schema.Types) == 2 && schema.Types[0] == "null" {
+		schema.Type, schema.Types = schema.Types[1], nil
+	}
+	if schema.Type == "object" && schema.Properties == nil {
+		schema.Properties = map[string]*jsonschema.Schema{}
+	}
+	// A model's API may read an absent "additionalProperties" as false.
+	if schema.Type == "object" && schema.AdditionalProperties == nil {
+		schema.AdditionalProperties = &jsonschema.Schema{}
+	}
+	for _, part := range slices.AppendSeq(append(slices.Clone(schema.AnyOf), schema.Items), maps.Values(schema.Properties)) {
+		simplifyInputSchema(part)
+	}
 }
 
 func schemaOf[T any]() *jsonschema.Schema {
