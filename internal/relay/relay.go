@@ -120,11 +120,13 @@ func (r *Relay) assemble() {
 		Content: r.content, Responder: r.responder, RateLimit: rateLimit, Mesh: r.mesh.ForGateway, PublicURL: r.PublicURL,
 		OpenPublishing: c.Publish == "open", AllowedOnly: c.Serve == "allowed", Allowed: c.AllowedDIDs(),
 		AllowCommand: func(id did.DID) string { return r.allowCommand() + " " + id.String() },
+		Guests:       gateway.Guests{On: c.Guests, PeerID: r.key.ID.String(), NewPerAddress: gateway.NewGuestsPerAddress(rateLimit)},
 	}
 	r.mailbox = mailbox.New(mailbox.Options{
 		Content: r.content, Store: r.store, RateLimit: rateLimit, Log: r.log, Mesh: r.mesh.ForMailbox,
 		PeerID: r.key.ID.String(), Origins: r.ownOrigins, ClockTrusted: r.clock.Trusted,
 		Limits: c.Limits.OfMail(), Keep: time.Duration(c.Limits.KeepMail),
+		Guests: c.Guests, KeepGuests: mailbox.KeepGuests, Shows: r.gateway.Shows,
 	})
 	admin.Operations{Content: r.content, Configured: c.AllowedDIDs(), Announce: r.mesh.Announce}.Register(r.adminRoutes)
 	r.mesh.RegisterCalls(r.adminRoutes)

@@ -34,18 +34,28 @@ func (r *Relay) Send(ctx context.Context, item mail.Item) error {
 // one cannot spoil the rest.
 type Delivery = jsontext.Value
 
-// Listen returns the oldest of key's mail, waiting up to wait for some.
+// Mail is one answer of a mailbox.
+type Mail struct {
+	Messages []Delivery `json:"messages"`
+	// Full is set if the mailbox has turned a sender away since the last answer.
+	Full api.FullFor `json:"full"`
+}
+
+// Listen is [Relay.Poll] for the messages alone.
 func (r *Relay) Listen(ctx context.Context, key did.Key, wait time.Duration) ([]Delivery, error) {
+	answer, err := r.Poll(ctx, key, wait)
+	return answer.Messages, err
+}
+
+// Poll returns the oldest of key's mail, waiting up to wait for some.
+func (r *Relay) Poll(ctx context.Context, key did.Key, wait time.Duration) (Mail, error) {
 	wait = min(wait, api.MaxListenWait)
-	answer, err := authorized[struct {
-		Messages []Delivery `json:"messages"`
-	}](ctx, r, key, call{
+	return authorized[Mail](ctx, r, key, call{
 		url:      fmt.Sprintf("%s/listen?did=%s&wait=%d", r.URL, key.DID(), wait/time.Second),
 		limit:    api.MaxListenBytes + 2*mail.MaxItemBytes,
 		timeout:  wait + 4*callTimeout,
 		longPoll: wait,
 	})
-	return answer.Messages, err
 }
 
 // Ack removes items from key's mailbox.

@@ -115,6 +115,9 @@ func (o Operations) Sites(context.Context, None) ([]SiteRow, error) {
 		rows[id] = rowOf(id)
 	}
 	err := o.Content.Each(func(h store.Entry) error {
+		if _, hasRule := rows[h.DID]; h.Head.Guest && !hasRule {
+			return nil // There may be thousands, and the status counts them.
+		}
 		row := rowOf(h.DID)
 		if row.Bytes += h.Head.Size; h.Kind == store.Site {
 			row.Site, row.TS = standing(h.Head), h.Head.Version.TS

@@ -39,6 +39,10 @@ func Explain(err error) *api.Error {
 		return api.Errorf(api.Rollback, "Refused: %v. Sign it again with a greater ts.", err)
 	case is(store.ErrFull):
 		return api.Errorf(api.StoreFull, "Nothing was stored: %v. Try later, or tell the operator.", err)
+	case is(store.ErrNoRoomForGuests):
+		return api.Errorf(api.StoreFull, "Nothing was stored: %v. Try later, or use another gateway.", err)
+	case is(content.ErrGuest):
+		return api.Errorf(api.NotAllowed, "Refused: %v. Publish with another key.", err)
 	case is(content.ErrBlocked):
 		return api.Errorf(api.NotAllowed, "Refused: %v. Use another relay.", err)
 	case is(content.ErrBusy, content.ErrChanged):

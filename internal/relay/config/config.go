@@ -41,6 +41,7 @@ type Config struct {
 	Publish string `key:"publish" placeholder:"open|allowlist" help:"Who may publish. Open by default only on loopback with no public URL or domain."`
 	Allow   []DID  `key:"allow" placeholder:"DID" help:"DIDs that may publish, beside those of 'admin allow'."`
 	Serve   string `name:"gateway-serve" key:"gateway.serve" default:"all" placeholder:"all|allowed" help:"Show any site of the mesh, or only hosted, mirrored and allowed DIDs."`
+	Guests  bool   `key:"guests" default:"true" negatable:"" help:"Give visitors a small mailbox, so that they can write from a browser and get the answer."`
 
 	RateLimit      int        `key:"rate_limit" default:"10" placeholder:"N" help:"Writes and mesh look-ups a second per client address; 0 is off."`
 	TrustedProxies []Network  `key:"trusted_proxies" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For is believed."`

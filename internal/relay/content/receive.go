@@ -27,6 +27,9 @@ type Delivery struct {
 	// Admit sees the envelope after it is verified and before it is stored.
 	// Its error is Receive's. A caller that asked for one DID checks it here.
 	Admit func(Envelope) error
+	// AsGuest, if set, decides whether a verified card is taken as a guest's.
+	// Such a card is not shown to Admit.
+	AsGuest func(*card.Verified) (bool, error)
 }
 
 // An Envelope describes a verified site or card.
@@ -68,6 +71,11 @@ func (s *Repository) receiveCard(raw []byte, d Delivery) (Envelope, bool, error)
 		return Envelope{}, false, err
 	}
 	e := Envelope{DID: v.DID(), Version: v.Version()}
+	if guest, err := s.isGuestCard(v, d); err != nil {
+		return e, false, err
+	} else if guest {
+		return s.receiveGuestCard(v, e, d)
+	}
 	if err := s.admit(d, e); err != nil {
 		return e, false, err
 	}
@@ -99,6 +107,9 @@ func (s *Repository) receiveSite(ctx context.Context, raw []byte, d Delivery) (E
 func (s *Repository) admit(d Delivery, e Envelope) error {
 	if s.store.Rule(e.DID).Blocked {
 		return fmt.Errorf("%s: %w", e.DID, ErrBlocked)
+	}
+	if d.Kind == store.Site && s.IsGuest(e.DID) {
+		return fmt.Errorf("%s: %w", e.DID, ErrGuest)
 	}
 	if err := d.Admit(e); err != nil {
 		return err

@@ -86,6 +86,7 @@ func (route envelopeRoute) post(w http.ResponseWriter, r *http.Request) error {
 	defer httpd.Weigh(r)()
 	e, newer, err := route.Content.Receive(r.Context(), content.Delivery{
 		Kind: route.kind, From: route.from, Body: httpd.PacedBody(w, r), Length: r.ContentLength, Admit: admit,
+		AsGuest: route.asGuest(r),
 	})
 	httpd.AllowWriting(w, 0) // The wait for a turn was not the client's doing.
 	if err != nil {

@@ -47,6 +47,7 @@ type Gateway struct {
 	Allowed []did.DID
 	// AllowCommand is what the operator runs to allow a DID.
 	AllowCommand func(did.DID) string
+	Guests       Guests
 }
 
 // Routes lists the site and card routes. Peers are answered from this relay's
@@ -104,7 +105,7 @@ func (route envelopeRoute) refresh(w http.ResponseWriter, r *http.Request, id di
 	if err != nil || head.Kept() {
 		return err
 	}
-	if route.AllowedOnly && !route.allowed(id) && !route.Content.Rule(id).Mirrored && !route.holds(id, store.Head.Kept) {
+	if !route.Shows(id) {
 		return api.Errorf(api.NotAllowed, "This gateway shows only the sites that its operator has chosen. "+
 			"Try the same path on another gateway, or ask the operator to run: %s", route.AllowCommand(id))
 	}

@@ -1,6 +1,7 @@
 package httpd
 
 import (
+	"fmt"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -23,9 +24,12 @@ const (
 // A RateLimit bounds each client's writes and mesh look-ups. The nil RateLimit
 // allows everything.
 type RateLimit struct {
-	perSecond int
-	proxies   []netip.Prefix
-	clients   *lru.Cache[netip.Addr, *rate.Limiter]
+	rate  rate.Limit
+	burst int
+	// tooMany is the sentence of a refusal.
+	tooMany string
+	proxies []netip.Prefix
+	clients *lru.Cache[netip.Addr, *rate.Limiter]
 }
 
 // NewRateLimit returns nil if perSecond is 0. X-Forwarded-For is believed only
@@ -34,8 +38,22 @@ func NewRateLimit(perSecond int, trustedProxies []netip.Prefix) *RateLimit {
 	if perSecond == 0 {
 		return nil
 	}
+	tooMany := fmt.Sprintf("This address has made more than %d such requests a second. Wait, then try again.", perSecond)
+	return &RateLimit{rate.Limit(perSecond), burstSeconds * perSecond, tooMany, trustedProxies, newClients()}
+}
+
+// Hourly returns a separate limit of perHour for each client, which refuses with
+// the sentence tooMany. It is off if l is.
+func (l *RateLimit) Hourly(perHour int, tooMany string) *RateLimit {
+	if l == nil {
+		return nil
+	}
+	return &RateLimit{rate.Every(time.Hour / time.Duration(perHour)), perHour, tooMany, l.proxies, newClients()}
+}
+
+func newClients() *lru.Cache[netip.Addr, *rate.Limiter] {
 	clients, _ := lru.New[netip.Addr, *rate.Limiter](maxClients) // The size is positive.
-	return &RateLimit{perSecond, trustedProxies, clients}
+	return clients
 }
 
 // Spend counts one costly request, and refuses it if its client is over the rate.
@@ -46,7 +64,7 @@ func (l *RateLimit) Spend(r *http.Request) error {
 	client := l.client(r)
 	limiter, known := l.clients.Get(client)
 	if !known {
-		limiter = rate.NewLimiter(rate.Limit(l.perSecond), burstSeconds*l.perSecond)
+		limiter = rate.NewLimiter(l.rate, l.burst)
 		if raced, lost, _ := l.clients.PeekOrAdd(client, limiter); lost {
 			limiter = raced
 		}
@@ -54,8 +72,7 @@ func (l *RateLimit) Spend(r *http.Request) error {
 	if limiter.Allow() {
 		return nil
 	}
-	return api.Errorf(api.RateLimited, "This address has made more than %d such requests a second. Wait, then try again.",
-		l.perSecond).Retry(time.Second)
+	return api.Errorf(api.RateLimited, "%s", l.tooMany).Retry(max(time.Second, time.Duration(float64(time.Second)/float64(l.rate))))
 }
 
 // client is the nearest address that is not a trusted proxy. An IPv6 client

@@ -1,6 +1,7 @@
 package mailbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -36,6 +37,8 @@ func (m *Mailbox) listen(w http.ResponseWriter, r *http.Request) error {
 	if err := m.authorize(r, id); err != nil {
 		return err
 	}
+	m.noteGuestListened(id)
+	m.activity.noteFetched(id)
 	waiting, err := m.await(r.Context(), id, wait)
 	if err != nil {
 		return err
@@ -52,7 +55,7 @@ func (m *Mailbox) await(ctx context.Context, id did.DID, wait time.Duration) ([]
 		return waiting, err
 	}
 	// After a move the card stays hosted, so the old mailbox can be drained.
-	if head, err := m.Store.Head(store.Card, id); err == nil && !head.Hosted {
+	if head, err := m.Content.Head(store.Card, id); err == nil && !m.hasMailbox(head) {
 		return nil, noMailbox(id)
 	}
 	timeout := time.NewTimer(wait)
@@ -67,10 +70,11 @@ func (m *Mailbox) await(ctx context.Context, id did.DID, wait time.Duration) ([]
 	return nil, nil
 }
 
-// writeMail sends the oldest items that fit a response, holding one at a time.
+// writeMail sends an [api.Mail] with the oldest items that fit a response,
+// holding one item at a time.
 func (m *Mailbox) writeMail(w http.ResponseWriter, id did.DID, waiting []store.Waiting) error {
-	const open, end = `{"messages":[`, `]}`
-	total, largest := int64(len(open)+len(end)), int64(0)
+	const framingBytes = 64
+	total, largest := int64(framingBytes), int64(0)
 	for i, item := range waiting {
 		if i == api.MaxListenItems || total+item.Size+1 > api.MaxListenBytes {
 			waiting = waiting[:i]
@@ -83,29 +87,58 @@ func (m *Mailbox) writeMail(w http.ResponseWriter, id did.DID, waiting []store.W
 	}
 	defer m.budget.Return(largest)
 
-	httpd.SetJSONHeaders(w.Header())
-	w.Header().Set("Cache-Control", "no-store")
-	httpd.AllowWriting(w, total)
-	_, _ = io.WriteString(w, open) // A client that has left gets its mail next time.
-	buf, separator := make([]byte, 0, largest), ""
+	// Nothing is written before the first item is read, so that a failure can
+	// still be the answer. A client that has left gets its mail next time.
+	begun := false
+	begin := func() {
+		begun = true
+		httpd.SetJSONHeaders(w.Header())
+		w.Header().Set("Cache-Control", "no-store")
+		httpd.AllowWriting(w, total)
+		_, _ = io.WriteString(w, `{"messages":[`)
+	}
+	var failure error
+	buf := make([]byte, 0, largest)
 	for _, item := range waiting {
-		// An item that was acknowledged meanwhile, or is damaged, must not
-		// spoil the response for those behind it.
-		raw, err := m.Store.AppendMail(buf, item)
-		if errors.Is(err, store.ErrDamagedItem) {
-			// A damaged item cannot be acknowledged. If it stayed, every later
-			// poll would return at once.
-			m.Log.Error("dropping a damaged message; its sender sends it again for want of a receipt", "to", id)
-			err = m.Store.Discard(item)
+		raw, err := m.readItem(buf, id, item)
+		if failure = cmp.Or(failure, err); err != nil || len(raw) == 0 {
+			continue // It must not hold up the items behind it.
 		}
-		if err == nil && len(raw) > 0 {
-			_, _ = io.WriteString(w, separator)
-			_, _ = w.Write(raw)
-			separator = ","
+		if begun {
+			_, _ = io.WriteString(w, ",")
+		} else {
+			begin()
 		}
+		_, _ = w.Write(raw)
+	}
+	if !begun {
+		if failure != nil {
+			// The item still waits, so an empty answer would have the agent poll without pause.
+			return failure
+		}
+		begin()
+	}
+	end := `]}`
+	if full := m.activity.takeFull(id); full != "" {
+		end = `],"full":"` + string(full) + `"}`
 	}
 	_, _ = io.WriteString(w, end)
 	return nil
+}
+
+// readItem returns nothing for an item that was acknowledged meanwhile. It
+// deletes a damaged one, which nobody could acknowledge.
+func (m *Mailbox) readItem(buf []byte, to did.DID, item store.Waiting) ([]byte, error) {
+	raw, err := m.Store.AppendMail(buf, item)
+	if errors.Is(err, store.ErrDamagedItem) {
+		if err = m.Store.Discard(item); err == nil {
+			m.Log.Error("dropped a damaged message; its sender sends it again for want of a receipt", "to", to)
+		}
+	}
+	if err != nil {
+		m.failures.Do(func() { m.Log.Error("a waiting message can be neither read nor dropped", "to", to, "cause", err) })
+	}
+	return raw, err
 }
 
 func (m *Mailbox) ack(w http.ResponseWriter, r *http.Request) error {
@@ -133,6 +166,10 @@ func (m *Mailbox) ack(w http.ResponseWriter, r *http.Request) error {
 	acked, err := m.Store.Ack(ack.DID, ack.Messages)
 	if err != nil {
 		return err
+	}
+	m.activity.noteFetched(ack.DID)
+	if acked > 0 {
+		m.waitingForRoom.wake(ack.DID)
 	}
 	return httpd.JSON(w, api.Acked{Acked: acked})
 }

@@ -1,4 +1,4 @@
-// Package mailbox is /send, /listen and /ack: sealed mail waits here until its
+// Package mailbox is /send, /listen, /ack and /senders: sealed mail waits here until its
 // recipient acknowledges it. Start at [New].
 package mailbox
 
@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net/http"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/httpd"
@@ -44,9 +46,18 @@ type Options struct {
 	Limits store.MailLimits
 	// Keep is how long mail waits, counted while the relay runs.
 	Keep time.Duration
+
+	// Guests says whether guests' mailboxes are open.
+	Guests bool
+	// KeepGuests is how long a guest stays without listening, counted as Keep is.
+	KeepGuests time.Duration
+	// Shows reports whether this gateway would show a DID. Guests write only to those.
+	Shows func(did.DID) bool
 }
 
 const (
+	// KeepGuests is the relay's [Options.KeepGuests].
+	KeepGuests = 30 * 24 * time.Hour
 	// memoryBudget bounds the large items held while clients send or read them.
 	memoryBudget = 8 << 20
 	// expiryInterval is how often expired mail is looked for, at the longest.
@@ -56,14 +67,21 @@ const (
 // A Mailbox serves the mail routes of one relay.
 type Mailbox struct {
 	Options
-	budget    *httpd.Budget
-	listeners listeners
-	stopping  chan struct{}
+	budget *httpd.Budget
+	// listeners wait for mail, and waitingForRoom are the senders to full mailboxes.
+	listeners, waitingForRoom waiters
+	activity                  activity
+	// failures paces the log lines of faults that no client is told of.
+	failures rate.Sometimes
+	stopping chan struct{}
 }
 
 // New returns a mailbox. Call [Mailbox.Run] beside its routes.
 func New(o Options) *Mailbox {
-	return &Mailbox{Options: o, budget: httpd.NewBudget(memoryBudget), stopping: make(chan struct{})}
+	return &Mailbox{
+		Options: o, budget: httpd.NewBudget(memoryBudget), stopping: make(chan struct{}),
+		failures: rate.Sometimes{First: 10, Interval: time.Minute},
+	}
 }
 
 // Routes lists the mail routes. A peer's /send never forwards, so nothing loops.
@@ -72,13 +90,14 @@ func (m *Mailbox) Routes() []httpd.Route {
 		{Method: http.MethodPost, Path: "/send", Client: m.sendFromClient, Peer: m.sendFromPeer, CrossOrigin: true},
 		{Method: http.MethodGet, Path: "/listen", Client: m.listen, CrossOrigin: true},
 		{Method: http.MethodPost, Path: "/ack", Client: m.ack, CrossOrigin: true},
+		{Method: http.MethodPost, Path: "/senders", Client: m.postSenders, CrossOrigin: true},
 	}
 }
 
 // Listeners is the number of requests that are waiting for mail.
 func (m *Mailbox) Listeners() int { return m.listeners.count() }
 
-// Run expires mail until ctx ends, and then lets the waiting listeners go.
+// Run expires mail and guests until ctx ends, and then lets the waiting listeners go.
 func (m *Mailbox) Run(ctx context.Context) {
 	defer close(m.stopping)
 	ticker := time.NewTicker(min(expiryInterval, m.Keep/2))
@@ -98,6 +117,7 @@ func (m *Mailbox) expire() {
 	if !m.ClockTrusted() {
 		return
 	}
+	m.expireGuests()
 	expired, err := m.Store.ExpireMail(m.Keep)
 	if err != nil {
 		m.Log.Error("expiring mail", "cause", err)

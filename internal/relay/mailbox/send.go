@@ -2,6 +2,7 @@ package mailbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -18,8 +19,7 @@ import (
 const (
 	// maxMoves is how many times a send follows a mailbox that has moved on.
 	maxMoves = 2
-	// How long a sender is asked to wait.
-	fullRetry        = time.Minute
+	// unreachableRetry is how long a sender is asked to wait for a relay that is off.
 	unreachableRetry = 10 * time.Second
 )
 
@@ -27,15 +27,15 @@ func (m *Mailbox) sendFromClient(w http.ResponseWriter, r *http.Request) error {
 	if err := m.RateLimit.Spend(r); err != nil {
 		return err
 	}
-	return m.send(w, r, m.Mesh())
+	return m.send(w, r, store.FromClient)
 }
 
 func (m *Mailbox) sendFromPeer(w http.ResponseWriter, r *http.Request) error {
-	return m.send(w, r, nil)
+	return m.send(w, r, store.FromPeer)
 }
 
-// send delivers here or, if there is a mesh, through it.
-func (m *Mailbox) send(w http.ResponseWriter, r *http.Request, mesh Mesh) error {
+// send delivers here or, for a client, through the mesh.
+func (m *Mailbox) send(w http.ResponseWriter, r *http.Request, from store.Source) error {
 	raw, release, err := httpd.ReadBody(w, r, mail.MaxItemBytes, m.budget)
 	if err != nil {
 		return err
@@ -46,13 +46,15 @@ func (m *Mailbox) send(w http.ResponseWriter, r *http.Request, mesh Mesh) error 
 		return err
 	}
 	item := verified.Item()
-	for _, id := range []did.DID{item.From, item.To} {
-		if m.Store.Rule(id).Blocked {
-			return api.Errorf(api.NotAllowed, "The operator of this relay has blocked %s.", id)
-		}
+	if err := cmp.Or(m.checkNotBlocked(item.From), m.checkNotBlocked(item.To), m.checkGuestSender(item)); err != nil {
+		return err
+	}
+	var mesh Mesh
+	if from == store.FromClient {
+		mesh = m.Mesh()
 	}
 	for moves := 0; ; moves++ {
-		err = m.route(r.Context(), verified, raw, mesh)
+		err = m.route(r.Context(), verified, raw, from, mesh)
 		if mesh == nil || moves == maxMoves || !m.learnMove(r.Context(), item.To, err) {
 			break
 		}
@@ -63,20 +65,24 @@ func (m *Mailbox) send(w http.ResponseWriter, r *http.Request, mesh Mesh) error 
 	return httpd.JSON(w, api.Queued{Queued: true, ID: item.ID})
 }
 
-func (m *Mailbox) route(ctx context.Context, verified mail.VerifiedItem, raw []byte, mesh Mesh) error {
+func (m *Mailbox) route(ctx context.Context, verified mail.VerifiedItem, raw []byte, from store.Source, mesh Mesh) error {
 	to := verified.Item().To
 	c, err := m.cardOf(ctx, to, mesh)
 	if err != nil {
 		return err
 	}
+	// This comes before delivery, since the answer may arrive before delivery returns.
+	if from == store.FromClient {
+		if err := m.Store.NoteGuestWrote(verified.Item().From, to); err != nil {
+			return err
+		}
+	}
 	switch peer := c.Card().RelayPeer; {
 	case peer == "" || peer == m.PeerID:
-		// A client must have posted the card, or anyone could get a mailbox by
-		// naming this relay in a card posted elsewhere.
-		if !c.Head.Hosted {
+		if !m.hasMailbox(c.Head) {
 			return noMailbox(to)
 		}
-		return m.enqueue(verified)
+		return m.enqueue(ctx, verified, from)
 	case mesh == nil:
 		return withCard(api.Errorf(api.Moved, "The mailbox of %s is on another relay. Send to the one in its card.", to), c)
 	default:
@@ -123,18 +129,11 @@ func (m *Mailbox) learnMove(ctx context.Context, to did.DID, answer error) bool 
 	return newer
 }
 
-func (m *Mailbox) enqueue(verified mail.VerifiedItem) error {
-	to := verified.Item().To
-	err := m.Store.Enqueue(verified, m.Limits)
-	switch {
-	case errors.Is(err, store.ErrMailboxFull), errors.Is(err, store.ErrSenderShare):
-		return api.Errorf(api.MailboxFull, "Not stored: %v. Try again after %s has fetched its mail.", err, to).Retry(fullRetry)
-	case errors.Is(err, store.ErrItemTooLarge):
-		return api.Errorf(api.TooLarge, "Not stored: %v. Send a shorter one.", err)
-	case err == nil:
-		m.listeners.wake(to)
+func (m *Mailbox) checkNotBlocked(id did.DID) error {
+	if m.Content.Rule(id).Blocked {
+		return api.Errorf(api.NotAllowed, "The operator of this relay has blocked %s.", id)
 	}
-	return err
+	return nil
 }
 
 func noMailbox(id did.DID) error {

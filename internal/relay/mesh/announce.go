@@ -23,8 +23,9 @@ const (
 // this relay to the newest envelopes among them. It never blocks.
 func (m *Mesh) Accepted(kind store.Kind, id did.DID) {
 	m.damaged.Delete(subject{kind, id})
+	guest := m.content.IsGuest(id)
 	for _, c := range m.jobs {
-		c.urgent.push(id)
+		c.urgent.push(id, guest)
 	}
 }
 
@@ -79,7 +80,8 @@ func (m *Mesh) handOver(arrivals <-chan []peer.ID) {
 	}
 }
 
-// eachKept calls f, at pace, once for each DID that is hosted or mirrored here.
+// eachKept calls f, at pace, once for each DID that is hosted or mirrored here,
+// and then for each guest.
 func (m *Mesh) eachKept(pace *rate.Limiter, f func(did.DID)) (count int) {
 	visit := func(id did.DID) error {
 		err := pace.Wait(m.ctx)
@@ -94,13 +96,21 @@ func (m *Mesh) eachKept(pace *rate.Limiter, f func(did.DID)) (count int) {
 			return count
 		}
 	}
+	var guests []did.DID
 	err := m.content.Each(func(h store.Entry) error {
 		rule := m.content.Rule(h.DID)
 		if !h.Head.Kept() || rule.Blocked || rule.Mirrored || h.Kind == store.Site && m.keeps(subject{store.Card, h.DID}) {
 			return nil
 		}
+		if h.Head.Guest {
+			guests = append(guests, h.DID)
+			return nil
+		}
 		return visit(h.DID)
 	})
+	for i := 0; err == nil && i < len(guests); i++ {
+		err = visit(guests[i])
+	}
 	if err != nil && m.ctx.Err() == nil {
 		m.log.Error("cannot list what to announce; run `relayd admin check`", "cause", err)
 	}

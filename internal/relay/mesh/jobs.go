@@ -75,22 +75,31 @@ func (m *Mesh) runSweeps(j *job, every time.Duration) {
 	}
 }
 
+// maxQueuedGuests bounds the guests in a queue. One that finds no room there is
+// covered by the next pass over all that is kept.
+const maxQueuedGuests = 10_000
+
 // A queue holds DIDs in order, each once, so the store's contents bound it.
+// Guests come after all others, so that a flood of them delays no author.
 type queue struct {
-	mu      sync.Mutex
-	order   []did.DID
-	waiting map[did.DID]bool
-	ready   chan struct{}
+	mu            sync.Mutex
+	order, guests []did.DID
+	waiting       map[did.DID]bool
+	ready         chan struct{}
 }
 
-func (q *queue) push(id did.DID) {
+func (q *queue) push(id did.DID, guest bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.waiting == nil {
 		q.waiting = map[did.DID]bool{}
 	}
-	if !q.waiting[id] {
+	switch {
+	case q.waiting[id]:
+	case !guest:
 		q.order, q.waiting[id] = append(q.order, id), true
+	case len(q.guests) < maxQueuedGuests:
+		q.guests, q.waiting[id] = append(q.guests, id), true
 	}
 	signal(q.ready)
 }
@@ -98,11 +107,15 @@ func (q *queue) push(id did.DID) {
 func (q *queue) pop() (id did.DID, ok bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.order) == 0 {
-		q.order, q.waiting = nil, nil
+	switch {
+	case len(q.order) > 0:
+		id, q.order = q.order[0], q.order[1:]
+	case len(q.guests) > 0:
+		id, q.guests = q.guests[0], q.guests[1:]
+	default:
+		q.order, q.guests, q.waiting = nil, nil, nil
 		return did.DID{}, false
 	}
-	id, q.order = q.order[0], q.order[1:]
 	delete(q.waiting, id)
 	return id, true
 }

@@ -40,6 +40,8 @@ type Head struct {
 	// Hosted says that a client posted the content here.
 	Hosted    bool `json:"hosted,omitzero"`
 	Withdrawn bool `json:"withdrawn,omitzero"`
+	// Guest says that the card is a guest's, which is kept but is not hosted.
+	Guest bool `json:"guest,omitzero"`
 	// Seq is the place in "copies" or "marks", and 0 for what is kept for good.
 	Seq uint64 `json:"seq,omitzero"`
 }
@@ -47,14 +49,16 @@ type Head struct {
 // Present reports whether the content is stored.
 func (h Head) Present() bool { return h.Size > 0 }
 
-// Kept reports whether the content is stored and is hosted or mirrored.
+// Kept reports whether the content is stored and is hosted, mirrored or a guest's.
 func (h Head) Kept() bool { return h.Present() && h.Seq == 0 }
 
-// Basis is why present content is stored: "hosted", "mirrored" or "copy".
+// Basis is why present content is stored: "hosted", "guest", "mirrored" or "copy".
 func (h Head) Basis() string {
 	switch {
 	case h.Hosted:
 		return "hosted"
+	case h.Guest:
+		return "guest"
 	case h.Kept():
 		return "mirrored"
 	}
@@ -131,8 +135,13 @@ func (t *txn) setHead(d document, old, h Head) error {
 	if err := t.unlist(old); err != nil {
 		return err
 	}
+	if d.kind == Card {
+		if err := t.cardChanged(d.id, old, h); err != nil {
+			return err
+		}
+	}
 	h.Seq = 0
-	if h.Hosted || readRule(t.Tx, d.id).Mirrored {
+	if h.Hosted || h.Guest || readRule(t.Tx, d.id).Mirrored {
 		t.KeptBytes += h.Size
 	} else {
 		var err error

@@ -14,6 +14,8 @@ type Health struct {
 	CopyBytes int64 `json:"copy_bytes"`
 	MailBytes int64 `json:"mail_bytes"`
 	Messages  int64 `json:"messages"`
+	// Guests is their part of KeptBytes and MailBytes.
+	Guests Guests `json:"guests"`
 	// FileBytes is the used length of the file, free pages included.
 	FileBytes int64 `json:"file_bytes"`
 	// DiskFull and QuotaFull say that writes are being refused. Both clear by
@@ -32,7 +34,7 @@ func (s *Store) Health() (Health, error) {
 	err := s.view(func(tx *bolt.Tx) error {
 		t := readTotals(tx)
 		h.KeptBytes, h.CopyBytes, h.MailBytes, h.Messages = t.KeptBytes, t.CopyBytes, t.MailBytes, t.Messages
-		h.FileBytes = tx.Size()
+		h.Guests, h.FileBytes = readGuestTotals(tx), tx.Size()
 		return nil
 	})
 	// A store with a tenth of its quota free is not full, even if it has just

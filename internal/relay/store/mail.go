@@ -16,22 +16,8 @@ import (
 	"relayd/internal/wire/mail"
 )
 
-var (
-	// ErrMailboxFull means that a mailbox is at its limit.
-	ErrMailboxFull = errors.New("the mailbox is full")
-	// ErrDamagedItem means that a waiting item is not what was written.
-	ErrDamagedItem = errors.New("a waiting message is damaged")
-	// ErrItemTooLarge means that an item would not fit even an empty mailbox.
-	ErrItemTooLarge = errors.New("the message is larger than a mailbox here takes from one sender")
-	// ErrSenderShare means that one sender has used its share of a mailbox.
-	ErrSenderShare = errors.New("the mailbox holds as much from this sender as it takes")
-)
-
-// MailLimits bound one mailbox, in all and from one sender.
-type MailLimits struct {
-	Messages, SenderMessages int
-	Bytes, SenderBytes       int64
-}
+// ErrDamagedItem means that a waiting item is not what was written.
+var ErrDamagedItem = errors.New("a waiting message is damaged")
 
 // A mailEntry indexes one waiting item. Its value is three big-endian uint64.
 type mailEntry struct {
@@ -72,7 +58,8 @@ func mailboxOf(tx *bolt.Tx, to did.DID) (entries []mailEntry) {
 }
 
 // Enqueue adds an item to its recipient's mailbox. A repeat of a waiting
-// (to, from, id) succeeds and is stored once.
+// (to, from, id) succeeds and is stored once. An item from a sender that the
+// mailbox blocks succeeds and is not stored.
 func (s *Store) Enqueue(verified mail.VerifiedItem, limits MailLimits) error {
 	item := verified.Item()
 	raw, err := json.Marshal(item)
@@ -80,12 +67,9 @@ func (s *Store) Enqueue(verified mail.VerifiedItem, limits MailLimits) error {
 		return err
 	}
 	key, size, record := mailKey(item.To, item.From, item.ID), int64(len(raw)), newRecord(raw)
-	if size > min(limits.Bytes, limits.SenderBytes) {
-		return ErrItemTooLarge
-	}
 	return s.grow(size+entryOverhead, func(t *txn) error {
 		index, bodies := t.Bucket(mailboxesBucket), t.Bucket(mailBucket)
-		if err := admitMail(index, key, size, limits); err != nil {
+		if err := t.admitMail(item, size, limits); err != nil {
 			return err
 		}
 		if err := t.admit(size + entryOverhead); err != nil {
@@ -96,41 +80,12 @@ func (s *Store) Enqueue(verified mail.VerifiedItem, limits MailLimits) error {
 			return err
 		}
 		bodies.FillPercent = 0.9 // Items are only ever appended.
-		t.MailBytes += size + entryOverhead
-		t.Messages++
 		entry := mailEntry{seq: seq, size: size, arrived: t.uptime()}
-		if err := errors.Join(bodies.Put(seqKey(seq), record), index.Put(key, entry.value())); err != nil {
+		if err := errors.Join(t.countMail(item.To, 1, size), bodies.Put(seqKey(seq), record), index.Put(key, entry.value())); err != nil {
 			return err
 		}
 		return t.trim()
 	})
-}
-
-// admitMail counts the mailbox afresh. Its limit bounds that work, and there
-// are no counters to fall out of step or to dirty more pages.
-func admitMail(index *bolt.Bucket, key []byte, size int64, limits MailLimits) error {
-	mailbox, sender := key[:keySize], key[:2*keySize]
-	with := MailLimits{Messages: 1, SenderMessages: 1, Bytes: size, SenderBytes: size}
-	c := index.Cursor()
-	for k, value := c.Seek(mailbox); bytes.HasPrefix(k, mailbox); k, value = c.Next() {
-		size := parseMailEntry(k, value).size
-		with.Messages++
-		with.Bytes += size
-		if bytes.HasPrefix(k, sender) {
-			if bytes.Equal(k, key) {
-				return errUnchanged
-			}
-			with.SenderMessages++
-			with.SenderBytes += size
-		}
-	}
-	switch {
-	case with.SenderMessages > limits.SenderMessages || with.SenderBytes > limits.SenderBytes:
-		return refusal{ErrSenderShare}
-	case with.Messages > limits.Messages || with.Bytes > limits.Bytes:
-		return refusal{ErrMailboxFull}
-	}
-	return nil
 }
 
 // A Waiting is one item in a mailbox.
@@ -210,11 +165,26 @@ func (s *Store) Ack(to did.DID, refs []api.ItemRef) (acked int, err error) {
 	return acked, err
 }
 
+// countMail adds an item of size bytes to the totals or, with sign -1, takes it out.
+func (t *txn) countMail(to did.DID, sign, size int64) error {
+	charge := sign * (size + entryOverhead)
+	t.MailBytes += charge
+	t.Messages += sign
+	if isGuest(t.Tx, to) {
+		return t.addToGuestTotals(Guests{MailBytes: charge})
+	}
+	return nil
+}
+
+// deleteMail skips the entries that this transaction has already deleted.
 func (t *txn) deleteMail(entries []mailEntry) error {
+	index := t.Bucket(mailboxesBucket)
 	for _, e := range entries {
-		t.MailBytes -= e.size + entryOverhead
-		t.Messages--
-		if err := errors.Join(t.Bucket(mailBucket).Delete(seqKey(e.seq)), t.Bucket(mailboxesBucket).Delete(e.key)); err != nil {
+		if index.Get(e.key) == nil {
+			continue
+		}
+		to := didAt(e.key[:min(len(e.key), keySize)])
+		if err := errors.Join(t.countMail(to, -1, e.size), t.Bucket(mailBucket).Delete(seqKey(e.seq)), index.Delete(e.key)); err != nil {
 			return err
 		}
 	}
@@ -228,6 +198,9 @@ const (
 	// waits and nothing else is written.
 	uptimeSaveInterval = 6 * time.Hour
 )
+
+// uptimeIsDue reports whether the uptime should be saved even with nothing else to write.
+func (t *txn) uptimeIsDue() bool { return t.uptime()-readTotals(t.Tx).uptime() >= uptimeSaveInterval }
 
 // ExpireMail deletes what has waited through more than keep of the relay's
 // running time, and returns how many items that was. The date plays no part.
@@ -245,7 +218,7 @@ func (s *Store) ExpireMail(keep time.Duration) (expired int, err error) {
 				}
 			}
 			next = bytes.Clone(key)
-			if len(old) == 0 && (t.Messages == 0 || t.uptime()-readTotals(t.Tx).uptime() < uptimeSaveInterval) {
+			if len(old) == 0 && (t.Messages == 0 || !t.uptimeIsDue()) {
 				return errUnchanged
 			}
 			return t.deleteMail(old)

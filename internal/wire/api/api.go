@@ -82,6 +82,8 @@ const (
 // Mail answers GET /listen, oldest first.
 type Mail struct {
 	Messages []mail.Item `json:"messages"`
+	// Full is set if the mailbox has turned a sender away since the last answer.
+	Full FullFor `json:"full,omitzero"`
 }
 
 // Ack is the body of POST /ack.

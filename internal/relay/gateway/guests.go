@@ -1,0 +1,57 @@
+package gateway
+
+import (
+	"net/http"
+
+	"relayd/internal/relay/httpd"
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/did"
+)
+
+// Guests says whether, and how fast, a relay takes guests: DIDs that get a card
+// and a small mailbox without the operator's leave.
+type Guests struct {
+	On bool
+	// PeerID is this relay's, which a new guest's card must name.
+	PeerID string
+	// NewPerAddress bounds the new guests of each client address.
+	NewPerAddress *httpd.RateLimit
+}
+
+// NewGuestsPerAddress is the limit for [Guests.NewPerAddress]. It is off if requests is.
+func NewGuestsPerAddress(requests *httpd.RateLimit) *httpd.RateLimit {
+	return requests.Hourly(30, "Too many new guests have come from this network address in the last hour. Try again in a few minutes.")
+}
+
+// asGuest returns the content.Delivery.AsGuest of a post, which is nil for a peer's.
+func (route envelopeRoute) asGuest(r *http.Request) func(*card.Verified) (bool, error) {
+	if route.from != store.FromClient {
+		return nil
+	}
+	return func(v *card.Verified) (bool, error) {
+		id, c := v.DID(), v.Card()
+		already := route.Content.IsGuest(id)
+		asks := bool(c.Guest) && c.RelayPeer != "" && c.RelayPeer == route.Guests.PeerID
+		switch {
+		case !already && (!asks || route.chosen(id)):
+			return false, nil
+		case !route.Guests.On:
+			return false, api.Errorf(api.NotAllowed, "This relay takes no guests. Use another gateway.")
+		case already:
+			return true, nil
+		}
+		return true, route.Guests.NewPerAddress.Spend(r)
+	}
+}
+
+// chosen reports whether a DID is allowed, mirrored or hosted here.
+func (g *Gateway) chosen(id did.DID) bool {
+	return g.allowed(id) || g.Content.Rule(id).Mirrored || g.holds(id, func(h store.Head) bool { return h.Kept() && !h.Guest })
+}
+
+// Shows reports whether this gateway would show a DID's site, if it had one.
+func (g *Gateway) Shows(id did.DID) bool {
+	return !g.Content.Rule(id).Blocked && (!g.AllowedOnly || g.chosen(id))
+}
