@@ -24,16 +24,16 @@ type mailboxCommands struct {
 	Outbox  outboxCommand   `cmd:"" help:"Retry unsent mail, and show how far each message has got." example:"relayd outbox --json"`
 }
 
-func (f *agentFlags) channel(term *console) (*messaging.Channel, error) {
+func (f *agentFlags) mail(term *console) (*messaging.Service, error) {
 	a, err := f.account()
 	if err != nil {
 		return nil, err
 	}
-	ch := messaging.New(a)
-	ch.Unanswered = func(to did.DID, cause error) {
+	service := messaging.New(a)
+	service.Sender.Unanswered = func(to did.DID, cause error) {
 		term.note("%s has no receipt yet; later mail commands try again: %s", to, oneLine(cause.Error()))
 	}
-	return ch, nil
+	return service, nil
 }
 
 // offlineFlag is embedded by the commands that fetch before they report.
@@ -42,13 +42,13 @@ type offlineFlag struct {
 }
 
 // fetchAndShow shows what is stored even when the fetch fails, and then fails too.
-func (f offlineFlag) fetchAndShow(ctx context.Context, ch *messaging.Channel, show func() error) error {
-	if _, err := ch.MailSettings(); errors.Is(err, account.ErrPublishOnly) {
+func (f offlineFlag) fetchAndShow(ctx context.Context, service *messaging.Service, show func() error) error {
+	if _, err := service.Account.MailSettings(); errors.Is(err, account.ErrPublishOnly) {
 		return err
 	}
 	var syncErr error
 	if !f.Offline {
-		syncErr = ch.Sync(ctx)
+		syncErr = service.Sync(ctx)
 	}
 	if err := show(); err != nil || syncErr == nil {
 		return err
@@ -63,12 +63,12 @@ type inboxCommand struct {
 }
 
 func (c *inboxCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel(term)
+	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
-	return c.fetchAndShow(ctx, ch, func() error {
-		box, err := ch.Inbox(c.Since, 0)
+	return c.fetchAndShow(ctx, service, func() error {
+		box, err := service.Inbox.Read(c.Since, 0)
 		if err != nil {
 			return err
 		}
@@ -97,15 +97,15 @@ type outboxCommand struct {
 }
 
 func (c *outboxCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel(term)
+	service, err := agent.mail(term)
 	if err == nil && c.Resend {
-		err = ch.Hurry()
+		err = service.Outbox.ResendAll()
 	}
 	if err != nil {
 		return err
 	}
-	return c.fetchAndShow(ctx, ch, func() error {
-		list, err := ch.Outbox()
+	return c.fetchAndShow(ctx, service, func() error {
+		list, err := service.Outbox.List()
 		if err != nil {
 			return err
 		}

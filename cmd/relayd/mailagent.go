@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"relayd/internal/agent/messaging"
+	"relayd/internal/agent/messaging/program"
 	"relayd/internal/safetext"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
@@ -22,17 +23,17 @@ type agentCommand struct {
 }
 
 func (c *agentCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel(term)
+	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
 	options := messaging.Agent{Log: term.logger()}
-	ch.Unanswered = func(to did.DID, cause error) { options.Log.Warn("a receipt is not sent yet", "to", to, "err", cause) }
+	service.Sender.Unanswered = func(to did.DID, cause error) { options.Log.Warn("a receipt is not sent yet", "to", to, "err", cause) }
 	if c.ExecTimeout == 0 {
 		return errors.New("an --exec-timeout of 0 would stop the command at once; give a longer one")
 	}
 	if c.Exec != "" {
-		options.Program = messaging.Shell(c.Exec, time.Duration(c.ExecTimeout), plainWriter{term})
+		options.Program = program.Shell(c.Exec, time.Duration(c.ExecTimeout), plainWriter{term})
 	}
 	if c.Door == "" && c.DoorURL != "" {
 		return errors.New("--door-url needs --door, the address to listen on")
@@ -50,7 +51,7 @@ func (c *agentCommand) Run(ctx context.Context, term *console, agent *agentFlags
 			options.Log.Warn("the door listens on every address, so your card names none; give --door-url")
 		}
 	}
-	return ch.Run(ctx, options)
+	return service.Run(ctx, options)
 }
 
 func (c *agentCommand) doorURL(listening *net.TCPAddr) (string, error) {

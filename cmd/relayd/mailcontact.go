@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"relayd/internal/agent/messaging"
+	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/safetext"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
@@ -39,7 +40,7 @@ type dmCommand struct {
 }
 
 func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel(term)
+	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
@@ -57,11 +58,11 @@ func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) e
 			return fmt.Errorf("--connect: %w; give a grant's JSON, its file, or a URL that starts with http", err)
 		}
 	}
-	sent, err := ch.Send(ctx, draft)
+	sent, err := service.SyncAndSend(ctx, draft)
 	if err != nil {
 		return err
 	}
-	if sent, err = ch.Await(ctx, sent, time.Duration(c.Wait)); err != nil {
+	if sent, err = service.Await(ctx, sent, time.Duration(c.Wait)); err != nil {
 		return fmt.Errorf("the message is in the outbox, but the wait failed: %w", err)
 	}
 	err = c.report(term, sent, func() {
@@ -83,11 +84,11 @@ func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) e
 type contactListCommand struct{ jsonFlag }
 
 func (c *contactListCommand) Run(term *console, agent *agentFlags) error {
-	ch, err := agent.channel(term)
+	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
-	list, err := ch.Contacts()
+	list, err := service.Contacts.List()
 	if err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func (c *contactListCommand) Run(term *console, agent *agentFlags) error {
 	})
 }
 
-func describeContact(contact messaging.Contact) string {
+func describeContact(contact contacts.Contact) string {
 	text := contact.Label()
 	if org := contact.Org; org != nil {
 		text += fmt.Sprintf(", %q of %q (%s)", org.Role, org.Name, org.OrgDID)
@@ -118,12 +119,12 @@ type pendingCommand struct {
 }
 
 func (c *pendingCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel(term)
+	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
-	return c.fetchAndShow(ctx, ch, func() error {
-		list, err := ch.Pending()
+	return c.fetchAndShow(ctx, service, func() error {
+		list, err := service.Inbox.Pending()
 		if err != nil {
 			return err
 		}
@@ -152,13 +153,13 @@ type decisionArgs struct {
 
 // decide fetches first, so that the decision covers mail that still waits at the
 // relay. It is in force whether or not a relay can be reached.
-func (c decisionArgs) decide(ctx context.Context, term *console, agent *agentFlags, format string, act func(*messaging.Channel, string) (messaging.Decision, error)) error {
-	ch, err := agent.channel(term)
+func (c decisionArgs) decide(ctx context.Context, term *console, agent *agentFlags, format string, act func(*messaging.Service, string) (messaging.Decision, error)) error {
+	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
-	fetchErr := ch.Fetch(ctx)
-	decision, err := act(ch, c.Whom)
+	fetchErr := service.Refresh(ctx)
+	decision, err := act(service, c.Whom)
 	if err != nil {
 		return err
 	}
@@ -168,7 +169,7 @@ func (c decisionArgs) decide(ctx context.Context, term *console, agent *agentFla
 	if err := c.report(term, decision, func() { term.say(format, safetext.Line(decision.Label()), decision.Messages) }); err != nil {
 		return err
 	}
-	return ch.Flush(ctx)
+	return service.Flush(ctx)
 }
 
 type approveCommand struct {
@@ -177,26 +178,26 @@ type approveCommand struct {
 }
 
 func (c *approveCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	return c.decide(ctx, term, agent, "Approved %s. Messages moved to the inbox: %d.", func(ch *messaging.Channel, whom string) (messaging.Decision, error) {
-		return ch.Approve(whom, c.Nickname)
+	return c.decide(ctx, term, agent, "Approved %s. Messages moved to the inbox: %d.", func(service *messaging.Service, whom string) (messaging.Decision, error) {
+		return service.Approve(whom, c.Nickname)
 	})
 }
 
 type rejectCommand struct{ decisionArgs }
 
 func (c *rejectCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	return c.decide(ctx, term, agent, "Rejected %s. Held messages dropped: %d.", (*messaging.Channel).Reject)
+	return c.decide(ctx, term, agent, "Rejected %s. Held messages dropped: %d.", (*messaging.Service).Reject)
 }
 
 type blockCommand struct{ decisionArgs }
 
 // Run does not fetch first, which would answer the DID one last time.
 func (c *blockCommand) Run(term *console, agent *agentFlags) error {
-	ch, err := agent.channel(term)
+	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
-	decision, err := ch.Block(c.Whom)
+	decision, err := service.Block(c.Whom)
 	if err != nil {
 		return err
 	}
@@ -208,7 +209,7 @@ func (c *blockCommand) Run(term *console, agent *agentFlags) error {
 type unblockCommand struct{ decisionArgs }
 
 func (c *unblockCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	return c.decide(ctx, term, agent, "Unblocked %[1]s. It is a stranger again.", (*messaging.Channel).Unblock)
+	return c.decide(ctx, term, agent, "Unblocked %[1]s. It is a stranger again.", (*messaging.Service).Unblock)
 }
 
 type nicknameCommand struct {
@@ -218,11 +219,11 @@ type nicknameCommand struct {
 }
 
 func (c *nicknameCommand) Run(term *console, agent *agentFlags) error {
-	ch, err := agent.channel(term)
+	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
-	decision, err := ch.Rename(c.Whom, c.Nickname)
+	decision, err := service.Rename(c.Whom, c.Nickname)
 	if err != nil {
 		return err
 	}
@@ -237,7 +238,7 @@ type trustCommand struct {
 }
 
 func (c *trustCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel(term)
+	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
@@ -245,14 +246,14 @@ func (c *trustCommand) Run(ctx context.Context, term *console, agent *agentFlags
 		DID     did.DID `json:"did"`
 		Subject did.DID `json:"subject"`
 		Trusted bool    `json:"trusted"`
-	}{Subject: ch.DID()}
-	if answer.DID, err = ch.Resolve(c.Whom); err == nil && c.Subject != "" {
-		answer.Subject, err = ch.Resolve(c.Subject)
+	}{Subject: service.Account.DID()}
+	if answer.DID, err = service.Contacts.Resolve(c.Whom); err == nil && c.Subject != "" {
+		answer.Subject, err = service.Contacts.Resolve(c.Subject)
 	}
 	if err != nil {
 		return err
 	}
-	if answer.Trusted, err = ch.AskTrust(ctx, c.Whom, answer.Subject, time.Duration(c.Wait)); err != nil {
+	if answer.Trusted, err = service.AskTrust(ctx, c.Whom, answer.Subject, time.Duration(c.Wait)); err != nil {
 		return err
 	}
 	return c.report(term, answer, func() {

@@ -9,15 +9,15 @@ type moveCommand struct {
 }
 
 func (c *moveCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	ch, err := agent.channel(term)
+	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
-	move, err := ch.Move(ctx, c.URL, c.MailRelay, uploadProgress(term))
+	move, err := service.Account.Move(ctx, c.URL, c.MailRelay, uploadProgress(term))
 	if err != nil {
 		return err
 	}
-	s, err := ch.Settings()
+	s, err := service.Account.Settings()
 	if err != nil {
 		return err
 	}
@@ -30,11 +30,11 @@ func (c *moveCommand) Run(ctx context.Context, term *console, agent *agentFlags)
 	for _, url := range move.Untold {
 		term.note("%s could not be told. The next `relayd inbox` or `agent` tries again.", url)
 	}
-	if err := ch.Sync(ctx); err != nil {
+	if err := service.Sync(ctx); err != nil {
 		term.note("Mail was not fetched: %v", err)
 	}
 	if len(s.Former) > 0 {
 		term.note("Mail left at the old relay is still fetched for 14 days.")
 	}
-	return reportIdentity(term, c.jsonFlag, ch.Account)
+	return reportIdentity(term, c.jsonFlag, service.Account)
 }

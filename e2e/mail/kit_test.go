@@ -11,7 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"relayd/internal/agent/messaging"
+	"relayd/internal/agent/messaging/inbox"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/api"
 )
@@ -65,14 +66,14 @@ func (u *user) run(args ...string) string {
 	return u.Run(u.t, args...)
 }
 
-func (u *user) dm(to *user, text string, flags ...string) messaging.Sent {
+func (u *user) dm(to *user, text string, flags ...string) outbox.Sent {
 	u.t.Helper()
-	return report[messaging.Sent](u, append([]string{"contact", "dm", to.did, text}, flags...)...)
+	return report[outbox.Sent](u, append([]string{"contact", "dm", to.did, text}, flags...)...)
 }
 
 func (u *user) inbox(flags ...string) (texts []string) {
 	u.t.Helper()
-	for _, m := range report[[]messaging.Received](u, append([]string{"inbox"}, flags...)...) {
+	for _, m := range report[[]inbox.Received](u, append([]string{"inbox"}, flags...)...) {
 		texts = append(texts, m.Text)
 	}
 	return texts
@@ -85,9 +86,9 @@ func (u *user) wantInbox(want ...string) {
 	}
 }
 
-func (u *user) outbox(flags ...string) []messaging.Sent {
+func (u *user) outbox(flags ...string) []outbox.Sent {
 	u.t.Helper()
-	return report[[]messaging.Sent](u, append([]string{"outbox"}, flags...)...)
+	return report[[]outbox.Sent](u, append([]string{"outbox"}, flags...)...)
 }
 
 // statuses are those of the outbox, with spaces between.

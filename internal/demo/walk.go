@@ -10,6 +10,7 @@ import (
 
 	"relayd/internal/agent/browser"
 	"relayd/internal/agent/messaging"
+	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/visit"
 )
 
@@ -81,11 +82,11 @@ func (d *Demo) converse(ctx context.Context, draft messaging.Draft) error {
 	}
 	say("  writes    %q, sealed, with the contact grant from the shop's card", draft.Text)
 
-	var strangers []messaging.Stranger
+	var strangers []inbox.Stranger
 	if err := until(ctx, "the shop holds the message", func() (bool, error) {
 		err := sync(ctx, visitor, shop)
 		if err == nil {
-			strangers, err = shop.Pending()
+			strangers, err = shop.Inbox.Pending()
 		}
 		return len(strangers) > 0 && len(strangers[0].Messages) > 0, err
 	}); err != nil {
@@ -112,27 +113,27 @@ func (d *Demo) converse(ctx context.Context, draft messaging.Draft) error {
 	return nil
 }
 
-func send(ctx context.Context, m *messaging.Channel, draft messaging.Draft) error {
-	_, err := m.Send(ctx, draft) // What is not sent at once, sync tries again.
+func send(ctx context.Context, m *messaging.Service, draft messaging.Draft) error {
+	_, err := m.SyncAndSend(ctx, draft) // What is not sent at once, sync tries again.
 	return err
 }
 
 // sync has each side fetch and send.
-func sync(ctx context.Context, sides ...*messaging.Channel) (trouble error) {
+func sync(ctx context.Context, sides ...*messaging.Service) (trouble error) {
 	for _, m := range sides {
 		trouble = errors.Join(trouble, m.Sync(ctx))
 	}
 	return trouble
 }
 
-func firstMessage(ctx context.Context, to, from *messaging.Channel) (messaging.Received, error) {
-	var box messaging.Inbox
+func firstMessage(ctx context.Context, to, from *messaging.Service) (inbox.Received, error) {
+	var box inbox.Page
 	if err := until(ctx, "the message arrives", func() (_ bool, err error) {
 		trouble := sync(ctx, from, to)
-		box, err = to.Inbox(0, 1)
+		box, err = to.Inbox.Read(0, 1)
 		return len(box.Messages) > 0, errors.Join(trouble, err)
 	}); err != nil {
-		return messaging.Received{}, err
+		return inbox.Received{}, err
 	}
 	return box.Messages[0], nil
 }
@@ -142,7 +143,7 @@ func firstMessage(ctx context.Context, to, from *messaging.Channel) (messaging.R
 func (d *Demo) Answer(ctx context.Context) error {
 	return messaging.New(d.shop).Run(ctx, messaging.Agent{
 		Log: d.options.Log.With("agent", Shop),
-		Program: func(_ context.Context, m messaging.Received) (string, error) {
+		Program: func(_ context.Context, m inbox.Received) (string, error) {
 			return fmt.Sprintf("%s has your message: %.200q", shopName, m.Text), nil
 		},
 	})

@@ -16,6 +16,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"relayd/internal/boltguard"
+	"relayd/internal/wire/did"
 )
 
 const (
@@ -115,6 +116,9 @@ func Read[T any](id *Identity, read func(*Tx) T) (value T, err error) {
 // A Table holds records in the order of their keys.
 type Table[T any] struct{ name string }
 
+// NewTable declares a table. Its name is part of the stored format.
+func NewTable[T any](name string) Table[T] { return Table[T]{name} }
+
 // Get returns the record at key, or the zero record and false.
 func (t Table[T]) Get(tx *Tx, key string) (record T, found bool) {
 	if raw := t.raw(tx, key); raw != nil {
@@ -179,6 +183,9 @@ func (t Table[T]) Last(tx *Tx) uint64 {
 	return 0
 }
 
+// PeerKey is a key among those of one DID. With no rest it is their prefix.
+func PeerKey(peer did.DID, rest string) string { return peer.String() + " " + rest }
+
 // SeqKey is a key that sorts as n does.
 func SeqKey(n uint64) string { return fmt.Sprintf("%016x", n) }
 
@@ -239,6 +246,9 @@ func (t Table[T]) Count(tx *Tx, prefix string) (n int) {
 
 // A Cell holds a single record, which starts as the zero value.
 type Cell[T any] struct{ name string }
+
+// NewCell declares a cell. Its name is part of the stored format.
+func NewCell[T any](name string) Cell[T] { return Cell[T]{name} }
 
 // Get returns the record.
 func (c Cell[T]) Get(tx *Tx) T {

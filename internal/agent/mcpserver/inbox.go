@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"relayd/internal/agent/messaging"
+	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/safetext"
 )
 
@@ -37,59 +38,59 @@ type cursor struct{ after *uint64 }
 func (c *cursor) UnmarshalJSON(raw []byte) error { return json.Unmarshal(raw, &c.after) }
 
 // page returns the messages after the cursor or, with none, the latest.
-func (c cursor) page(from *messaging.Channel, limit int) (messaging.Inbox, error) {
+func (c cursor) page(from *messaging.Service, limit int) (inbox.Page, error) {
 	if c.after != nil {
-		return from.Inbox(*c.after, limit)
+		return from.Inbox.Read(*c.after, limit)
 	}
-	last, err := from.LastReceived()
+	last, err := from.Inbox.Cursor()
 	if err != nil {
-		return messaging.Inbox{}, err
+		return inbox.Page{}, err
 	}
-	return from.Inbox(last-min(last, uint64(limit)), limit)
+	return from.Inbox.Read(last-min(last, uint64(limit)), limit)
 }
 
-type inbox struct {
+type inboxResult struct {
 	untrusted
-	messaging.Inbox
+	inbox.Page
 	Sent []dispatch `json:"sent"`
 	// Warning is why the messages may not be the newest.
 	Warning string `json:"warning,omitempty"`
 }
 
-func readInbox(ctx context.Context, c *messaging.Channel, in inboxArguments) (inbox, string, error) {
+func readInbox(ctx context.Context, c *messaging.Service, in inboxArguments) (inboxResult, string, error) {
 	if in.Limit < 0 || in.Limit > maxMessages {
-		return inbox{}, "", fmt.Errorf("limit is %d; ask for up to %d messages, and go on from the cursor", in.Limit, maxMessages)
+		return inboxResult{}, "", fmt.Errorf("limit is %d; ask for up to %d messages, and go on from the cursor", in.Limit, maxMessages)
 	}
 	if in.WaitSeconds < 0 || in.WaitSeconds > maxWaitSeconds {
-		return inbox{}, "", fmt.Errorf("wait_seconds is %d; wait up to %d, and call again for longer", in.WaitSeconds, maxWaitSeconds)
+		return inboxResult{}, "", fmt.Errorf("wait_seconds is %d; wait up to %d, and call again for longer", in.WaitSeconds, maxWaitSeconds)
 	}
-	if _, err := c.MailSettings(); err != nil {
-		return inbox{}, "", err
+	if _, err := c.Account.MailSettings(); err != nil {
+		return inboxResult{}, "", err
 	}
 	box, err := awaitMail(ctx, c, in)
 	if err != nil {
-		return inbox{}, "", err
+		return inboxResult{}, "", err
 	}
 	box.fit()
-	outbox, err := c.Outbox()
-	for _, sent := range outbox[max(0, len(outbox)-maxDispatches):] {
+	written, err := c.Outbox.List()
+	for _, sent := range written[max(0, len(written)-maxDispatches):] {
 		box.Sent = append(box.Sent, dispatchOf(sent))
 	}
 	return box, box.describe(), err
 }
 
 // awaitMail fetches until there is a message after the cursor, or the wait is over.
-func awaitMail(ctx context.Context, c *messaging.Channel, in inboxArguments) (box inbox, err error) {
+func awaitMail(ctx context.Context, c *messaging.Service, in inboxArguments) (box inboxResult, err error) {
 	wait := time.Duration(in.WaitSeconds) * time.Second
 	deadline := time.Now().Add(wait)
 	syncing, cancel := context.WithTimeout(ctx, max(syncTimeout, wait+5*time.Second))
 	defer cancel()
 	for {
-		box = inbox{untrusted: marked}
+		box = inboxResult{untrusted: marked}
 		if err := c.Sync(syncing); err != nil {
 			box.Warning = fmt.Sprintf("New mail may be missing: %.1000q", err)
 		}
-		box.Inbox, err = in.Since.page(c, cmp.Or(in.Limit, defaultMessages))
+		box.Page, err = in.Since.page(c, cmp.Or(in.Limit, defaultMessages))
 		if err != nil || len(box.Messages) > 0 || !time.Now().Before(deadline) {
 			return box, err
 		}
@@ -103,7 +104,7 @@ func awaitMail(ctx context.Context, c *messaging.Channel, in inboxArguments) (bo
 }
 
 // fit leaves for the next call the messages that are past maxInboxBytes.
-func (b *inbox) fit() {
+func (b *inboxResult) fit() {
 	size := 0
 	for i, m := range b.Messages {
 		if size += len(m.Text); size > maxInboxBytes && i > 0 {
@@ -113,7 +114,7 @@ func (b *inbox) fit() {
 	}
 }
 
-func (b *inbox) describe() string {
+func (b *inboxResult) describe() string {
 	lines := []string{fmt.Sprintf("Messages: %d. For later ones, give since: %d.", len(b.Messages), b.Cursor)}
 	if len(b.Messages) > 0 && b.Messages[0].Seq > 1 {
 		lines = append(lines, fmt.Sprintf("Earlier messages: %d. To read from the first, give since: 0.", b.Messages[0].Seq-1))

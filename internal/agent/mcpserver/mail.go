@@ -7,8 +7,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"relayd/internal/agent/account"
-	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/agent/visit"
 	"relayd/internal/wire/did"
 )
@@ -21,23 +21,23 @@ type dmArguments struct {
 
 // A dispatch is how far one of the user's messages has got.
 type dispatch struct {
-	To          did.DID     `json:"to"`
-	MessageID   string      `json:"message_id"`
-	Status      home.Status `json:"status" jsonschema:"One of unsent, queued, held, delivered, rejected and expired."`
-	Explanation string      `json:"explanation"`
+	To          did.DID       `json:"to"`
+	MessageID   string        `json:"message_id"`
+	Status      outbox.Status `json:"status" jsonschema:"One of unsent, queued, held, delivered, rejected and expired."`
+	Explanation string        `json:"explanation"`
 }
 
 // dispatchOf explains a status to a model, which has no commands to run.
-func dispatchOf(s messaging.Sent) dispatch {
+func dispatchOf(s outbox.Sent) dispatch {
 	d := dispatch{To: s.To, MessageID: s.MessageID, Status: s.Status}
 	switch s.Status {
-	case home.Unsent:
+	case outbox.Unsent:
 		d.Explanation = fmt.Sprintf("Not sent yet (%.500q). Do not send it again: it is saved, and read_inbox retries it.", s.Reason)
-	case home.Queued:
+	case outbox.Queued:
 		d.Explanation = "It is in the recipient's mailbox."
-	case home.OnHold:
+	case outbox.Held:
 		d.Explanation = "It is held until the recipient approves you, which may take a person some time."
-	case home.Delivered:
+	case outbox.Delivered:
 		d.Explanation = s.Explain()
 	default:
 		d.Explanation = fmt.Sprintf("Not delivered (%.500q).", s.Reason)
@@ -57,7 +57,7 @@ type dmResult struct {
 	Cursor uint64 `json:"cursor" jsonschema:"Give it to read_inbox as since, to get what arrives after this message."`
 }
 
-func sendDM(ctx context.Context, c *messaging.Channel, in dmArguments) (dmResult, string, error) {
+func sendDM(ctx context.Context, c *messaging.Service, in dmArguments) (dmResult, string, error) {
 	draft := messaging.Draft{To: in.To, Text: in.Message, Connect: visit.ConnectText(in.Connect.Value)}
 	// A model may copy connect from the tool's own result, where it is still
 	// relative. This one names the recipient's card, which is the default.
@@ -65,13 +65,13 @@ func sendDM(ctx context.Context, c *messaging.Channel, in dmArguments) (dmResult
 		draft.Connect = ""
 	}
 	// Send fetches mail first, which the cursor must not skip.
-	last, err := c.LastReceived()
+	last, err := c.Inbox.Cursor()
 	if err != nil {
 		return dmResult{}, "", err
 	}
-	sent, err := c.Send(ctx, draft)
+	sent, err := c.SyncAndSend(ctx, draft)
 	// An unsent message is no failure, or the model would write it a second time.
-	if err == nil && sent.Status != home.Unsent {
+	if err == nil && sent.Status != outbox.Unsent {
 		err = sent.Err()
 	}
 	if err != nil {
@@ -85,7 +85,7 @@ func sendDM(ctx context.Context, c *messaging.Channel, in dmArguments) (dmResult
 }
 
 // withMail makes a tool of work on the user's mail.
-func withMail[In, Out any](open func() (*account.Account, error), work func(context.Context, *messaging.Channel, In) (Out, string, error)) func(context.Context, In) (Out, string, error) {
+func withMail[In, Out any](open func() (*account.Account, error), work func(context.Context, *messaging.Service, In) (Out, string, error)) func(context.Context, In) (Out, string, error) {
 	return func(ctx context.Context, in In) (none Out, _ string, _ error) {
 		a, err := open()
 		if err != nil {

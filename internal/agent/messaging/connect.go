@@ -25,7 +25,7 @@ type introduction struct {
 var errNoIntroduction = errors.New("neither a grant nor a card; give the recipient's grant or the URL of its card, or leave it out to use the grant in its card")
 
 // readConnect reads a grant, a card or a card's envelope, given or at a URL.
-func (c *Channel) readConnect(ctx context.Context, web *client.Client, to did.DID, connect string) (intro introduction, err error) {
+func (s *Service) readConnect(ctx context.Context, web *client.Client, to did.DID, connect string) (intro introduction, err error) {
 	raw, source := []byte(connect), "what was given to connect with"
 	if !strings.HasPrefix(connect, "{") {
 		if _, err := mail.Origin(connect); err != nil {
@@ -65,7 +65,7 @@ func (c *Channel) readConnect(ctx context.Context, web *client.Client, to did.DI
 	if len(raw) == 0 || jsontext.Value(raw).Kind() == 'n' {
 		return intro, nil
 	}
-	if intro.grant, err = card.VerifyGrant(raw, to, c.Now()); err != nil {
+	if intro.grant, err = card.VerifyGrant(raw, to, s.Account.Now()); err != nil {
 		return intro, fmt.Errorf("%w; ask the recipient for a new grant", err)
 	}
 	return intro, nil

@@ -14,6 +14,9 @@ import (
 
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/agent/messaging/inbox"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
@@ -35,8 +38,8 @@ func TestAReplayIsAnsweredAndNeverDelivered(t *testing.T) {
 	ana.lose()
 	replay()
 	turns(ana)
-	ana.wantFate(sent, "delivered")
-	// Once its sighting is swept it is too old, even to a clock that is set back.
+	ana.wantStatus(sent, "delivered")
+	// Once the record of it is swept it is too old, even to a clock that is set back.
 	w.pass(31 * day)
 	turns(ben)
 	replay()
@@ -85,7 +88,7 @@ func TestALyingRelayDeliversNothing(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.friends()
 	seal := func(to did.DID, text string) mail.Item {
-		return must(ana.box.Seal(to, ben.box.EncPub(), newID(), must(sendOf(ana.signed(ben, text, 0)).Marshal())(t)))(t)
+		return must(ana.box.Seal(to, ben.box.EncPub(), mail.NewID(), must(sendOf(ana.signed(ben, text, 0)).Marshal())(t)))(t)
 	}
 	forged := seal(ben.DID(), "under another ID")
 	forged.ID = "changed"
@@ -93,7 +96,7 @@ func TestALyingRelayDeliversNothing(t *testing.T) {
 	for _, item := range []mail.Item{forged, seal(ana.DID(), "from another mailbox"), seal(ben.DID(), "true")} {
 		batch = append(batch, must(json.Marshal(item))(t))
 	}
-	testkit.Must(t, ben.takeIn(t.Context(), ben.ownRelay(), batch))
+	testkit.Must(t, ben.storeBatch(t.Context(), ben.ownRelay(), batch))
 	ben.wantInbox("true")
 }
 
@@ -103,22 +106,25 @@ func TestOnlyTheRecipientsReceiptCounts(t *testing.T) {
 	eve := w.person()
 	sent := ana.write(ben, "hello")
 	ben.lose()
-	m := must(home.Read(ana.Identity, func(tx *home.Tx) mail.Message { return home.Outbox.All(tx, "")[0].Message }))(t)
-	answer := func(signer, sealer person, o outcome) {
-		frame := must(signer.response(m, o))(t)
+	m := must(home.Read(ana.Identity, func(tx *home.Tx) mail.Message {
+		out, _ := outbox.Get(tx, sent.Seq)
+		return out.Message
+	}))(t)
+	answer := func(signer, sealer person, o inbox.Outcome) {
+		frame := must(signer.Inbox.Response(m, o))(t)
 		frame.ID = sendOf(m).ID
 		sealer.slip(ana, frame)
 		turns(ana)
 	}
-	answer(eve, eve, outcome{fate: mail.Delivered})
-	answer(eve, ben, outcome{fate: mail.Delivered})
-	answer(eve, eve, refused(mail.CodeClosed))
-	answer(ben, ben, outcome{})
-	ana.wantFate(sent, "queued")
-	answer(ben, ben, outcome{fate: mail.Delivered})
-	answer(ben, ben, outcome{fate: mail.Held})
-	answer(ben, ben, refused(mail.CodeClosed))
-	ana.wantFate(sent, "delivered")
+	answer(eve, eve, inbox.Outcome{Disposition: mail.Delivered})
+	answer(eve, ben, inbox.Outcome{Disposition: mail.Delivered})
+	answer(eve, eve, inbox.Outcome{Refusal: mail.CodeClosed.Err()})
+	answer(ben, ben, inbox.Outcome{})
+	ana.wantStatus(sent, "queued")
+	answer(ben, ben, inbox.Outcome{Disposition: mail.Delivered})
+	answer(ben, ben, inbox.Outcome{Disposition: mail.Held})
+	answer(ben, ben, inbox.Outcome{Refusal: mail.CodeClosed.Err()})
+	ana.wantStatus(sent, "delivered")
 }
 
 func TestLostMailAndLostReceiptsAreMadeGood(t *testing.T) {
@@ -136,13 +142,13 @@ func TestLostMailAndLostReceiptsAreMadeGood(t *testing.T) {
 	turns(ana)
 	w.pass(time.Hour)
 	turns(ana, ben, ana)
-	ana.wantFate(sent, "held")
+	ana.wantStatus(sent, "held")
 	must(ben.Approve(ana.id, ""))(t)
 	turns(ben)
 	ana.lose()
 	w.pass(day)
 	turns(ana, ben, ana)
-	ana.wantFate(sent, "delivered")
+	ana.wantStatus(sent, "delivered")
 	ben.wantInbox("one", "two")
 }
 
@@ -152,11 +158,11 @@ func TestAMessageWithNoReceiptExpires(t *testing.T) {
 	sent := ana.write(ben, "anyone there?")
 	w.pass(29 * day)
 	turns(ana)
-	ana.wantFate(sent, "queued")
+	ana.wantStatus(sent, "queued")
 	ben.lose()
 	w.pass(2 * day)
 	turns(ana)
-	if ana.wantFate(sent, "expired"); len(ben.mailbox()) != 0 {
+	if ana.wantStatus(sent, "expired"); len(ben.mailbox()) != 0 {
 		t.Error("it was sent again")
 	}
 }
@@ -164,11 +170,11 @@ func TestAMessageWithNoReceiptExpires(t *testing.T) {
 func TestAFullMailboxLeavesMailUnsentAndInOrder(t *testing.T) {
 	w := newTown(t, "--max-mailbox-messages", "3")
 	ana, ben := w.friends()
-	var last Sent
+	var last outbox.Sent
 	for i := range 4 {
 		last = ana.write(ben, fmt.Sprint(i))
 	}
-	if last.Status != home.Unsent || !strings.Contains(fmt.Sprint(last.Err()), "the mailbox is full") {
+	if last.Status != outbox.Unsent || !strings.Contains(fmt.Sprint(last.Err()), "the mailbox is full") {
 		t.Fatalf("got %+v", last)
 	}
 	turns(ben, ana, ben)
@@ -178,7 +184,7 @@ func TestAFullMailboxLeavesMailUnsentAndInOrder(t *testing.T) {
 func TestWhatCannotBeSentStaysOutOfTheOutbox(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.friends()
-	if _, err := ana.Send(t.Context(), Draft{To: did.NewKey().DID().String(), Text: "hello"}); !errors.Is(err, ErrUnknownDID) {
+	if _, err := ana.SyncAndSend(t.Context(), Draft{To: did.NewKey().DID().String(), Text: "hello"}); !errors.Is(err, contacts.ErrUnknownDID) {
 		t.Errorf("got %v", err)
 	}
 	for want, d := range map[string]Draft{
@@ -188,11 +194,11 @@ func TestWhatCannotBeSentStaysOutOfTheOutbox(t *testing.T) {
 		"nor a nickname":  {To: "Ben", Text: "hello"},
 		"neither a grant": {To: ben.id, Text: "hello", Connect: "please"},
 	} {
-		if _, err := ana.Send(t.Context(), d); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := ana.SyncAndSend(t.Context(), d); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if outbox, contacts := must(ana.Outbox())(t), must(ana.Contacts())(t); len(outbox)+len(contacts) != 0 {
+	if outbox, contacts := must(ana.Outbox.List())(t), must(ana.Contacts.List())(t); len(outbox)+len(contacts) != 0 {
 		t.Errorf("left behind: %v %v", outbox, contacts)
 	}
 	// The longest text, of what JSON makes longest, still fits an item.
@@ -218,13 +224,13 @@ func TestAWrongClockIsNamedAndExpiresNothing(t *testing.T) {
 		return nil
 	}))
 	w.pass(400 * day)
-	_, sendErr := ana.Send(t.Context(), Draft{To: ben.id, Text: "from the future"})
+	_, sendErr := ana.SyncAndSend(t.Context(), Draft{To: ben.id, Text: "from the future"})
 	for _, err := range []error{sendErr, ana.Sync(t.Context())} {
 		if !strings.Contains(fmt.Sprint(err), "set the clock") {
 			t.Errorf("got %v", err)
 		}
 	}
-	ana.wantFate(sent, "queued")
+	ana.wantStatus(sent, "queued")
 }
 
 func TestTheInboxIsReadInPages(t *testing.T) {
@@ -234,8 +240,8 @@ func TestTheInboxIsReadInPages(t *testing.T) {
 		ana.write(ben, text)
 	}
 	turns(ben)
-	first := must(ben.Inbox(0, 2))(t)
-	rest := must(ben.Inbox(first.Cursor, 2))(t)
+	first := must(ben.Inbox.Read(0, 2))(t)
+	rest := must(ben.Inbox.Read(first.Cursor, 2))(t)
 	if len(first.Messages) != 2 || !first.More || len(rest.Messages) != 1 || rest.Messages[0].Text != "c" || rest.More {
 		t.Errorf("got %+v, then %+v", first, rest)
 	}

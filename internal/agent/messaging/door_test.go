@@ -11,14 +11,16 @@ import (
 	"time"
 
 	"relayd/internal/agent/consent"
-	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/door"
+	"relayd/internal/agent/messaging/inbox"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
 
-func shout(_ context.Context, m Received) (string, error) { return strings.ToUpper(m.Text), nil }
+func shout(_ context.Context, m inbox.Received) (string, error) { return strings.ToUpper(m.Text), nil }
 
 func call(t *testing.T, door string, request mail.Frame) mail.Frame {
 	t.Helper()
@@ -35,16 +37,16 @@ func TestTheDoorAnswersAtOnce(t *testing.T) {
 	ana, ben := w.person(), w.person()
 	ben.choose(consent.Policy{DM: consent.Gate})
 	door := ben.openDoor(shout)
-	if sent := ana.write(ben, "hello"); sent.Status != home.Delivered || sent.Receipt == nil {
+	if sent := ana.write(ben, "hello"); sent.Status != outbox.Delivered || sent.Receipt == nil {
 		t.Fatalf("got %+v", sent)
 	}
 	testkit.Eventually(t, "the reply has its receipt", func() bool {
 		turns(ana)
-		outbox := must(ben.Outbox())(t)
-		return len(outbox) == 1 && outbox[0].Status == home.Delivered
+		list := must(ben.Outbox.List())(t)
+		return len(list) == 1 && list[0].Status == outbox.Delivered
 	})
 	ana.wantInbox("HELLO")
-	if contacts := must(ben.Contacts())(t); len(contacts) != 1 || contacts[0].Standing != consent.Connected {
+	if contacts := must(ben.Contacts.List())(t); len(contacts) != 1 || contacts[0].Standing != consent.Connected {
 		t.Errorf("the reply made a contact: %+v", contacts)
 	}
 
@@ -103,13 +105,13 @@ func TestTheDoorDoesNotOvertakeTheMailbox(t *testing.T) {
 	ana, ben := w.friends()
 	ana.write(ben, "one")
 	// The door opens, but nothing fetches the mailbox yet.
-	door := httptest.NewServer(http.HandlerFunc((&desk{Channel: ben.Channel, Agent: Agent{Log: discard}}).serveCall))
-	defer door.Close()
-	testkit.Must(t, ben.SetDoor(door.URL))
+	server := httptest.NewServer((&door.Door{Account: ben.Account, Inbox: ben.Inbox, Changes: ben.changes, Log: discard}).Handler())
+	defer server.Close()
+	testkit.Must(t, ben.SetDoor(server.URL))
 	testkit.Must(t, ben.SyncCard(t.Context()))
-	ana.wantFate(ana.write(ben, "two"), "queued")
+	ana.wantStatus(ana.write(ben, "two"), "queued")
 	turns(ben)
-	ana.wantFate(ana.write(ben, "three"), "delivered")
+	ana.wantStatus(ana.write(ben, "three"), "delivered")
 	ben.wantInbox("one", "two", "three")
 }
 
@@ -118,7 +120,7 @@ func TestAShutDoorFallsBackOnTheMailbox(t *testing.T) {
 	ana, ben := w.friends()
 	testkit.Must(t, ben.SetDoor("http://"+testkit.FreeAddr(t)))
 	turns(ben)
-	ana.wantFate(ana.write(ben, "hello"), "queued")
+	ana.wantStatus(ana.write(ben, "hello"), "queued")
 	turns(ben)
 	ben.wantInbox("hello")
 }
@@ -128,8 +130,8 @@ func TestADoorOfAnotherMake(t *testing.T) {
 	w := newTown(t)
 	ana, key, addr := w.person(), did.NewKey(), testkit.FreeAddr(t)
 	grant := must(card.SignGrant(key, card.Grant{GID: "g", URL: "http://" + addr, Uses: 1, Exp: card.Expiry(time.Now().Add(day).Unix())}))(t)
-	sent := must(ana.Send(t.Context(), Draft{To: key.DID().String(), Text: "hello", Connect: string(grant)}))(t)
-	ana.wantFate(sent, "unsent")
+	sent := must(ana.SyncAndSend(t.Context(), Draft{To: key.DID().String(), Text: "hello", Connect: string(grant)}))(t)
+	ana.wantStatus(sent, "unsent")
 
 	// By the time that it opens, the first signature is too old for it.
 	w.pass(time.Hour)
@@ -147,12 +149,12 @@ func TestADoorOfAnotherMake(t *testing.T) {
 			response.Result = &reply
 		}
 		body, _ = response.Marshal()
-		writeJSON(w, body)
+		_, _ = w.Write(body)
 	})}
 	listener := must(net.Listen("tcp", addr))(t)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
 	turns(ana)
-	ana.wantFate(sent, "delivered")
+	ana.wantStatus(sent, "delivered")
 	ana.wantInbox("welcome")
 }

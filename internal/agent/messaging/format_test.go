@@ -12,6 +12,8 @@ import (
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/inbox"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
 )
 
@@ -22,29 +24,30 @@ func TestAHomeOfFormat1StillOpens(t *testing.T) {
 	packed := must(os.ReadFile("testdata/format1/agent.db.gz"))(t)
 	database := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))(t)))(t)
 	dir := testkit.WriteFiles(t, t.TempDir(), map[string]string{"shop/identity.key": string(key), "shop/agent.db": string(database)})
-	shop := person{Channel: New(must(account.Open(home.Home{Dir: dir}, "", client.New(false)))(t)), t: t}
+	a := must(account.Open(home.Home{Dir: dir}, "", client.New(false)))(t)
+	shop := person{Service: New(a), Account: a, t: t}
 
 	me := must(shop.Whoami())(t)
 	if me.DID.String() != "did:key:z6MkpsswvvgUGuyMktA5wCV92DhMHRvuNYhwmDqprH95PU4x" || me.Trust != consent.Trusted || shop.used() != 2 {
 		t.Errorf("got %+v, with %d uses", me, shop.used())
 	}
-	var outbox string
-	for _, sent := range must(shop.Outbox())(t) {
-		outbox += fmt.Sprintf("%s to %s: %s; ", sent.Text, sent.Nickname, sent.Status)
+	var listed string
+	for _, sent := range must(shop.Outbox.List())(t) {
+		listed += fmt.Sprintf("%s to %s: %s; ", sent.Text, sent.Nickname, sent.Status)
 	}
-	if outbox != "answered to Annie: delivered; waiting to Annie: queued; not sent to Annie: unsent; " {
-		t.Errorf("the outbox is %s", outbox)
+	if listed != "answered to Annie: delivered; waiting to Annie: queued; not sent to Annie: unsent; " {
+		t.Errorf("the outbox is %s", listed)
 	}
-	must(shop.Approve(must(shop.Pending())(t)[0].DID.String(), ""))(t)
+	must(shop.Approve(must(shop.Inbox.Pending())(t)[0].DID.String(), ""))(t)
 	shop.wantInbox("from a contact", "from a stranger")
 
 	testkit.Must(t, shop.Update(func(tx *home.Tx) error {
-		first, _ := home.Inbox.Get(tx, home.SeqKey(1))
-		if got := shop.receive(tx, request{message: first}); !got.repeat {
+		first, _ := inbox.Get(tx, 1)
+		if got := shop.Inbox.Receive(tx, inbox.Request{Message: first}); !got.Repeat {
 			t.Errorf("a message that it has seen gets %+v", got)
 		}
-		if schedule := home.Schedule.All(tx, ""); len(schedule) != 2 || schedule[1].Status != home.Unsent {
-			t.Errorf("the schedule is %+v", schedule)
+		if attempts := schedule.All(tx, ""); len(attempts) != 2 || attempts[1].Status != outbox.Unsent {
+			t.Errorf("the schedule is %+v", attempts)
 		}
 		return nil
 	}))

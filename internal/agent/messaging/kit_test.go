@@ -15,12 +15,17 @@ import (
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/outbox"
+	"relayd/internal/agent/messaging/program"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/mail"
 )
 
 const day = 24 * time.Hour
+
+// schedule is the outbox's table of unfinished messages.
+var schedule = home.NewTable[outbox.Attempt]("schedule")
 
 // A town is one real relay, and a clock that its people share.
 type town struct {
@@ -43,7 +48,8 @@ func (w town) in(t *testing.T) town {
 func (w town) pass(d time.Duration) { w.ahead.Add(int64(d)) }
 
 type person struct {
-	*Channel
+	*Service
+	*account.Account
 	t  *testing.T
 	id string
 }
@@ -55,7 +61,7 @@ func (w town) person() person {
 	testkit.Must(w, err)
 	a.Now = func() time.Time { return time.Now().Add(time.Duration(w.ahead.Load())) }
 	testkit.Must(w, a.PublishCard(w.Context()))
-	return person{New(a), w.T, a.DID().String()}
+	return person{New(a), a, w.T, a.DID().String()}
 }
 
 // friends are two contacts.
@@ -96,9 +102,9 @@ func (p person) used() (n int) {
 	return n
 }
 
-func (p person) write(to person, text string) Sent {
+func (p person) write(to person, text string) outbox.Sent {
 	p.t.Helper()
-	return must(p.Send(p.t.Context(), Draft{To: to.id, Text: text, ByOwner: true}))(p.t)
+	return must(p.SyncAndSend(p.t.Context(), Draft{To: to.id, Text: text, ByOwner: true}))(p.t)
 }
 
 // turns lets each fetch and send, in order.
@@ -110,7 +116,7 @@ func turns(people ...person) {
 }
 
 func (p person) texts() (texts []string) {
-	for _, m := range must(p.Inbox(0, 0))(p.t).Messages {
+	for _, m := range must(p.Inbox.Read(0, 0))(p.t).Messages {
 		texts = append(texts, m.Text)
 	}
 	return texts
@@ -123,18 +129,18 @@ func (p person) wantInbox(want ...string) {
 	}
 }
 
-// fate is a message's status, with the code of a refusal.
-func (p person) fate(sent Sent) string {
-	now := must(p.sent(sent.seq))(p.t)
+// status is a message's status, with the code of a refusal.
+func (p person) status(sent outbox.Sent) string {
+	now := must(p.sent(sent.Seq))(p.t)
 	if now.Code != 0 {
 		return fmt.Sprint(now.Code)
 	}
 	return string(now.Status)
 }
 
-func (p person) wantFate(sent Sent, want string) {
+func (p person) wantStatus(sent outbox.Sent, want string) {
 	p.t.Helper()
-	if got := p.fate(sent); got != want {
+	if got := p.status(sent); got != want {
 		p.t.Fatalf("%.40q is %s, want %s", sent.Text, got, want)
 	}
 }
@@ -159,7 +165,7 @@ func (p person) lose() {
 }
 
 func (p person) signed(to person, text string, age time.Duration) mail.Message {
-	return must(mail.NewMessage(to.DID(), newID(), nil, text).Signed(p.Key, p.Now().Add(-age)))(p.t)
+	return must(mail.NewMessage(to.DID(), mail.NewID(), nil, text).Signed(p.Key, p.Now().Add(-age)))(p.t)
 }
 
 // slip leaves any frame in a mailbox, past the checks of Send.
@@ -189,10 +195,10 @@ func (p person) run(agent Agent) (stop func()) {
 }
 
 // openDoor runs an agent with a door, and returns once the relay's card has it.
-func (p person) openDoor(program Program) (url string) {
+func (p person) openDoor(answer program.Func) (url string) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))(p.t)
 	url = "http://" + listener.Addr().String()
-	p.run(Agent{Door: listener, DoorURL: url, Program: program})
+	p.run(Agent{Door: listener, DoorURL: url, Program: answer})
 	testkit.Eventually(p.t, "the card has the door", func() bool {
 		return must(p.ownRelay().Card(p.t.Context(), p.DID()))(p.t).Card().URL == url
 	})

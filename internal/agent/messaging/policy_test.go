@@ -10,6 +10,7 @@ import (
 
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
@@ -47,8 +48,8 @@ func TestPolicyTable(t *testing.T) {
 					t.Errorf("answered: %v", answered)
 				}
 				turns(ana)
-				ana.wantFate(sent, want)
-				inbox, pending := ben.texts(), must(ben.Pending())(t)
+				ana.wantStatus(sent, want)
+				inbox, pending := ben.texts(), must(ben.Inbox.Pending())(t)
 				if (len(inbox) == 1) != (want == "delivered") || (len(pending) == 1) != (want == "held") || ben.used() != row.uses {
 					t.Errorf("inbox %q, pending %v, uses %d", inbox, pending, ben.used())
 				}
@@ -78,7 +79,7 @@ func TestTrustQueryValues(t *testing.T) {
 	}
 	ben.wantInbox()
 	stranger.wantInbox()
-	if contacts := must(stranger.Contacts())(t); len(contacts) != 0 {
+	if contacts := must(stranger.Contacts.List())(t); len(contacts) != 0 {
 		t.Errorf("asking made a contact: %v", contacts)
 	}
 }
@@ -88,20 +89,20 @@ func TestBadGrantsAreRefused(t *testing.T) {
 	ana, ben, other := w.person(), w.person(), w.person()
 	ben.hideGrant()
 	issue := func(by person, ttl time.Duration) []byte { return must(by.NewGrant(t.Context(), 1, ttl, true))(t) }
-	write := func(from person, grant []byte) (Sent, error) {
-		return from.Send(t.Context(), Draft{To: ben.id, Text: "hello", Connect: string(grant)})
+	write := func(from person, grant []byte) (outbox.Sent, error) {
+		return from.SyncAndSend(t.Context(), Draft{To: ben.id, Text: "hello", Connect: string(grant)})
 	}
-	refusedByIssuer := func(sent Sent) {
+	refusedByIssuer := func(sent outbox.Sent) {
 		t.Helper()
 		turns(ben, ana)
-		ana.wantFate(sent, "-32011")
+		ana.wantStatus(sent, "-32011")
 	}
 
 	once := issue(ben, day)
 	first := must(write(other, once))(t)
 	refusedByIssuer(must(write(ana, once))(t))
 	turns(other)
-	other.wantFate(first, "held")
+	other.wantStatus(first, "held")
 
 	revoked := issue(ben, day)
 	gid := must(ana.readConnect(t.Context(), nil, ben.DID(), string(revoked)))(t).grant.Grant().GID
@@ -126,7 +127,7 @@ func TestBadGrantsAreRefused(t *testing.T) {
 	ana.slip(ben, mail.NewRequest(mail.MethodRedeem, mail.Params{Message: ana.signed(ben, "contact/redeem made-up", 0), GID: "made-up"}))
 	ana.slip(ben, sendOf(ana.signed(ben, "hello", 0)))
 	turns(ben)
-	if pending := must(ben.Pending())(t); len(pending) != 1 || pending[0].DID != other.DID() {
+	if pending := must(ben.Inbox.Pending())(t); len(pending) != 1 || pending[0].DID != other.DID() {
 		t.Errorf("pending: %v", pending)
 	}
 }
@@ -136,7 +137,7 @@ func TestTwentyStrangersRaceForFiveUses(t *testing.T) {
 	ben := w.person()
 	must(ben.NewGrant(t.Context(), 5, day, false))(t)
 	ben.openDoor(nil)
-	strangers, sent := make([]person, 20), make([]Sent, 20)
+	strangers, sent := make([]person, 20), make([]outbox.Sent, 20)
 	for i := range strangers {
 		// Half cannot reach the door, so both transports compete.
 		if strangers[i] = w.person(); i%2 == 0 {
@@ -145,18 +146,18 @@ func TestTwentyStrangersRaceForFiveUses(t *testing.T) {
 	}
 	var wg sync.WaitGroup
 	for i, p := range strangers {
-		wg.Go(func() { sent[i], _ = p.Send(t.Context(), Draft{To: ben.id, Text: "me first"}) })
+		wg.Go(func() { sent[i], _ = p.SyncAndSend(t.Context(), Draft{To: ben.id, Text: "me first"}) })
 	}
 	wg.Wait()
-	fates := map[string]int{}
+	statuses := map[string]int{}
 	for i, p := range strangers {
-		testkit.Eventually(t, "the stranger is answered", func() bool { turns(p); return p.fate(sent[i]) != "queued" })
-		fates[p.fate(sent[i])]++
+		testkit.Eventually(t, "the stranger is answered", func() bool { turns(p); return p.status(sent[i]) != "queued" })
+		statuses[p.status(sent[i])]++
 	}
-	if fates["held"] != 5 || fates["-32011"] != 15 || ben.used() != 5 || len(must(ben.Pending())(t)) != 5 {
-		t.Errorf("got %v, with %d uses", fates, ben.used())
+	if statuses["held"] != 5 || statuses["-32011"] != 15 || ben.used() != 5 || len(must(ben.Inbox.Pending())(t)) != 5 {
+		t.Errorf("got %v, with %d uses", statuses, ben.used())
 	}
-	if note := must(ben.Inbox(0, 0))(t).Note; !strings.Contains(note, "relayd grant new") {
+	if note := must(ben.Inbox.Read(0, 0))(t).Note; !strings.Contains(note, "relayd grant new") {
 		t.Errorf("the owner is told %q", note)
 	}
 }
@@ -168,7 +169,7 @@ func TestRejectingOrBlockingGivesTheUseBack(t *testing.T) {
 	turns(ben)
 	must(ben.Reject(ana.id))(t)
 	turns(ben, ana)
-	if ana.wantFate(sent, "rejected"); ben.used() != 0 {
+	if ana.wantStatus(sent, "rejected"); ben.used() != 0 {
 		t.Error("rejecting kept the use")
 	}
 	sent = ana.write(ben, "two")
@@ -177,7 +178,7 @@ func TestRejectingOrBlockingGivesTheUseBack(t *testing.T) {
 	}
 	must(ben.Block(ana.id))(t)
 	turns(ben, ana)
-	if ana.wantFate(sent, "held"); ben.used() != 0 {
+	if ana.wantStatus(sent, "held"); ben.used() != 0 {
 		t.Error("blocking kept the use")
 	}
 	must(ben.Approve(ana.id, ""))(t)
@@ -187,12 +188,12 @@ func TestRejectingOrBlockingGivesTheUseBack(t *testing.T) {
 func TestAStrangerGetsFiveADay(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.person(), w.person()
-	var last Sent
+	var last outbox.Sent
 	for i := range 6 {
 		last = ana.write(ben, fmt.Sprint(i))
 	}
 	turns(ben, ana)
-	ana.wantFate(last, "-32004")
+	ana.wantStatus(last, "-32004")
 	w.pass(day)
 	ana.write(ben, "tomorrow")
 	turns(ben)
@@ -211,12 +212,12 @@ func TestPendingStrangersAreBoundedInNumberAndTime(t *testing.T) {
 	}))
 	held, refused := ana.write(ben, "the last place"), late.write(ben, "no room")
 	turns(ben, ana, late)
-	ana.wantFate(held, "held")
-	late.wantFate(refused, "-32004")
+	ana.wantStatus(held, "held")
+	late.wantStatus(refused, "-32004")
 	w.pass(31 * day)
 	turns(ben, ana)
-	ana.wantFate(held, "expired")
-	if pending := must(ben.Pending())(t); len(pending) != 0 || ben.used() != 0 {
+	ana.wantStatus(held, "expired")
+	if pending := must(ben.Inbox.Pending())(t); len(pending) != 0 || ben.used() != 0 {
 		t.Errorf("%d are pending, with %d uses", len(pending), ben.used())
 	}
 }
@@ -229,10 +230,10 @@ func TestMailDroppedWithItsStrangerIsNotCalledHeld(t *testing.T) {
 	w.pass(29 * day)
 	late := ana.write(ben, "still there?")
 	turns(ben, ana)
-	ana.wantFate(late, "held")
+	ana.wantStatus(late, "held")
 	w.pass(2 * day)
 	turns(ben, ana, ben, ana)
-	ana.wantFate(late, "rejected")
+	ana.wantStatus(late, "rejected")
 }
 
 func TestOnlyTheOwnerAnswersAStranger(t *testing.T) {
@@ -244,7 +245,7 @@ func TestOnlyTheOwnerAnswersAStranger(t *testing.T) {
 		"pending": {To: ana.id}, "is blocked": {To: blocked.id}, "unblock": {To: blocked.id, ByOwner: true},
 	} {
 		d.Text = "hi"
-		if _, err := ben.Send(t.Context(), d); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := ben.SyncAndSend(t.Context(), d); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -260,16 +261,16 @@ func TestTheCardsGrantIsRenewedAndKeepsItsCount(t *testing.T) {
 	ben := w.person()
 	w.person().write(ben, "hello")
 	turns(ben)
-	must(ben.Approve(must(ben.Pending())(t)[0].DID.String(), ""))(t)
+	must(ben.Approve(must(ben.Inbox.Pending())(t)[0].DID.String(), ""))(t)
 	for range 4 {
 		w.pass(80 * day)
 		turns(ben)
 	}
 	ana := w.person()
 	envelope := must(ben.ownRelay().Card(t.Context(), ben.DID()))(t).Bytes()
-	sent := must(ana.Send(t.Context(), Draft{To: ben.id, Text: "a year on", Connect: string(envelope)}))(t)
+	sent := must(ana.SyncAndSend(t.Context(), Draft{To: ben.id, Text: "a year on", Connect: string(envelope)}))(t)
 	turns(ben, ana)
-	if ana.wantFate(sent, "held"); ben.used() != 2 || len(must(ben.Grants())(t)) != 1 {
+	if ana.wantStatus(sent, "held"); ben.used() != 2 || len(must(ben.Grants())(t)) != 1 {
 		t.Errorf("grants: %+v", must(ben.Grants())(t))
 	}
 }
@@ -282,14 +283,14 @@ func TestAFormerContactIsIntroducedAgain(t *testing.T) {
 	must(ben.Reject(ana.id))(t)
 	sent := ana.write(ben, "two")
 	turns(ben, ana, ben, ana)
-	ana.wantFate(sent, "held")
+	ana.wantStatus(sent, "held")
 }
 
 func TestNicknames(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.friends()
 	must(ben.Rename(ana.id, "Ana Mar\u00eda"))(t)
-	if got := must(ben.Resolve(" ANA MARI\u0301A "))(t); got != ana.DID() {
+	if got := must(ben.Contacts.Resolve(" ANA MARI\u0301A "))(t); got != ana.DID() {
 		t.Errorf("got %s", got)
 	}
 	for _, nickname := range []string{"ana mar\u00eda", ana.DID().ZKey(), "a\x1b[2J", "https://a.example"} {

@@ -10,14 +10,16 @@ import (
 	"testing"
 	"time"
 
-	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/inbox"
+	"relayd/internal/agent/messaging/outbox"
+	"relayd/internal/agent/messaging/program"
 	"relayd/internal/testkit"
 )
 
 func TestShell(t *testing.T) {
 	t.Parallel()
-	m := Received{Text: "$(echo no) `echo no` \"; echo no"}
-	if got := must(Shell("cat", time.Minute, io.Discard)(t.Context(), m))(t); !strings.Contains(got, `"text":"$(echo no) `) || strings.HasSuffix(got, "\n") {
+	m := inbox.Received{Text: "$(echo no) `echo no` \"; echo no"}
+	if got := must(program.Shell("cat", time.Minute, io.Discard)(t.Context(), m))(t); !strings.Contains(got, `"text":"$(echo no) `) || strings.HasSuffix(got, "\n") {
 		t.Errorf("got %q", got)
 	}
 	for _, c := range []struct {
@@ -28,7 +30,7 @@ func TestShell(t *testing.T) {
 		{"yes", "printed more than", time.Minute},
 		{"sleep 600 | cat", "--exec-timeout", 50 * time.Millisecond},
 	} {
-		if got, err := Shell(c.command, c.limit, io.Discard)(t.Context(), m); got != "" || !strings.Contains(fmt.Sprint(err), c.want) {
+		if got, err := program.Shell(c.command, c.limit, io.Discard)(t.Context(), m); got != "" || !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %.20q, %v", c.command, got, err)
 		}
 	}
@@ -41,7 +43,7 @@ func TestAProgramResumesWhereItStopped(t *testing.T) {
 	turns(ben)
 	ana.write(ben, "interrupted")
 	started := make(chan struct{})
-	stop := ben.run(Agent{Program: func(ctx context.Context, _ Received) (string, error) {
+	stop := ben.run(Agent{Program: func(ctx context.Context, _ inbox.Received) (string, error) {
 		close(started)
 		<-ctx.Done()
 		return "", ctx.Err()
@@ -56,7 +58,7 @@ func TestAProgramResumesWhereItStopped(t *testing.T) {
 	ben.run(Agent{Program: shout})
 	testkit.Eventually(t, "both are answered", func() bool { turns(ana); return len(ana.texts()) >= 2 })
 	ana.wantInbox("INTERRUPTED", "FETCHED BY HAND")
-	if got := must(ana.Await(t.Context(), last, time.Minute))(t); got.Reply != "FETCHED BY HAND" || got.Status != home.Delivered {
+	if got := must(ana.Await(t.Context(), last, time.Minute))(t); got.Reply != "FETCHED BY HAND" || got.Status != outbox.Delivered {
 		t.Errorf("got %+v", got)
 	}
 }

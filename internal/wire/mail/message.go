@@ -1,6 +1,7 @@
 package mail
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"math"
@@ -66,6 +67,16 @@ func NewMessage(to did.DID, messageID string, contextID *string, text string) Me
 		Kind: "message", Role: RoleUser, Parts: []Part{{Kind: TextPart, Text: text}},
 		MessageID: messageID, ContextID: contextID, Metadata: Metadata{To: to},
 	}
+}
+
+// NewID returns a random messageId or contextId.
+func NewID() string { return strings.ToLower(rand.Text()) }
+
+// Reply returns an unsigned answer to m, in its context.
+func (m Message) Reply(text string) Message {
+	reply := NewMessage(m.Metadata.From, NewID(), m.ContextID, text)
+	reply.Metadata.ReplyTo = m.MessageID
+	return reply
 }
 
 // Text is the text parts, joined by line breaks.
@@ -141,6 +152,16 @@ type VerifiedMessage struct{ message Message }
 
 // Message is what was verified.
 func (v VerifiedMessage) Message() Message { return v.message }
+
+// SignedPart is the message without the parts and the receipt that its signature
+// does not cover.
+func (v VerifiedMessage) SignedPart() Message {
+	m := v.message
+	kept := NewMessage(m.Metadata.To, m.MessageID, m.ContextID, m.Text())
+	kept.Metadata = m.Metadata
+	kept.Metadata.Receipt = nil
+	return kept
+}
 
 // Verify checks the message's form, its signature, and that it is for recipient.
 func (m Message) Verify(recipient did.DID) (VerifiedMessage, *RPCError) {

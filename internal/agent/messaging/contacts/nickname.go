@@ -1,6 +1,7 @@
-package messaging
+package contacts
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"relayd/internal/agent/client"
+	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/wire/did"
 )
@@ -17,12 +19,13 @@ import (
 const maxNicknameRunes = 40
 
 // Resolve reads a DID, a zKey, a gateway URL or a nickname.
-func (c *Channel) Resolve(typed string) (did.DID, error) {
-	address, err := c.address(typed)
+func (b *Book) Resolve(typed string) (did.DID, error) {
+	address, err := b.Address(typed)
 	return address.DID, err
 }
 
-func (c *Channel) address(typed string) (client.Address, error) {
+// Address is [Book.Resolve], and keeps the gateway of a URL.
+func (b *Book) Address(typed string) (client.Address, error) {
 	address, parseErr := client.ParseAddress(typed)
 	switch {
 	case parseErr == nil && !address.DID.IsZero():
@@ -32,7 +35,7 @@ func (c *Channel) address(typed string) (client.Address, error) {
 	case checkNickname(typed) != nil && parseErr != nil:
 		return address, parseErr
 	}
-	id, err := home.Read(c.Identity, func(tx *home.Tx) did.DID { return nicknamed(tx, typed) })
+	id, err := home.Read(b.account.Identity, func(tx *home.Tx) did.DID { return nicknamed(tx, typed) })
 	if err == nil && id.IsZero() {
 		err = fmt.Errorf("%.80q is neither a DID nor a nickname that you gave; `relayd contact list` and `relayd contact pending` show the DIDs", typed)
 	}
@@ -65,4 +68,14 @@ func setNickname(tx *home.Tx, peer *home.Peer, nickname string) error {
 	}
 	peer.Nickname = norm.NFC.String(strings.TrimSpace(nickname))
 	return nil
+}
+
+// Rename gives a known DID a nickname, or with an empty one takes it away.
+func Rename(tx *home.Tx, peer home.Peer, nickname string) error {
+	if peer.Standing == consent.Unknown {
+		return errors.New("that DID is not known here; write to it, or add it with `relayd contact approve DID --nickname NAME`")
+	}
+	err := setNickname(tx, &peer, nickname)
+	home.PutPeer(tx, peer)
+	return err
 }

@@ -5,28 +5,29 @@ import (
 	"time"
 
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 )
 
 func TestABacklogDoesNotSlowOtherMail(t *testing.T) {
-	const backlog = 10 * surveyRate
+	const backlog = 10 * outbox.ScanRate
 	w := newTown(t)
 	ana, ben := w.friends()
 	absent := did.NewKey().DID()
 	testkit.Must(t, ben.Update(func(tx *home.Tx) error {
 		for seq := range uint64(backlog) {
-			attempt := home.Attempt{To: absent, Seq: seq, Status: home.Queued, Retry: home.Retry{Expires: ben.Now().Add(day)}}
+			attempt := outbox.Attempt{To: absent, Seq: seq, Status: outbox.Queued, Retry: outbox.Retry{Expires: ben.Now().Add(day)}}
 			attempt.Later(ben.Now(), time.Hour, time.Hour)
-			home.Schedule.Put(tx, home.PeerKey(absent, home.SeqKey(seq)), attempt)
+			schedule.Put(tx, home.PeerKey(absent, home.SeqKey(seq)), attempt)
 		}
 		return nil
 	}))
-	work, start := watch{Channel: ben.Channel}, time.Now()
+	work, start := outbox.Watcher{Outbox: ben.Outbox, Changes: ben.changes}, time.Now()
 	want := func(after time.Duration, read int, due did.DID) {
 		t.Helper()
-		if found := must(work.look(start.Add(after)))(t); found.read != read || (!due.IsZero() && !found.due[due]) {
-			t.Fatalf("after %s it read %d records and found %v, want %d and %v", after, found.read, found.due, read, due)
+		if found := must(work.Due(start.Add(after)))(t); found.Read != read || (!due.IsZero() && !found.Peers[due]) {
+			t.Fatalf("after %s it read %d records and found %v, want %d and %v", after, found.Read, found.Peers, read, due)
 		}
 	}
 	want(0, backlog, did.DID{})

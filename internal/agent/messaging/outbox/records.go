@@ -1,66 +1,34 @@
-package home
+package outbox
 
 import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"relayd/internal/agent/home"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
 
-// The records of mail. They stay in their home.
 var (
-	// Inbox is keyed by [SeqKey], in the order of delivery.
-	Inbox = Table[mail.Message]{"inbox"}
-	// Held is keyed by PeerKey(sender, SeqKey).
-	Held = Table[mail.Message]{"held"}
-	// Seen is keyed by PeerKey(sender, messageId).
-	Seen = Table[Sighting]{"seen"}
-	// Answers is keyed by PeerKey(recipient, item ID).
-	Answers = Table[Answer]{"answers"}
-
-	// Outbox is keyed by [SeqKey].
-	Outbox = Table[Outgoing]{"outbox"}
-	// OutboxIDs gives the Seq at PeerKey(recipient, messageId).
-	OutboxIDs = Table[uint64]{"outbox_ids"}
-	// Schedule has the outbox's unfinished part, at PeerKey(recipient, SeqKey).
-	Schedule = Table[Attempt]{"schedule"}
-
-	// Upkeep is where the recurring work has got to.
-	Upkeep = Cell[Progress]{"upkeep"}
+	// outgoing is keyed by SeqKey.
+	outgoing = home.NewTable[Outgoing]("outbox")
+	// seqByID gives the Seq at PeerKey(recipient, messageId).
+	seqByID = home.NewTable[uint64]("outbox_ids")
+	// schedule has the unfinished part of outgoing, at PeerKey(recipient, SeqKey).
+	schedule = home.NewTable[Attempt]("schedule")
+	// answers is keyed by PeerKey(recipient, item ID).
+	answers = home.NewTable[Answer]("answers")
 )
-
-// PeerKey is a key among those of one DID. With no rest it is their prefix.
-func PeerKey(peer did.DID, rest string) string { return peer.String() + " " + rest }
-
-// A Sighting is a request that was accepted, kept so that it is accepted once.
-type Sighting struct {
-	Digest      string           `json:"digest"`
-	Disposition mail.Disposition `json:"fate"`
-	// Signed is the request's timestamp.
-	Signed time.Time `json:"signed"`
-}
-
-// Progress is the record of [Upkeep].
-type Progress struct {
-	// Swept is when old strangers and sightings were last removed.
-	Swept time.Time `json:"swept,omitzero"`
-	// Forgotten is the newest timestamp among the sightings removed. Nothing that
-	// old is accepted again, even if the clock is set back.
-	Forgotten time.Time `json:"forgotten,omitzero"`
-	// Handled is the last of the inbox that a program was given, or nil if none has run.
-	Handled *uint64 `json:"handled,omitzero"`
-}
 
 // A Status is how far an outgoing message has got.
 type Status string
 
-// The statuses. Only a recipient's word gives OnHold, Delivered or Rejected.
+// The statuses. Only the recipient's answer gives Held, Delivered or Rejected.
 const (
 	Unsent    Status = "unsent"
 	Queued    Status = "queued"
-	OnHold    Status = "held"
+	Held      Status = "held"
 	Delivered Status = "delivered"
 	Rejected  Status = "rejected"
 	Expired   Status = "expired"
@@ -75,8 +43,8 @@ type Outgoing struct {
 	Method  string       `json:"method"`
 	Message mail.Message `json:"message"`
 	Status  Status       `json:"status"`
-	// Trouble is why it was last left unsent.
-	Trouble string `json:"trouble,omitempty"`
+	// LastError is why it was last left unsent.
+	LastError string `json:"trouble,omitempty"`
 	// Code is the recipient's refusal, and GrantCode that of the redeem before it.
 	Code      mail.Code      `json:"code,omitzero"`
 	GrantCode mail.Code      `json:"grant_code,omitzero"`
@@ -111,7 +79,7 @@ type Answer struct {
 	ID    string         `json:"id"`
 	Frame jsontext.Value `json:"frame"`
 	// Route is for a sender who was refused, and so is not among the peers.
-	Route Route `json:"route,omitzero"`
+	Route home.Route `json:"route,omitzero"`
 	Retry
 }
 

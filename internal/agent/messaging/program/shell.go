@@ -1,4 +1,4 @@
-package messaging
+package program
 
 import (
 	"bytes"
@@ -11,13 +11,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/wire/mail"
 )
 
-// Shell is the [Program] that runs a command line for at most limit, with the
+// Shell is the [Func] that runs a command line for at most limit, with the
 // message as a line of JSON on its input. Nothing of the message is in the command.
-func Shell(command string, limit time.Duration, stderr io.Writer) Program {
-	return func(ctx context.Context, m Received) (string, error) {
+func Shell(command string, limit time.Duration, stderr io.Writer) Func {
+	return func(ctx context.Context, m inbox.Received) (string, error) {
 		input, err := json.Marshal(m)
 		if err != nil {
 			return "", err

@@ -1,6 +1,6 @@
 //go:build unix
 
-package messaging
+package program
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package messaging
+package contacts
 
 import (
 	"context"
@@ -27,7 +27,8 @@ const (
 // ErrUnknownDID is wrapped when every relay that was asked has no card for a DID.
 var ErrUnknownDID = errors.New("no card is known")
 
-func newRoute(door, relay, encPub string) (route home.Route) {
+// NewRoute keeps those of a peer's claimed addresses that are well formed.
+func NewRoute(door, relay, encPub string) (route home.Route) {
 	if _, err := mail.Origin(door); err == nil && len(door) <= maxURLBytes {
 		route.Door = door
 	}
@@ -40,10 +41,11 @@ func newRoute(door, relay, encPub string) (route home.Route) {
 	return route
 }
 
-func routeOf(c card.Card) home.Route { return newRoute(c.URL, c.Relay, c.EncPub) }
+// RouteOf is the route that a card gives.
+func RouteOf(c card.Card) home.Route { return NewRoute(c.URL, c.Relay, c.EncPub) }
 
-// learnCard keeps the card of a known peer, unless a newer one is kept.
-func learnCard(tx *home.Tx, v *card.Verified) {
+// LearnCard keeps the card of a known peer, unless a newer one is kept.
+func (b *Book) LearnCard(tx *home.Tx, v *card.Verified) {
 	peer := home.GetPeer(tx, v.DID())
 	if string(peer.Card) == string(v.Bytes()) {
 		return
@@ -52,20 +54,18 @@ func learnCard(tx *home.Tx, v *card.Verified) {
 	if err == nil && old.Version().Compare(v.Version()) >= 0 {
 		return
 	}
-	// What was left at its old relay may never be fetched.
 	if err == nil && (old.Card().Relay != v.Card().Relay || old.Card().RelayPeer != v.Card().RelayPeer) {
-		hurry(tx, home.PeerKey(peer.DID, ""), home.Unsent, home.Queued)
+		b.moved(tx, peer.DID)
 	}
-	peer.Card, peer.Route = v.Bytes(), routeOf(v.Card())
+	peer.Card, peer.Route = v.Bytes(), RouteOf(v.Card())
 	peer.Name = fmt.Sprintf("%.*s", maxNameRunes, v.Card().Name)
-	if peer.Standing == consent.Unknown && peer.Since.IsZero() {
-		return
+	if peer.Standing != consent.Unknown || !peer.Since.IsZero() {
+		home.PutPeer(tx, peer)
 	}
-	home.PutPeer(tx, peer)
 }
 
-// lookUp returns the card from the first of relays that has one.
-func lookUp(ctx context.Context, web *client.Client, id did.DID, relays ...string) (*card.Verified, error) {
+// LookUp returns the card from the first of relays that has one.
+func LookUp(ctx context.Context, web *client.Client, id did.DID, relays ...string) (*card.Verified, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	var failure error
@@ -90,9 +90,9 @@ func lookUp(ctx context.Context, web *client.Client, id did.DID, relays ...strin
 		ErrUnknownDID, id, strings.Join(asked, " or "), id.ZKey())
 }
 
-// cardGrant is the GID in a peer's card, or empty. One that has expired is still
-// offered, since its issuer renews it under the same GID and has the last word.
-func cardGrant(peer home.Peer) string {
+// CardGrant is the GID in a peer's card, or empty. One that has expired is still
+// offered, since its issuer renews it under the same GID and is the one who judges it.
+func CardGrant(peer home.Peer) string {
 	v, err := card.Verify(peer.Card)
 	if err != nil {
 		return ""

@@ -1,0 +1,80 @@
+package messaging
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/changes"
+	"relayd/internal/agent/messaging/inbox"
+	"relayd/internal/agent/messaging/outbox"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+// Await waits up to d for a reply to a message, or for its refusal, and returns
+// it as it then stands.
+func (s *Service) Await(ctx context.Context, sent outbox.Sent, d time.Duration) (outbox.Sent, error) {
+	return s.await(ctx, sent, d, func(now outbox.Sent) bool { return now.Reply != "" || now.Status == outbox.Rejected })
+}
+
+func (s *Service) await(ctx context.Context, sent outbox.Sent, d time.Duration, done func(outbox.Sent) bool) (outbox.Sent, error) {
+	if d <= 0 || done(sent) {
+		return sent, nil
+	}
+	waiting, stop := context.WithTimeout(ctx, d)
+	listening := make(chan struct{})
+	go func() {
+		defer close(listening)
+		s.exchange(waiting, discard)
+	}()
+	var err error
+	for running := true; running && err == nil && !done(sent); {
+		running = changes.Wait(waiting, changes.LookInterval/4, s.changes.Next())
+		sent, err = s.sent(sent.Seq)
+	}
+	stop()
+	<-listening
+	if err != nil || ctx.Err() != nil {
+		return sent, err
+	}
+	// The reply is owed its receipt, and its relay an acknowledgement.
+	_ = s.Sync(ctx) // The next command makes up for a failure.
+	return s.sent(sent.Seq)
+}
+
+// AskTrust asks whether subject is a contact of whom, and waits up to d for the
+// signed answer.
+func (s *Service) AskTrust(ctx context.Context, whom string, subject did.DID, d time.Duration) (trusted bool, err error) {
+	if to, err := s.Contacts.Address(whom); err == nil && to.DID == s.Account.DID() {
+		peer, err := s.Contacts.Get(subject)
+		return peer.Standing == consent.Contact, err
+	}
+	query := Draft{To: whom, Text: mail.MethodTrust + " " + subject.String(), ByOwner: true}
+	sent, err := s.syncAround(ctx, func() (outbox.Sent, error) { return s.request(ctx, mail.MethodTrust, query) })
+	if err == nil {
+		sent, err = s.await(ctx, sent, d, func(now outbox.Sent) bool { return now.Status.Final() })
+	}
+	switch {
+	case err != nil:
+		return false, err
+	case sent.Status == outbox.Delivered:
+		return sent.Result == mail.TrustAnswer(subject.String(), true), nil
+	case sent.Reason != "":
+		return false, errors.New(sent.Reason)
+	}
+	return false, fmt.Errorf("%s did not answer within %s; ask again while its agent is running, or use a longer --wait", sent.To, d)
+}
+
+// sent reads one message of the outbox, with its reply if one has come.
+func (s *Service) sent(seq uint64) (outbox.Sent, error) {
+	return home.Read(s.Account.Identity, func(tx *home.Tx) outbox.Sent {
+		out, _ := outbox.Get(tx, seq)
+		sent := outbox.Describe(home.GetPeer(tx, out.To()), out)
+		sent.Reply = inbox.ReplyTo(tx, out.Message, out.InboxWas)
+		return sent
+	})
+}

@@ -1,0 +1,70 @@
+package contacts
+
+import (
+	"iter"
+	"slices"
+
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/did"
+)
+
+// With yields the DIDs that have a standing. The loop may change them.
+func With(tx *home.Tx, standing consent.Standing) iter.Seq[did.DID] {
+	return func(yield func(did.DID) bool) {
+		for _, id := range home.Standings.Scan(tx, home.StandingKey(standing)) {
+			if !yield(id) {
+				return
+			}
+		}
+	}
+}
+
+// Count is how many DIDs have a standing.
+func Count(tx *home.Tx, standing consent.Standing) int {
+	return home.Standings.Count(tx, home.StandingKey(standing))
+}
+
+// Approve makes a contact of a DID. An empty nickname leaves the one that it has.
+func (b *Book) Approve(tx *home.Tx, id did.DID, nickname string) error {
+	peer := home.GetPeer(tx, id)
+	if nickname != "" {
+		if err := setNickname(tx, &peer, nickname); err != nil {
+			return err
+		}
+	}
+	if peer.Standing != consent.Contact {
+		peer.Standing, peer.Since, peer.Recent = consent.Contact, b.account.Now().UTC(), nil
+	}
+	home.PutPeer(tx, peer)
+	return nil
+}
+
+// Demote makes a peer unknown or blocked, and gives back the use of the grant that
+// it redeemed. Its record stays, so that its count of recent messages stands.
+func (b *Book) Demote(tx *home.Tx, peer home.Peer, standing consent.Standing) {
+	if grant, found := home.Grants.Get(tx, peer.GID); found {
+		grant.UsedBy = slices.DeleteFunc(grant.UsedBy, func(id did.DID) bool { return id == peer.DID })
+		home.Grants.Put(tx, grant.GID, grant)
+	}
+	peer.GID, peer.Standing, peer.Since = "", standing, b.account.Now().UTC()
+	if standing == consent.Unknown {
+		peer.Nickname = ""
+	}
+	home.PutPeer(tx, peer)
+}
+
+// MayRedeem reports whether a DID can use one of our grants now.
+func (b *Book) MayRedeem(tx *home.Tx, id did.DID, gid string) bool {
+	grant, found := home.Grants.Get(tx, gid)
+	return found && !grant.Revoked && b.account.Now().Before(grant.Expires) && (grant.Left() > 0 || slices.Contains(grant.UsedBy, id))
+}
+
+// Redeem spends one use of a grant on a peer, which the caller must then store.
+func Redeem(tx *home.Tx, peer *home.Peer, gid string) {
+	peer.GID = gid
+	if grant, _ := home.Grants.Get(tx, gid); !slices.Contains(grant.UsedBy, peer.DID) {
+		grant.UsedBy = append(grant.UsedBy, peer.DID)
+		home.Grants.Put(tx, gid, grant)
+	}
+}

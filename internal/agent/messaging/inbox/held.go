@@ -1,0 +1,54 @@
+package inbox
+
+import (
+	"slices"
+
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+// DeliverHeld moves what is held from a DID to the inbox, and returns it in order.
+func DeliverHeld(tx *home.Tx, from did.DID) []mail.Message {
+	messages := takeHeld(tx, from, mail.Delivered)
+	for _, m := range messages {
+		deliver(tx, m)
+	}
+	return messages
+}
+
+// RejectHeld drops what is held from a DID, and returns it in order.
+func RejectHeld(tx *home.Tx, from did.DID) []mail.Message { return takeHeld(tx, from, mail.Rejected) }
+
+func takeHeld(tx *home.Tx, from did.DID, d mail.Disposition) (messages []mail.Message) {
+	for key, m := range held.Scan(tx, home.PeerKey(from, "")) {
+		held.Delete(tx, key)
+		markSeen(tx, m, d)
+		messages = append(messages, m)
+	}
+	return messages
+}
+
+// A Stranger waits for the owner's decision.
+type Stranger struct {
+	contacts.Contact
+	Messages []Received `json:"messages"`
+}
+
+// Pending lists the strangers who wait, longest first, with their held mail.
+func (in *Inbox) Pending() ([]Stranger, error) {
+	return home.Read(in.account.Identity, func(tx *home.Tx) (list []Stranger) {
+		for id := range contacts.With(tx, consent.Pending) {
+			peer := home.GetPeer(tx, id)
+			stranger := Stranger{Contact: in.contacts.Describe(peer)}
+			for _, m := range held.Scan(tx, home.PeerKey(id, "")) {
+				stranger.Messages = append(stranger.Messages, receivedOf(peer, 0, m))
+			}
+			list = append(list, stranger)
+		}
+		slices.SortStableFunc(list, func(a, b Stranger) int { return a.Since.Compare(b.Since) })
+		return list
+	})
+}

@@ -1,0 +1,68 @@
+package inbox
+
+import (
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/mail"
+)
+
+// A Request is one whose signatures are good.
+type Request struct {
+	Method  string
+	Message mail.Message
+	GID     string
+	// Card is the sender's own, or nil.
+	Card *card.Verified
+	// Route is from a relayed redeem, whose params the item's signature covers.
+	Route home.Route
+	// AtDoor narrows the time that it may bear.
+	AtDoor bool
+}
+
+// Verify checks what can be checked of a request without the records.
+func (in *Inbox) Verify(frame mail.Frame) (Request, *mail.RPCError) {
+	verified, refusal := frame.Params.Message.Verify(in.account.DID())
+	if refusal != nil {
+		return Request{}, refusal
+	}
+	req := Request{Method: frame.Method, Message: verified.SignedPart(), GID: frame.Params.GID}
+	if v, err := card.Verify(frame.Params.Card); err == nil && v.DID() == req.Message.Metadata.From {
+		req.Card = v
+	}
+	return req, nil
+}
+
+// An Outcome is what became of a request.
+type Outcome struct {
+	Refusal     *mail.RPCError
+	Disposition mail.Disposition
+	// Text answers a trust query.
+	Text string
+	// Repeat is set when the request had been accepted before.
+	Repeat bool
+	// Seq is the message's number in the inbox, if it has just been put there.
+	Seq uint64
+}
+
+// Silent reports whether the sender gets no answer, as when it is blocked.
+func (o Outcome) Silent() bool { return o.Refusal == nil && o.Disposition == "" && o.Text == "" }
+
+func refused(code mail.Code) Outcome { return Outcome{Refusal: code.Err()} }
+
+// Response is the frame, less its ID, that tells the sender of m its outcome.
+func (in *Inbox) Response(m mail.Message, o Outcome) (mail.Frame, error) {
+	if o.Refusal != nil {
+		return mail.Frame{Error: o.Refusal}, nil
+	}
+	result, err := m.Reply(o.Text).Signed(in.account.Key, in.account.Now())
+	if err != nil {
+		return mail.Frame{}, err
+	}
+	result.Role = mail.RoleAgent
+	if o.Disposition != "" {
+		result.Metadata.Receipt, err = mail.SignReceipt(in.account.Key, mail.Receipt{
+			To: m.Metadata.From, MessageID: m.MessageID, Digest: m.Digest(), Status: o.Disposition, TS: in.account.Now().Unix(),
+		})
+	}
+	return mail.Frame{Result: &result}, err
+}

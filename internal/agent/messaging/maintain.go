@@ -1,0 +1,53 @@
+package messaging
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/agent/messaging/inbox"
+)
+
+const sweepInterval = 24 * time.Hour
+
+// maintain removes what has run out, and sends the card where it is owed. Call it
+// only after the relay has accepted a listen token: that shows that our clock is
+// right, so nothing expires by mistake.
+func (s *Service) maintain(ctx context.Context) error {
+	daily := false
+	err := s.Account.Update(func(tx *home.Tx) error {
+		s.Outbox.Expire(tx)
+		if daily = s.Account.Now().Sub(inbox.LastSweep(tx)).Abs() >= sweepInterval; daily {
+			s.Outbox.Sweep(tx)
+			s.forgetOldStrangers(tx)
+			s.Inbox.Sweep(tx)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.Account.KeepCard(ctx, daily); err != nil {
+		return fmt.Errorf("the card is not published: %w", err)
+	}
+	return nil
+}
+
+func (s *Service) forgetOldStrangers(tx *home.Tx) {
+	for _, standing := range []consent.Standing{consent.Unknown, consent.Pending, consent.Connected} {
+		for id := range contacts.With(tx, standing) {
+			peer := home.GetPeer(tx, id)
+			if s.Account.Now().Sub(peer.Since) <= consent.StrangerLife {
+				continue
+			}
+			if standing == consent.Pending {
+				// The sender learns of it from the receipt of its next repeat.
+				s.dismiss(tx, peer, consent.Unknown)
+			}
+			home.DeletePeer(tx, id)
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package outbox
+
+import (
+	"strings"
+	"time"
+
+	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+// redeemMark follows a message's ID in the ID of the redeem that leads it.
+const redeemMark = ".redeem."
+
+// ApplyResponse records a peer's response to one of our requests. applied is false
+// if the response is not the peer's own answer to it. A response may also carry
+// a reply, which the caller should pass to the inbox in the same transaction.
+func (o *Outbox) ApplyResponse(tx *home.Tx, from did.DID, response mail.Frame, atDoor bool) (applied bool, reply *mail.Message) {
+	id, _, isRedeem := strings.Cut(response.TextID(), redeemMark)
+	out, found := find(tx, from, id)
+	refusal := response.Error
+	switch {
+	case !found:
+		return false, nil
+	case isRedeem:
+		// Method-not-found is ignored, since such a door takes messages without a
+		// grant. So is the refusal of a redeem that was sent before.
+		if refusal != nil && refusal.Code != mail.CodeMethod && refusal.Code != mail.CodeStale {
+			out.GrantCode = refusal.Code
+			outgoing.Put(tx, home.SeqKey(out.Seq), out)
+		}
+		return true, nil
+	case refusal != nil:
+		return o.applyReceipt(tx, out, refusal.Data) || o.applyRefusal(tx, out, refusal.Code), nil
+	}
+	verified, invalid := response.Result.Verify(o.account.DID())
+	if invalid != nil || response.Result.Metadata.From != from {
+		return false, nil
+	}
+	// A result must repeat the request's context, which its signature covers.
+	// Otherwise an old result could be replayed as the answer to a new request.
+	result := verified.SignedPart()
+	if out.Message.ContextID != nil && result.Context() != out.Message.Context() {
+		return false, nil
+	}
+	if out.Method == mail.MethodTrust {
+		return o.applyTrustAnswer(tx, out, result.Text()), nil
+	}
+	// Other people's doors give no receipts, so their signed result stands for one.
+	if receipt := response.Result.Metadata.Receipt; receipt == nil && atDoor {
+		o.setStatus(tx, out, Delivered)
+	} else if !o.applyReceipt(tx, out, receipt) {
+		return false, nil
+	}
+	if result.Text() == "" {
+		return true, nil
+	}
+	result.Metadata.ReplyTo = id
+	return true, &result
+}
+
+func (o *Outbox) applyReceipt(tx *home.Tx, out Outgoing, raw []byte) bool {
+	receipt, err := mail.VerifyReceipt(raw, out.Message)
+	if err != nil || receipt.Receipt().Status == mail.Connected {
+		return false
+	}
+	// A receipt outranks a refusal of an earlier copy, and our own giving up. It
+	// never replaces a final receipt.
+	status := Status(receipt.Receipt().Status)
+	decided := out.Status == Delivered || (out.Status == Rejected && out.Code == 0)
+	if !decided && (status != Held || out.Status != Expired) {
+		out.Receipt = receipt.Bytes()
+		o.setStatus(tx, out, status)
+	}
+	return true
+}
+
+func (o *Outbox) applyRefusal(tx *home.Tx, out Outgoing, code mail.Code) bool {
+	if out.Status.Final() || out.Status == Held {
+		// The refusal is of a repeat, so the status stands and the next repeat is scheduled.
+		o.put(tx, out)
+		return true
+	}
+	if code == mail.CodeIntroduction && !out.Introduce && contacts.CardGrant(home.GetPeer(tx, out.To())) != "" {
+		out.Introduce, out.Status = true, Unsent
+		o.put(tx, out)
+		return false
+	}
+	out.Code = code
+	o.setStatus(tx, out, Rejected)
+	return true
+}
+
+func (o *Outbox) applyTrustAnswer(tx *home.Tx, out Outgoing, text string) bool {
+	subject := strings.TrimPrefix(out.Message.Text(), mail.MethodTrust+" ")
+	if text != mail.TrustAnswer(subject, true) && text != mail.TrustAnswer(subject, false) {
+		return false
+	}
+	out.Status, out.Result = Delivered, text
+	o.put(tx, out)
+	return true
+}
+
+// setStatus records the recipient's answer, and whether it still takes our mail
+// without a redeem.
+func (o *Outbox) setStatus(tx *home.Tx, out Outgoing, status Status) {
+	out.Status, out.LastError, out.Exposed = status, "", true
+	if status != Rejected {
+		out.Code, out.GrantCode = 0, 0
+	}
+	o.put(tx, out)
+	if out.Method == mail.MethodSend {
+		peer := home.GetPeer(tx, out.To())
+		if peer.Welcomed = (time.Time{}); status == Delivered {
+			peer.Welcomed = o.account.Now().UTC()
+		}
+		home.PutPeer(tx, peer)
+	}
+}

@@ -1,0 +1,77 @@
+package outbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/card"
+)
+
+// refreshCard looks for a newer card, once in a round.
+func (r *round) refreshCard(ctx context.Context) {
+	if r.refreshed {
+		return
+	}
+	r.refreshed = true
+	var found *card.Verified
+	if found, r.lookupErr = contacts.LookUp(ctx, r.web, r.peer.DID, append(r.settings.RelayURLs(), r.peer.Route.Relay)...); r.lookupErr == nil {
+		r.lookupErr = r.learn(found)
+	}
+}
+
+func (r *round) learn(v *card.Verified) error {
+	return r.account.Update(func(tx *home.Tx) error {
+		r.contacts.LearnCard(tx, v)
+		// A stranger who is being refused has no record.
+		r.peer.Route = contacts.RouteOf(v.Card())
+		if known := home.GetPeer(tx, v.DID()); known.Card != nil {
+			r.peer = known
+		}
+		return nil
+	})
+}
+
+// postToMailbox seals plaintext and leaves it in the peer's mailbox, through our relay or
+// else through its own.
+func (r *round) postToMailbox(ctx context.Context, id string, plaintext []byte) error {
+	if r.peer.Route.EncPub == "" {
+		r.refreshCard(ctx)
+	}
+	if r.peer.Route.EncPub == "" {
+		return cmp.Or(r.lookupErr, fmt.Errorf("the card of %s has no key for sealed mail; ask its owner to run `relayd init`", r.peer.DID))
+	}
+	item, err := r.box.Seal(r.peer.DID, r.peer.Route.EncPub, id, plaintext)
+	if err != nil {
+		return fmt.Errorf("%w; ask the recipient to publish its card again", err)
+	}
+	var failure error
+	tried := map[string]bool{"": true}
+	// Each refusal may bring a newer card, and so another relay to try.
+	for url := r.settings.Mailbox().URL; !tried[url] && len(tried) <= maxRelays; url = r.peer.Route.Relay {
+		tried[url] = true
+		err := r.web.Relay(url).Send(ctx, item)
+		if err == nil || client.Code(err) == api.MailboxFull {
+			return err
+		}
+		// That a mailbox is elsewhere explains nothing once that place has failed.
+		if code := client.Code(failure); code == api.NoMailbox || code == api.Moved {
+			failure = nil
+		}
+		failure = errors.Join(failure, err)
+		if refusal, ok := errors.AsType[*api.Error](err); ok {
+			if v, err := card.Verify(refusal.Card); err == nil && v.DID() == r.peer.DID {
+				failure = errors.Join(failure, r.learn(v))
+			}
+		}
+	}
+	return failure
+}
+
+// maxRelays bounds the relays that one item is offered to.
+const maxRelays = 4

@@ -1,0 +1,69 @@
+package messaging
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"relayd/internal/agent/account"
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/messaging/outbox"
+	"relayd/internal/wire/mail"
+)
+
+const (
+	// flushTimeout is how long a command spends on mail that it was not asked to send,
+	// and briefFlushTimeout is that for a command that was asked to send something else.
+	flushTimeout      = 20 * time.Second
+	briefFlushTimeout = 3 * time.Second
+)
+
+// Refresh fetches waiting mail, and then does the maintenance that is due.
+func (s *Service) Refresh(ctx context.Context) error {
+	if err := s.Fetch(ctx); err != nil {
+		return err
+	}
+	return s.maintain(ctx)
+}
+
+// Flush sends receipts, unsent mail and the repeats that are due. A message that
+// cannot be sent is no error: the outbox says why.
+func (s *Service) Flush(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+	defer cancel()
+	return s.Sender.Flush(ctx, true)
+}
+
+// Sync is [Service.Refresh] and then [Service.Flush].
+func (s *Service) Sync(ctx context.Context) error {
+	refreshErr := s.Refresh(ctx)
+	if errors.Is(refreshErr, account.ErrPublishOnly) {
+		return refreshErr
+	}
+	return cmp.Or(refreshErr, s.Flush(ctx))
+}
+
+// SyncAndSend is [Service.Send] for a process that may be the only one running. It
+// refreshes first, since waiting mail may change the recipient's standing, and
+// afterwards briefly sends whatever else is due.
+func (s *Service) SyncAndSend(ctx context.Context, d Draft) (outbox.Sent, error) {
+	if err := mail.CheckText(d.Text); err != nil {
+		return outbox.Sent{}, err
+	}
+	return s.syncAround(ctx, func() (outbox.Sent, error) { return s.Send(ctx, d) })
+}
+
+func (s *Service) syncAround(ctx context.Context, send func() (outbox.Sent, error)) (outbox.Sent, error) {
+	// A relay that is down is no reason to stop, but a clock that would spoil the signature is.
+	if clock, wrong := errors.AsType[*client.ClockError](s.Refresh(ctx)); wrong && clock.Ahead.Abs() >= mail.MaxAhead {
+		return outbox.Sent{}, clock
+	}
+	sent, err := send()
+	if err == nil {
+		brief, cancel := context.WithTimeout(ctx, briefFlushTimeout)
+		defer cancel()
+		_ = s.Sender.Flush(brief, false) // The message is stored, and the next command sends the rest.
+	}
+	return sent, err
+}
