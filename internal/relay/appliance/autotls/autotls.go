@@ -82,7 +82,12 @@ func New(ctx context.Context, opts Options) *Manager {
 			OnEvent:        m.onEvent,
 			ShouldEmitFunc: func(event string) bool { return event != "tls_get_certificate" },
 		})
-		issuer := certmagic.NewACMEIssuer(config, certmagic.ACMEIssuer{
+		// With ARI, an issuer names the certificate that an order replaces. A CA
+		// refuses that from another account, such as the one made for a new
+		// e-mail address, and renewal would never succeed again. So ARI is off
+		// for the issuer, and still times the renewals through config.
+		ordering := certmagic.New(m.cache, certmagic.Config{Storage: m.storage, Logger: quiet, DisableARI: true})
+		issuer := certmagic.NewACMEIssuer(ordering, certmagic.ACMEIssuer{
 			CA: opts.CA, TrustedRoots: opts.Roots, Email: opts.Email, Agreed: true, Profile: profile, Logger: quiet,
 			// certmagic finds these ports taken, and leaves the answering to us.
 			ListenHost: opts.HTTPS.Addr().String(), AltHTTPPort: int(opts.HTTP.Port()), AltTLSALPNPort: int(opts.HTTPS.Port()),

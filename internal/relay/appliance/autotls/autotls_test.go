@@ -1,6 +1,7 @@
 package autotls
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"io"
@@ -22,26 +23,28 @@ import (
 	"relayd/internal/testkit/acmetest"
 )
 
-// A rig is a manager with its two listeners, and a CA that reaches them.
-type rig struct {
+// A fixture is a manager with its two listeners, and a CA that reaches them.
+type fixture struct {
 	*Manager
 	ca      *acmetest.CA
 	options Options
 	stop    func()
 }
 
-func newRig(t *testing.T, name string, lifetime time.Duration) *rig {
+func newFixture(t *testing.T, name string, lifetime time.Duration) *fixture {
 	t.Parallel()
 	plain, secure := testkit.FreeAddr(t), testkit.FreeAddr(t)
 	ca := acmetest.Start(t, plain, secure, lifetime)
-	return &rig{ca: ca, options: Options{
+	return &fixture{ca: ca, options: Options{
 		Names: []string{name}, Dir: testkit.ShortDir(t), CA: ca.Directory, Roots: ca.Roots,
 		HTTP: netip.MustParseAddrPort(plain), HTTPS: netip.MustParseAddrPort(secure),
+		// certmagic would otherwise take the address of another test in this process.
+		Email:        "operator@example.org",
 		ClockTrusted: func() bool { return true }, RenewCheck: 200 * time.Millisecond, Log: slog.New(slog.DiscardHandler),
 	}}
 }
 
-func (r *rig) start(t *testing.T) {
+func (r *fixture) start(t *testing.T) {
 	m := New(t.Context(), r.options)
 	server := &http.Server{TLSConfig: m.TLSConfig(), ErrorLog: log.New(io.Discard, "", 0),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { m.AnswerChallenge(w, req) })}
@@ -63,14 +66,14 @@ func (r *rig) start(t *testing.T) {
 	t.Cleanup(r.stop)
 }
 
-func (r *rig) waitFor(t *testing.T, detail string) health.Check {
+func (r *fixture) waitFor(t *testing.T, detail string) health.Check {
 	t.Helper()
 	testkit.Eventually(t, "the check says "+detail, func() bool { return strings.Contains(r.Check().Detail, detail) })
 	return r.Check()
 }
 
 // served makes a verified request on a new connection.
-func (r *rig) served(t *testing.T) *x509.Certificate {
+func (r *fixture) served(t *testing.T) *x509.Certificate {
 	t.Helper()
 	resp, err := r.ca.Client(r.options.HTTPS.String()).Get("https://" + r.options.Names[0])
 	testkit.Must(t, err)
@@ -78,7 +81,7 @@ func (r *rig) served(t *testing.T) *x509.Certificate {
 	return resp.TLS.PeerCertificates[0]
 }
 
-func (r *rig) wantOrders(t *testing.T, want int32) {
+func (r *fixture) wantOrders(t *testing.T, want int32) {
 	t.Helper()
 	if got := r.ca.Orders.Load(); got != want {
 		t.Fatalf("%d orders, want %d", got, want)
@@ -87,7 +90,7 @@ func (r *rig) wantOrders(t *testing.T, want int32) {
 
 func TestRenewalDropsNoRequest(t *testing.T) {
 	// The CA dates its certificates itself, so only a short life brings a renewal.
-	r := newRig(t, "renew.test", 24*time.Second)
+	r := newFixture(t, "renew.test", 24*time.Second)
 	r.start(t)
 	r.waitFor(t, "valid until")
 	first, requests := r.served(t), 0
@@ -98,8 +101,44 @@ func TestRenewalDropsNoRequest(t *testing.T) {
 	t.Logf("%d requests across the renewal, and none failed", requests)
 }
 
+func TestRenewalOutlastsAChangeOfEmail(t *testing.T) {
+	r := newFixture(t, "email.test", 24*time.Second)
+	r.options.Email = "old@example.org"
+	r.start(t)
+	r.waitFor(t, "valid until")
+	first := r.served(t)
+	r.stop()
+	r.options.Email = "new@example.org"
+	r.start(t)
+	testkit.Eventually(t, "a new certificate is served", func() bool {
+		if check := r.Check(); strings.Contains(check.Detail, "not renewed") {
+			t.Fatal(check.Detail)
+		}
+		cert, _ := r.certificate("email.test")
+		return !cert.Leaf.Equal(first)
+	})
+	r.served(t)
+}
+
+func TestTheRouterIsBlamedOnlyIfTheCATriedIt(t *testing.T) {
+	for name, c := range map[string]struct{ host, email, cause, remedy string }{
+		"a bad address":  {"contact.test", "not an address", "invalidContact", "tls.email"},
+		"a refused name": {"bad_name.test", "", "urn:ietf:params:acme:error", "your network is not the cause"},
+		"no DNS record":  {acmetest.Unknown, "", "urn:ietf:params:acme:error", "router"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newFixture(t, c.host, time.Hour)
+			r.options.Email = cmp.Or(c.email, r.options.Email)
+			r.start(t)
+			if check := r.waitFor(t, c.cause); !strings.Contains(check.Remedy, c.remedy) {
+				t.Errorf("%+v", check)
+			}
+		})
+	}
+}
+
 func TestAddressGetsAShortLivedCertificate(t *testing.T) {
-	r := newRig(t, "127.0.0.1", 0)
+	r := newFixture(t, "127.0.0.1", 0)
 	r.start(t)
 	r.waitFor(t, "valid until")
 	if cert := r.served(t); len(cert.IPAddresses) != 1 || cert.NotAfter.Sub(cert.NotBefore) > acmetest.ShortLifetime {
@@ -108,7 +147,7 @@ func TestAddressGetsAShortLivedCertificate(t *testing.T) {
 }
 
 func TestNothingIsOrderedUntilTheClockIsSet(t *testing.T) {
-	r := newRig(t, "clock.test", time.Hour)
+	r := newFixture(t, "clock.test", time.Hour)
 	var trusted atomic.Bool
 	var asked atomic.Int32
 	r.options.ClockTrusted = func() bool { asked.Add(1); return trusted.Load() }
@@ -127,7 +166,7 @@ func TestNothingIsOrderedUntilTheClockIsSet(t *testing.T) {
 }
 
 func TestUnwritableStorageFailsBeforeAnyOrder(t *testing.T) {
-	r := newRig(t, "storage.test", time.Hour)
+	r := newFixture(t, "storage.test", time.Hour)
 	// A file in a folder's place stops root too.
 	obstacle := filepath.Join(r.options.Dir, "certificates")
 	testkit.Must(t, os.WriteFile(obstacle, nil, 0o600))
@@ -143,7 +182,7 @@ func TestUnwritableStorageFailsBeforeAnyOrder(t *testing.T) {
 }
 
 func TestDamagedCertificateIsReplaced(t *testing.T) {
-	r := newRig(t, "damaged.test", time.Hour)
+	r := newFixture(t, "damaged.test", time.Hour)
 	r.start(t)
 	r.waitFor(t, "valid until")
 	r.stop()

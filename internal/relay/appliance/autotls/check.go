@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mholt/acmez/v3/acme"
+
 	"relayd/internal/relay/appliance/health"
 )
 
@@ -62,6 +64,19 @@ func (m *Manager) remedy(name string, failure error) string {
 	}
 	if IsLocal(name) {
 		return fmt.Sprintf("No public CA certifies %s. Take it out of the settings, or name a private CA in tls.ca.", name)
+	}
+	// Only a problem with an authorization comes from the CA's trying to reach us.
+	problem, refused := errors.AsType[acme.Problem](failure)
+	_, validating := problem.Resource.(acme.Authorization)
+	switch {
+	case problem.Type == acme.ProblemTypeRateLimited:
+		return "The CA's rate limit is reached. Wait until the time that it names; the relay tries again by itself."
+	case problem.Type == acme.ProblemTypeInvalidContact || problem.Type == acme.ProblemTypeUnsupportedContact:
+		return "Correct tls.email in the settings, or take it out, and restart the relay."
+	case problem.Type == acme.ProblemTypeCAA:
+		return fmt.Sprintf("A CAA record forbids this CA to certify %s. Change that record at your DNS provider.", name)
+	case refused && !validating:
+		return "The CA refused the order before it tried to reach this relay, so your network is not the cause. Act on the reason that it gives."
 	}
 	return fmt.Sprintf("Check that %s leads to your public address and that the router forwards port 443 here; `relayd doctor` helps. Restart the relay to try again at once.", name)
 }
