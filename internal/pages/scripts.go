@@ -32,6 +32,8 @@ var (
 	workersJS string
 	//go:embed polyfill/forms.js
 	formsJS string
+	//go:embed polyfill/downloads.js
+	downloadsJS string
 	//go:embed polyfill/sprites.js
 	spritesJS string
 	//go:embed polyfill/tools.js
@@ -42,7 +44,7 @@ var (
 
 // Polyfill is the script at [PolyfillPath]. It may be run ahead of a page that
 // also loads it.
-func Polyfill() string { return storageJS + workersJS + formsJS + spritesJS + toolsJS }
+func Polyfill() string { return storageJS + workersJS + formsJS + downloadsJS + spritesJS + toolsJS }
 
 // HasShim reports whether the script at [ShimPath] was built in.
 func HasShim() bool {

@@ -62,6 +62,12 @@
   async function load(file, mark) {
     const parsed = new DOMParser().parseFromString(await (await fetch(file)).text(), "image/svg+xml");
     for (const element of parsed.querySelectorAll("*")) element.setAttribute(FILE, mark);
+    // In the page, a relative address would start from the page's folder.
+    for (const { attributes } of parsed.querySelectorAll("image, feImage, use")) {
+      for (const link of attributes) {
+        if (link.localName === "href" && !link.value.startsWith("#") && URL.canParse(link.value, file)) link.value = new URL(link.value, file).href;
+      }
+    }
     for (const style of parsed.querySelectorAll("style")) style.textContent = confine(style.textContent ?? "", mark);
     const sheet = parsed.documentElement;
     // Under display:none its gradients would not paint.

@@ -34,6 +34,12 @@
   // Or else the shim's schema library tries eval, which the policy reports.
   if (!("__zod_globalConfig" in window)) Object.assign(window, { __zod_globalConfig: { jitless: true } });
 
+  // The shim refuses every tool where this is false: in Firefox's sandbox, and on
+  // any origin without HTTPS. It accepts a browser that does not have the flag.
+  if (Reflect.get(window, "originAgentCluster") === false) {
+    Object.defineProperty(window, "originAgentCluster", { value: undefined, configurable: true });
+  }
+
   /** @returns {Registry | undefined} */
   const current = () => Reflect.get(document, "modelContext") ?? Reflect.get(navigator, "modelContext");
   const native = current();
