@@ -12,7 +12,6 @@ import (
 	"bytes"
 	"io"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -20,6 +19,7 @@ import (
 
 	"relayd/internal/pages"
 	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
 )
 
 // Placeholder stands for the author's DID in a page or script that was written
@@ -49,6 +49,9 @@ type Options struct {
 	Origin string
 	// OwnDomain says that Origin is a domain of the author's.
 	OwnDomain bool
+	// OwnPolicy says that the relay honours the site's own Content-Security-Policy
+	// on Origin, as it always does on an own domain.
+	OwnPolicy bool
 	// Base is the site's old address. The zero value has it looked for.
 	Base Base
 	// Raw has every file checked, and none changed.
@@ -76,6 +79,9 @@ type Report struct {
 	Unlisted int
 	// NeedsOrigin says that much of the site works only on an origin of its own.
 	NeedsOrigin bool
+	// NamesOldAddress says that on the origin, canonical links and sitemaps
+	// still name Base, which is another host.
+	NamesOldAddress bool
 }
 
 // An adapter is the state of one call of [Views].
@@ -92,7 +98,13 @@ type adapter struct {
 	// spellings finds the file that a link means but does not quite name.
 	spellings spellings
 	// vite is set for a Vite build, whose scripts name files from the root.
-	vite bool
+	vite   bool
+	router router
+	rules  ruleFiles
+	// anyDepth holds the pages that are served at other paths than their own.
+	anyDepth map[string]bool
+	// fetched holds the pages that a script may fetch.
+	fetched map[string]bool
 	// usesTools holds the scripts that register tools, or load one that does.
 	usesTools map[string]bool
 	// loadedBy maps a script to the scripts that name it.
@@ -107,6 +119,7 @@ func Views(input Input, options Options, keep func(Change) error) (Report, error
 	a := &adapter{
 		Options: options, input: input, keep: keep, names: slices.Sorted(maps.Keys(input.Sizes)), listed: map[Kind]int{},
 		usesTools: map[string]bool{}, loadedBy: map[string][]string{}, changedOnOrigin: map[string]bool{},
+		anyDepth: map[string]bool{pages.NotFoundPage: true}, fetched: map[string]bool{},
 	}
 	a.spellings = spellingsOf(a.names)
 	front := a.readFront()
@@ -116,38 +129,37 @@ func Views(input Input, options Options, keep func(Change) error) (Report, error
 	}
 	a.result.Base = a.Base
 
+	a.router = a.findRouter(front)
+	a.reportRouter()
+	a.readRules()
+	a.checkRules()
+	a.result.NamesOldAddress = a.Origin != "" && front.statesAddress && a.Base.path == "/" && a.Base.host != "" && !a.atOwnDomain()
+
 	// Pages come last, since their tags depend on what their scripts do.
+	var documents, fragments []string
 	for _, name := range a.names {
-		if rewrite := a.rewriterFor(name); rewrite != nil {
+		if kind := a.typeOf(name); kind == "text/html" || kind == "application/xhtml+xml" {
+			documents = append(documents, name)
+		} else if rewrite := a.rewriterFor(name, kind); rewrite != nil {
 			a.edit(name, rewrite)
 		}
 	}
 	a.spreadToolUse()
-	for _, name := range a.names {
-		if IsPage(name) {
+	// What may be a part of a page comes after the pages that could fetch it.
+	for _, name := range documents {
+		if name != site.Index && !wholeDocument.Match(a.read(name, sniffBytes)) {
+			fragments = append(fragments, name)
+		} else {
 			a.edit(name, (*file).page)
 		}
 	}
+	for _, name := range fragments {
+		a.edit(name, (*file).fragment)
+	}
+	a.keepRules()
 	a.result.mergeFront(a.FrontCopies)
 	a.result.sort()
 	return a.result, a.err
-}
-
-// A rewriter checks a file for one place, and returns the text to serve there.
-type rewriter func(*file) string
-
-// rewriterFor is nil for a page, and for a file that holds no addresses.
-func (a *adapter) rewriterFor(name string) rewriter {
-	switch kind := mediaType(name); {
-	case kind == "text/javascript":
-		return (*file).scriptFile
-	case kind == "text/css":
-		return func(f *file) string { return f.style(f.text, from(0)) }
-	case a.isFeed(name):
-		return (*file).feed
-	default:
-		return nil
-	}
 }
 
 // read returns up to limit bytes from the start of a file, and nothing if the
@@ -180,7 +192,9 @@ func (a *adapter) edit(name string, rewrite rewriter) {
 	body := a.read(name, MaxFileBytes)
 	// UTF-16 with no byte order mark can pass for UTF-8 that is full of NULs.
 	if bytes.IndexByte(body[:min(len(body), 2)], 0) >= 0 {
-		a.newFile(name, "", Everywhere).report(0, NotUTF8, "the file is not UTF-8 and does not say what it is, so it cannot be checked", "save it as UTF-8")
+		if kind := mediaType(name); strings.HasPrefix(kind, "text/") {
+			a.newFile(name, "", Everywhere).report(0, NotUTF8, "the file is not UTF-8 and does not say what it is, so it cannot be checked", "save it as UTF-8")
+		}
 		return
 	}
 	source := decode(body)
@@ -202,7 +216,13 @@ func (a *adapter) edit(name string, rewrite rewriter) {
 	if !bytes.Equal(change.OnOrigin, body) {
 		a.changedOnOrigin[name] = true
 	}
-	if a.err == nil && (a.changedOnOrigin[name] || !bytes.Equal(change.UnderPath, body)) {
+	if a.changedOnOrigin[name] || !bytes.Equal(change.UnderPath, body) {
+		a.keepChange(change)
+	}
+}
+
+func (a *adapter) keepChange(change Change) {
+	if a.err == nil {
 		a.err = a.keep(change)
 	}
 }
@@ -214,8 +234,3 @@ func (a *adapter) Has(name string) bool {
 	_, ok := a.input.Sizes[name]
 	return ok
 }
-
-// IsPage reports whether a gateway sends the file of this name as HTML.
-func IsPage(name string) bool { return mediaType(name) == "text/html" }
-
-func mediaType(name string) string { return pages.ContentType(path.Base(name), false) }

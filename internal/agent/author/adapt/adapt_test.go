@@ -258,7 +258,8 @@ func TestFindings(t *testing.T) {
 		{"x.html", `<iframe srcdoc="hi"></iframe>`, "", ""},
 		{"x.html", `<form action="https://forms.example/">`, Blocked, "form"},
 		{"x.html", `<form method=POST><script>1</script>`, Blocked, "form"},
-		{"x.html", `<form action="about/">`, Blocked, "form"},
+		{"x.html", `<form action="about/">`, "", ""},
+		{"x.html", `<form>`, Blocked, "form"},
 		{"x.html", `<form action="about/"></form><form></form><script>1</script>`, "", ""},
 		{"x.html", `<script src="data:text/javascript,1"></script>`, Blocked, "data: URL"},
 		{"x.html", `<base href="https://else.example/">`, Blocked, "<base>"},
@@ -349,12 +350,14 @@ func FuzzSite(f *testing.F) {
 	for _, seed := range []string{
 		`<base href=/p/ integrity=x><script integrity src=/app.js>fetch("/a.png")</script><img srcset="/a.png,,x 2x" style="a:url('/">`,
 		"@import url(\"/s.css", "x={modelContext:`/a.png${{to:'did:key:'}}`}}/", `<rss><loc>/a</loc>`, "<a href='/'/ =x>",
+		`{"url":"/","a":["/a.png"]}`, `<meta charset=sjis><video><track src=a.png><a-b c="[1]" data-d="/a.png 1x">`, `<?xml-stylesheet href="/"?>`,
 		viteChunks["named"], viteChunks["inlined"], "location=a?`/about/${b}`:'/'+c;window.open('/?')",
 	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		given := files{site.Index: text, "404.html": text, "d/x.css": text, "d/x.js": text, "sitemap.xml": text}
+		given := files{site.Index: text, "404.html": text, "d/x.css": text, "d/x.js": text, "sitemap.xml": text,
+			"x.svg": text, "x.json": text, "x.m3u8": text, "CNAME": text, "_redirects": text, "part.html": text}
 		for _, finding := range adapted("", given).Findings {
 			if lines := 1 + strings.Count(text, "\n") + strings.Count(text, "\r"); finding.Line < 1 || finding.Line > lines {
 				t.Errorf("%+v is not within %d lines", finding, lines)

@@ -21,7 +21,15 @@ func (p *page) element(t token) {
 	case "use":
 		// Only the polyfill can load a file of icons in the sandbox.
 		_, local := p.locate(cmp.Or(t.get("href"), t.get("xlink:href")), p.dir)
-		p.scripted = p.scripted || local
+		p.needsPolyfill = p.needsPolyfill || local
+	case "a", "area":
+		// The sandbox makes every file cross-origin, and then download is ignored.
+		_, local := p.locate(t.get("href"), p.dir)
+		p.needsPolyfill = p.needsPolyfill || local && t.has("download")
+	case "video", "audio":
+		p.player = &t
+	case "track":
+		p.trackElement(t)
 	case "link":
 		if t.hasRel("manifest") && p.sandboxed() {
 			p.report(t.start, Blocked, "the web app manifest will be blocked", "give the site an origin, or remove the link")
@@ -35,6 +43,10 @@ func (p *page) element(t token) {
 		if p.sandboxed() && (local || isGatewayPath(link)) || local && p.changedOnOrigin[p.fileAt(to.path)] {
 			p.remove(a)
 		}
+	}
+	// A gateway lets any origin read a file, and such an answer is refused to a request with credentials.
+	if a, ok := t.find("crossorigin"); ok && p.sandboxed() && t.word("crossorigin") == "use-credentials" && !t.hasRel("manifest") {
+		p.set(a, "anonymous")
 	}
 	for _, a := range t.attributes {
 		p.scripted = p.scripted || strings.HasPrefix(a.name, "on")
@@ -63,7 +75,7 @@ func (p *page) attribute(t token, a attribute) string {
 	case "action", "formaction", "cite":
 		return p.link(a.value, navigation, a.start)
 	case "srcset", "imagesrcset", "data-srcset":
-		return p.srcset(a.value, a.start)
+		return eachCandidate(a.value, func(link string) string { return p.link(link, image, a.start) })
 	case "data-src":
 		// Scripts that load pictures late keep the address here.
 		if t.name == "img" || t.name == "source" {
@@ -79,8 +91,47 @@ func (p *page) attribute(t token, a attribute) string {
 		if t.name == "meta" {
 			return p.metaContent(t, a)
 		}
+	case "srcdoc":
+		return p.srcdoc(a)
+	}
+	if isScriptData(t, a) {
+		return p.scriptData(a.value)
 	}
 	return a.value
+}
+
+// isScriptData reports whether an attribute is one that a script may take an address from.
+func isScriptData(t token, a attribute) bool {
+	switch {
+	case strings.HasPrefix(a.name, "data-"), strings.HasPrefix(a.name, "hx-"), a.name == "longdesc":
+		return true
+	case a.name == "value":
+		return t.name == "option" || t.name == "param"
+	default:
+		isCustomElement := strings.Contains(t.name, "-")
+		return isCustomElement && a.name != "title" && a.name != "alt" && a.name != "label"
+	}
+}
+
+// quotedAddress matches an address in the HTML of a srcdoc attribute.
+var quotedAddress = regexp.MustCompile(`(?i)\s(?:href|src|poster)\s*=\s*["']?([^"'\s>]+)`)
+
+// srcdoc moves the addresses in a frame's inline document.
+func (p *page) srcdoc(a attribute) string {
+	return replaceGroup(quotedAddress, a.value, func(link string, _ int) string { return p.namedAddress(link) })
+}
+
+// trackElement lets captions load in the sandbox, where the site's own files
+// count as another origin's and so need a CORS request.
+func (p *page) trackElement(t token) {
+	if _, local := p.locate(t.get("src"), p.dir); !local || p.player == nil || !p.sandboxed() {
+		return
+	}
+	if !p.player.has("crossorigin") {
+		afterName := p.player.start + len("<") + len(p.player.name)
+		p.replace(afterName, afterName, ` crossorigin="anonymous"`)
+	}
+	p.player = nil
 }
 
 var scriptURL = regexp.MustCompile(`(?i)^\s*javascript:`)
@@ -130,14 +181,18 @@ func (p *page) metaContent(t token, a attribute) string {
 		return replaceGroup(refreshPattern, a.value, func(link string, _ int) string { return p.link(link, navigation, a.start) })
 	case sharedAddress.MatchString(t.word("property")), sharedAddress.MatchString(t.word("name")):
 		return p.publicLink(a.value)
+	case strings.HasPrefix(t.word("name"), "msapplication-"):
+		return p.namedFile(a.value)
+	case t.has("itemprop") && startsAtRoot(a.value) && a.value != "/":
+		return p.publicLink(a.value)
 	default:
 		return a.value
 	}
 }
 
-// srcset rewrites a list of candidates. An address runs to the next space and
-// may hold commas; its descriptors run to the next comma.
-func (p *page) srcset(list string, offset int) string {
+// eachCandidate rewrites the addresses in a list like that of srcset. An address
+// runs to the next space and may hold commas; its descriptors run to the next comma.
+func eachCandidate(list string, rewrite func(link string) string) string {
 	var edits []edit
 	for rest := list; ; {
 		if rest = strings.TrimLeft(rest, space+","); rest == "" {
@@ -149,7 +204,7 @@ func (p *page) srcset(list string, offset int) string {
 		}
 		link = strings.TrimRight(link, ",")
 		start := len(list) - len(rest)
-		edits = append(edits, edit{start, start + len(link), p.link(link, image, offset)})
+		edits = append(edits, edit{start, start + len(link), rewrite(link)})
 		_, rest, _ = strings.Cut(rest[len(link):], ",")
 	}
 }
@@ -157,12 +212,19 @@ func (p *page) srcset(list string, offset int) string {
 // baseElement does the work of <base href>, which the sandbox's policy blocks.
 func (p *page) baseElement(t token) {
 	a, ok := t.find("href")
-	if !ok {
+	if !ok || a.value == "" {
 		return
 	}
+	if p.hasBase {
+		if p.sandboxed() {
+			p.remove(a)
+		}
+		return
+	}
+	p.hasBase = true
 	to, local := p.locate(a.value, p.dir)
 	if !local {
-		p.report(t.start, Blocked, "<base> of "+shown(a.value)+" will be blocked", "remove it, or give that address as --base")
+		p.refusedByPolicy(t.start, "<base> of "+shown(a.value)+" will be blocked", "remove it, or give that address as --base")
 		return
 	}
 	if dir := escapePath(unescape(folderOf(to.path))); dir != p.dir {
@@ -185,7 +247,7 @@ func (p *page) frameElement(t token) {
 	case local:
 		p.needOrigin(t.start, problem, "give the site an origin, or make this an ordinary link")
 	default:
-		p.report(t.start, Blocked, problem, "make it an ordinary link")
+		p.refusedByPolicy(t.start, problem, "make it an ordinary link")
 	}
 }
 
@@ -200,18 +262,24 @@ func (p *page) formElement(t token) {
 	// The polyfill hands these to the page where a visitor writes to the author.
 	case t.has("data-relayd") || t.has("data-netlify") || t.has("netlify"):
 		p.sendsMail = true
-	case method != "post" && (staysHere || local && p.exists(to.path)):
-		p.getForms = append(p.getForms, t.start)
+	case method != "post" && action == "":
+		p.scriptForms = append(p.scriptForms, t.start)
+	case method != "post" && (staysHere || local && (p.exists(to.path) || p.ruleAnswers(to))):
+		p.needsPolyfill = true
+	// No host of static files takes a POST, whatever its policy.
+	case staysHere || local:
+		p.report(t.start, Blocked, formProblem, formRemedy)
 	default:
-		p.reportForm(t.start)
+		p.refusedByPolicy(t.start, formProblem, formRemedy)
 	}
 }
 
-func (p *page) reportForm(offset int) {
-	p.report(offset, Blocked, "sending this form will be blocked", "handle it in a script, or tell visitors to write to your DID")
-}
+const (
+	formProblem = "sending this form will be blocked"
+	formRemedy  = "add data-relayd to it, to get its fields as a message, or handle it in a script"
+)
 
-var attributeEscaper = strings.NewReplacer("&", "&amp;", `"`, "&quot;")
+var attributeEscaper = strings.NewReplacer("&", "&amp;", `"`, "&quot;", "<", "&lt;")
 
 func (p *page) set(a attribute, value string) {
 	p.replace(a.valueStart, a.end, `"`+attributeEscaper.Replace(value)+`"`)

@@ -29,6 +29,8 @@ func (f *featureFinder) see(w *window) {
 		f.needOrigin(f.where(w[0].start), "WebAssembly will be blocked", "give the site an origin, or use a JavaScript build of the code")
 	case w.after("serviceWorker", ".") && name == "register" && f.sandboxed():
 		f.report(f.where(w[0].start), Blocked, "a service worker will be blocked", "turn off the theme's offline mode")
+	case comparesPath(w):
+		f.reportPathUse(f.where(w[0].start), "a script")
 	case name == "(" && w.after("eval") && w[2].text != "." && w[2].text != "?.":
 		f.evals = append(f.evals, openEval{w[0].start, f.depth})
 	case last >= 0 && f.depth < f.evals[last].depth:
@@ -39,7 +41,7 @@ func (f *featureFinder) see(w *window) {
 // finish reports an eval that no body has followed. Call it at the script's end.
 func (f *featureFinder) finish() {
 	if f.closed != nil {
-		f.report(f.where(f.closed.start), Blocked, "eval will be blocked", "use a build of the code that is made for a Content-Security-Policy")
+		f.refusedByPolicy(f.where(f.closed.start), "eval will be blocked", "use a build of the code that is made for a Content-Security-Policy")
 		f.closed = nil
 	}
 }

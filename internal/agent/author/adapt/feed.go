@@ -1,9 +1,6 @@
 package adapt
 
-import (
-	"regexp"
-	"strings"
-)
+import "regexp"
 
 var (
 	feedStart = regexp.MustCompile(`<(rss|feed|urlset|sitemapindex|rdf:RDF|OpenSearchDescription)[\s>]|jsonfeed\.org`)
@@ -18,23 +15,17 @@ var (
 		`\b(?:rdf:about|rdf:resource|xmlns(?::[\w.-]+)?)\s*=\s*(?:"[^"]*"|'[^']*')|"id"\s*:\s*"(?:[^"\\]|\\.)*"|<\?xml-stylesheet\s.*?\?>`)
 )
 
-// isFeed reports whether a file is read away from the site, by a feed reader
-// or a crawler, and so needs absolute addresses.
-func (a *adapter) isFeed(name string) bool {
-	kind := mediaType(name)
-	structured := strings.HasSuffix(kind, "xml") && kind != "image/svg+xml" || kind == "application/json" || kind == "application/feed+json"
-	return name == "robots.txt" || structured && feedStart.Match(a.read(name, 1024))
-}
-
-// feed gives every address of the site its public form.
+// feed gives every address of the site its public form, for a file that a feed
+// reader or a crawler reads away from the site.
 func (f *file) feed() string {
 	var edits []edit
+	text := f.xmlStylesheets(f.text)
 	start := 0
-	for _, kept := range append(verbatim.FindAllStringIndex(f.text, -1), []int{len(f.text), len(f.text)}) {
-		edits = append(edits, edit{start, kept[0], replaceGroup(feedPath, f.publicURLs(f.text[start:kept[0]]), f.toPublic)})
+	for _, kept := range append(verbatim.FindAllStringIndex(text, -1), []int{len(text), len(text)}) {
+		edits = append(edits, edit{start, kept[0], replaceGroup(feedPath, f.publicURLs(text[start:kept[0]]), f.toPublic)})
 		start = kept[1]
 	}
-	return apply(f.text, edits)
+	return apply(text, edits)
 }
 
 // publicURLs moves the absolute addresses in text from the old one to the new.
@@ -47,12 +38,12 @@ func (f *file) toPublic(link string, _ int) string { return f.publicLink(link) }
 func (f *file) publicLink(link string) string {
 	t, local := f.locate(link, f.dir)
 	switch {
-	case !local, !f.sandboxed() && !t.subPath:
+	case !local, !f.sandboxed() && !f.leavesSubPath(t):
 		return link
-	case t.absolute && !t.subPath && f.atOwnDomain():
+	case t.absolute && !f.leavesSubPath(t) && f.atOwnDomain():
 		return link
-	case f.OwnDomain, !f.sandboxed() && f.Origin != "":
-		return f.Origin + "/" + t.path + t.suffix
+	case f.Origin != "" && (f.OwnDomain || !f.sandboxed()):
+		return f.Origin + f.rootOnOrigin() + t.path + t.suffix
 	default:
 		return f.Gateway + "/" + f.DID.ZKey() + "/" + t.path + t.suffix
 	}
@@ -61,5 +52,5 @@ func (f *file) publicLink(link string) string {
 // atOwnDomain reports whether the site is served at the host that it was built for.
 func (a *adapter) atOwnDomain() bool {
 	origin, err := ParseBase(a.Origin)
-	return err == nil && origin.hostname() == a.Base.hostname()
+	return err == nil && a.Origin != "" && origin.hostname() == a.Base.hostname()
 }

@@ -16,6 +16,8 @@ type file struct {
 	dir string
 	// rebased is set when a <base> element has chosen dir.
 	rebased bool
+	// inserted says that the file is a part of a page, which a script puts into other pages.
+	inserted bool
 	// lineStarts is made at the first finding.
 	lineStarts []int
 	// found is shared between the places, so that a problem of both is listed

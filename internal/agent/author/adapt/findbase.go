@@ -12,7 +12,9 @@ import (
 
 // A front is what the front page tells of how the site was built.
 type front struct {
-	canonical string
+	text, canonical string
+	// statesAddress says that the site has a canonical link or a sitemap.
+	statesAddress bool
 	// resources are the scripts and stylesheets that it loads.
 	resources []string
 	vite      bool
@@ -22,12 +24,12 @@ type front struct {
 var viteEntry = regexp.MustCompile(`^\.?/.*[-.][\w-]{8}\.js$`)
 
 func (a *adapter) readFront() front {
-	var f front
-	for t := range tokens(a.textOf(site.Index)) {
+	f := front{text: a.textOf(site.Index), statesAddress: a.Has("sitemap.xml")}
+	for t := range tokens(f.text) {
 		switch {
 		case t.opens("link") && t.hasRel("canonical"):
-			f.canonical = t.get("href")
-		case t.opens("link") && t.hasRel("stylesheet"):
+			f.canonical, f.statesAddress = t.get("href"), true
+		case t.opens("link") && (t.hasRel("stylesheet") || t.hasRel("modulepreload")):
 			f.resources = append(f.resources, t.get("href"))
 		case t.opens("script"):
 			f.resources = append(f.resources, t.get("src"))
@@ -38,8 +40,39 @@ func (a *adapter) readFront() front {
 }
 
 // findBase looks for the old address in the canonical link, then in the
-// sitemap, and then in the paths of the front page's own files.
+// sitemap, and then in the paths of the front page's own files. If none of them
+// names a host, it takes the one that the site's last host was told.
 func (a *adapter) findBase(f front) Base {
+	base := a.baseInFiles(f)
+	if base.host != "" {
+		return base
+	}
+	if named, ok := a.conventionalHost(); ok {
+		named.path = cmp.Or(base.path, named.path)
+		return named
+	}
+	return base
+}
+
+// robotsSitemap matches the line of robots.txt that gives a sitemap at the root of a host.
+var robotsSitemap = regexp.MustCompile(`(?im)^\W*sitemap\s*:\s*(https?://[^/\s]+/)([^/\s]+)\s*$`)
+
+// conventionalHost reads the domain from CNAME, as GitHub Pages and Surge do.
+// Failing that, it is the host of the site's own sitemap in robots.txt.
+func (a *adapter) conventionalHost() (Base, bool) {
+	for _, name := range a.spellings.of("CNAME") {
+		if words := strings.Fields(strings.TrimPrefix(a.textOf(name), "\ufeff")); len(words) > 0 && strings.Contains(words[0], ".") {
+			base, err := ParseBase(strings.TrimSuffix(words[0], "."))
+			return base, err == nil && base.host != ""
+		}
+	}
+	if m := robotsSitemap.FindStringSubmatch(a.textOf("robots.txt")); m != nil && a.Has(m[2]) {
+		return statedBase(m[1])
+	}
+	return Base{}, false
+}
+
+func (a *adapter) baseInFiles(f front) Base {
 	listed := sitemapAddresses(a.textOf("sitemap.xml"))
 	for _, address := range []string{f.canonical, sharedFolder(listed)} {
 		if stated, ok := statedBase(address); ok {

@@ -25,10 +25,14 @@ const (
 	Broken Kind = "broken"
 	// NotUTF8 is a page, stylesheet or script that needs a change and cannot have it.
 	NotUTF8 Kind = "encoding"
+	// Routing is a script that expects the site at the root of its host.
+	Routing Kind = "routing"
+	// Rule is a line of _redirects or _headers that is not honoured.
+	Rule Kind = "rule"
 )
 
 // Serious reports whether a strict check fails on this kind.
-func (k Kind) Serious() bool { return k != Broken }
+func (k Kind) Serious() bool { return k != Broken && k != Rule }
 
 // A Place is where a site is served.
 type Place string
@@ -73,18 +77,29 @@ type findingKey struct {
 // report lists a finding for the place that the file is being rewritten for.
 func (f *file) report(offset int, kind Kind, problem, remedy string) {
 	key := findingKey{offset, problem}
-	switch i, seen := f.found[key]; {
-	case seen:
-		if i >= 0 && f.result.Findings[i].Place != f.place {
-			f.result.Findings[i].Place = Everywhere
-		}
-	case f.listed[kind] == MaxFindings:
-		f.result.Unlisted++
-		f.found[key] = -1
-	default:
-		f.listed[kind]++
-		f.found[key] = len(f.result.Findings)
-		f.result.Findings = append(f.result.Findings, Finding{f.name, f.line(offset), kind, problem, remedy, f.place})
+	if i, seen := f.found[key]; !seen {
+		f.found[key] = f.list(Finding{f.name, f.line(offset), kind, problem, remedy, f.place})
+	} else if i >= 0 && f.result.Findings[i].Place != f.place {
+		f.result.Findings[i].Place = Everywhere
+	}
+}
+
+// list adds a finding and returns its index, or -1 if there are too many of its kind.
+func (a *adapter) list(finding Finding) int {
+	if a.listed[finding.Kind] == MaxFindings {
+		a.result.Unlisted++
+		return -1
+	}
+	a.listed[finding.Kind]++
+	a.result.Findings = append(a.result.Findings, finding)
+	return len(a.result.Findings) - 1
+}
+
+// refusedByPolicy reports what a gateway's Content-Security-Policy refuses,
+// unless the site has replaced that policy with its own.
+func (f *file) refusedByPolicy(offset int, problem, remedy string) {
+	if !f.hasOwnPolicy() {
+		f.report(offset, Blocked, problem, remedy)
 	}
 }
 

@@ -37,7 +37,7 @@ func (w word) value() string {
 }
 
 // A window is the latest words of a script, newest first.
-type window [5]word
+type window [8]word
 
 // after reports whether the newest word follows these, which are in source order.
 func (w *window) after(texts ...string) bool {

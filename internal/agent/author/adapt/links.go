@@ -145,13 +145,16 @@ func (f *file) rooted(t target) string {
 	if f.sandboxed() {
 		return "/" + f.DID.ZKey() + "/" + t.path + t.suffix
 	}
-	return "/" + t.path + t.suffix
+	return f.rootOnOrigin() + t.path + t.suffix
 }
 
 // mustMove reports whether a link, as written, would miss on an origin.
 func (a *adapter) mustMove(t target) bool {
-	return t.misspelled || t.subPath || t.absolute && !a.atOwnDomain()
+	return t.misspelled || a.leavesSubPath(t) || t.absolute && !a.atOwnDomain()
 }
+
+// leavesSubPath reports whether a link names a sub-path that the site does not have on an origin.
+func (a *adapter) leavesSubPath(t target) bool { return t.subPath && a.rootOnOrigin() == "/" }
 
 // fromRoot is rooted, except that on an origin a link that works is left as it is.
 func (f *file) fromRoot(link string, t target) string {
@@ -173,6 +176,9 @@ func (f *file) relative(t target) string {
 
 // link checks one link, and returns what should stand in its place.
 func (f *file) link(link string, u use, offset int) string {
+	if f.inserted {
+		return f.linkUsedElsewhere(link, u, offset)
+	}
 	t, local := f.locate(link, f.dir)
 	if !local {
 		f.checkForeign(link, u, offset)
@@ -182,13 +188,28 @@ func (f *file) link(link string, u use, offset int) string {
 	switch {
 	case !f.sandboxed():
 		return f.fromRoot(link, t)
-	// The 404 page is served at any depth, and a lone page with or without a slash.
-	case f.name == pages.NotFoundPage || f.Single():
+	// A lone page is served with or without a slash.
+	case f.anyDepth[f.name] || f.Single():
 		return f.rooted(t)
 	case t.portable && !f.rebased:
 		return link
 	default:
 		return f.relative(t)
+	}
+}
+
+// linkUsedElsewhere is link for an address that the browser resolves against
+// some other file. A relative one cannot be checked, and must stay as it is.
+func (f *file) linkUsedElsewhere(link string, u use, offset int) string {
+	t, local := f.locate(link, f.dir)
+	switch written := strings.Trim(link, space); {
+	case !local:
+		f.checkForeign(link, u, offset)
+		return link
+	case !startsAtRoot(written):
+		return link
+	default:
+		return f.fromRoot(link, f.checkLocal(t, written, offset))
 	}
 }
 
@@ -202,7 +223,7 @@ func (f *file) checkLocal(t target, written string, offset int) target {
 		}
 	} else if meant := f.spellings.of(t.path); len(meant) == 1 && !f.Raw {
 		t.path, t.portable, t.misspelled = escapePath(meant[0]), false, true
-	} else {
+	} else if !f.ruleAnswers(t) {
 		f.report(offset, Broken, shown(written)+" is not in the site", f.brokenRemedy(t))
 	}
 	return t
@@ -231,10 +252,10 @@ func (f *file) checkForeign(link string, u use, offset int) {
 	switch {
 	case onDisk.MatchString(link):
 		f.report(offset, Blocked, shown(link)+" is on this computer, where visitors cannot reach it", "copy the file into the site and link to the copy")
-	case u == navigation, scheme == "data:" && u.inline, scheme == "about:":
+	case u == navigation, scheme == "data:" && u.inline, scheme == "about:", scheme == "blob:" && !f.sandboxed():
 	case scheme == "data:":
-		f.report(offset, Blocked, u.noun+" data: URL will be blocked", "put its content in a file of the site")
+		f.refusedByPolicy(offset, u.noun+" data: URL will be blocked", "put its content in a file of the site")
 	case scheme != "" || strings.HasPrefix(link, "//"):
-		f.report(offset, Blocked, u.noun+" "+shown(link)+" will be blocked", u.remedy)
+		f.refusedByPolicy(offset, u.noun+" "+shown(link)+" will be blocked", u.remedy)
 	}
 }

@@ -16,14 +16,36 @@ type page struct {
 	edits []edit
 	// head and foot are where to add to the page, or -1 until that is known.
 	head, foot int
-	// scripted says that the page runs a script, or otherwise needs the polyfill.
+	// scripted says that the page runs a script.
 	scripted, usesTools bool
 	// sendsMail says that the page has a form that the polyfill turns into a message.
 	sendsMail bool
 	// polyfillFirst says that the page's own first script is the polyfill.
 	polyfillFirst, hasShim bool
-	// getForms are where the forms are that work only with the polyfill.
-	getForms []int
+	// scriptForms are where the forms are that have no action, and so need a script.
+	scriptForms []int
+	// needsPolyfill says that some of the page's HTML works in the sandbox only with the polyfill.
+	needsPolyfill bool
+	// player is the <video> or <audio> that is open, until it has been given crossorigin.
+	player *token
+	// hasBase is set by the first <base href>, which is the one that counts.
+	hasBase bool
+}
+
+// wholeDocument matches the start of a page that is not a part of another.
+var wholeDocument = regexp.MustCompile(`(?i)<(!doctype|html|head|body|title)[\s>]`)
+
+func (a *adapter) noteFetched(name string) {
+	if IsPage(name) {
+		a.fetched[name] = true
+	}
+}
+
+// fragment rewrites an HTML file that may be a part of a page, such as a menu
+// that a script fetches for every page.
+func (f *file) fragment() string {
+	f.inserted = f.fetched[f.name] && !f.anyDepth[f.name]
+	return f.page()
 }
 
 // page rewrites an HTML file.
@@ -38,6 +60,8 @@ func (f *file) page() string {
 		switch {
 		case t.isOpening():
 			p.element(t)
+		case t.closes("video") || t.closes("audio"):
+			p.player = nil
 		case t.kind == html.TextToken && previous.opens("style"):
 			p.replace(t.start, t.end, f.style(f.text[t.start:t.end], from(t.start)))
 		case t.kind == html.TextToken && previous.opens("script"):
@@ -48,8 +72,8 @@ func (f *file) page() string {
 		}
 	}
 	if !p.scripted && p.sandboxed() {
-		for _, offset := range p.getForms {
-			p.reportForm(offset)
+		for _, offset := range p.scriptForms {
+			p.report(offset, Blocked, formProblem, formRemedy)
 		}
 	}
 	// These go first, so that they precede an edit that starts at the same place.
@@ -82,7 +106,7 @@ func (p *page) noteLandmark(t token) {
 func (p *page) additions() []edit {
 	var added []edit
 	tag := func(src string) { added = append(added, edit{p.head, p.head, `<script src="` + src + `"></script>`}) }
-	if (p.usesTools || p.sendsMail || p.scripted && p.sandboxed()) && !p.polyfillFirst {
+	if (p.usesTools || p.sendsMail || (p.scripted || p.needsPolyfill) && p.sandboxed()) && !p.polyfillFirst {
 		tag(pages.PolyfillPath)
 	}
 	if p.usesTools && !p.hasShim {
@@ -146,7 +170,7 @@ func (p *page) inlineScript(tag token, code string, where locator) string {
 		for _, name := range loads {
 			p.usesTools = p.usesTools || p.adapter.usesTools[name]
 		}
-		if p.name != pages.NotFoundPage {
+		if !p.anyDepth[p.name] {
 			return code
 		}
 		return replaceGroup(mkdocsRoot, code, func(link string, _ int) string {
@@ -165,6 +189,8 @@ func (p *page) inlineScript(tag token, code string, where locator) string {
 		})
 	case kind == "application/ld+json":
 		return p.publicURLs(code)
+	case kind == "application/json":
+		return p.json(code)
 	default:
 		return code
 	}

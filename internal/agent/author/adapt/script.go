@@ -58,12 +58,17 @@ func (f *file) script(code string, where locator) (rewritten string, loads []str
 		if loaded {
 			f.checkForeign(link, u, where(w[0].start))
 		}
+		if IsPage(link) {
+			if t, local := f.locate(link, ""); local {
+				f.noteFetched(f.fileAt(t.path))
+			}
+		}
 		if mediaType(link) == "text/javascript" {
 			if t, local := f.locate(link, f.dir); local {
 				loads = append(loads, f.fileAt(t.path))
 			}
 		}
-		edits = append(edits, f.rootPaths(w, loaded, where)...)
+		edits = append(edits, f.rootPaths(w, loaded || likelyLoaded(w), where)...)
 	}
 	features.finish()
 	return apply(code, edits), loads
@@ -80,6 +85,24 @@ func loadedAs(w *window) (use, bool) {
 		return use{noun: "file", remedy: copyIn, inline: true}, true
 	default:
 		return use{}, false
+	}
+}
+
+// likelyLoaded says whether the newest word is an address if it names one of the
+// site's files. It is too weak a sign to report an address on another host.
+func likelyLoaded(w *window) bool {
+	switch {
+	case w.after(".", "src", "="), w.after(".", "poster", "="):
+		return true
+	case w.after("new", "Audio", "("), w.after("new", "Request", "("), w.after("new", "SharedWorker", "("):
+		return true
+	case w.after("getJSON", "("), w.after("getScript", "("), w.after(")", ".", "load", "("), w.after("$", ".", "get", "("), w.after("axios", ".", "get", "("):
+		return true
+	case w.after(",") && w[3].text == "(":
+		first := strings.ToLower(w[2].value())
+		return w[4].text == "open" && first == "get" || w[4].text == "setAttribute" && (first == "src" || first == "href")
+	default:
+		return false
 	}
 }
 

@@ -14,6 +14,8 @@ func (f *file) style(text string, where locator) string {
 	var edits []edit
 	// rule is the at-rule that the lexer is in, and call the innermost function.
 	rule, calls := "", []string{""}
+	// A url() in a custom property is resolved against the file that uses the property.
+	inCustomProperty := false
 	offset := len(text) - len(strings.TrimPrefix(text, "\ufeff"))
 	lexer := css.NewLexer(parse.NewInputString(text[offset:]))
 	for {
@@ -25,7 +27,12 @@ func (f *file) style(text string, where locator) string {
 			return apply(text, edits)
 		case css.AtKeywordToken:
 			rule = strings.ToLower(string(raw))
+		case css.CustomPropertyNameToken:
+			inCustomProperty = inCustomProperty || len(calls) == 1
+		case css.LeftBraceToken:
+			inCustomProperty = false
 		case css.SemicolonToken, css.RightBraceToken:
+			inCustomProperty = false
 			if rule != "@font-face" || kind == css.RightBraceToken {
 				rule = ""
 			}
@@ -40,7 +47,11 @@ func (f *file) style(text string, where locator) string {
 			}
 			start, end = cssValueSpan(text, start, end, kind == css.URLToken)
 			link := cssUnescape(text[start:end])
-			if moved := f.link(link, cssUse(rule), where(start)); moved != link {
+			rewrite := f.link
+			if inCustomProperty {
+				rewrite = f.linkUsedElsewhere
+			}
+			if moved := rewrite(link, cssUse(rule), where(start)); moved != link {
 				edits = append(edits, edit{start, end, cssEscaper.Replace(moved)})
 			}
 		}

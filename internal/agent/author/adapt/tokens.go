@@ -30,6 +30,7 @@ var attributePattern = regexp.MustCompile(`([^\s/>][^\s/>=]*)(?:\s*=\s*("[^"]*"|
 // tokens splits a page as a browser does.
 func tokens(page string) iter.Seq[token] {
 	return func(yield func(token) bool) {
+		isXML := strings.HasPrefix(page, "<?xml")
 		z := html.NewTokenizer(strings.NewReader(page))
 		for offset := 0; ; {
 			t := token{kind: z.Next(), start: offset}
@@ -41,8 +42,9 @@ func tokens(page string) iter.Seq[token] {
 			if t.isOpening() || t.kind == html.EndTagToken {
 				t.readTag(z, page)
 			}
-			// What is in <noscript> loads when scripts are off. An SVG's <title/> is empty.
-			if t.opens("noscript") || t.kind == html.SelfClosingTagToken && t.name == "title" {
+			// What is in <noscript> loads when scripts are off. An SVG's <title/> is empty,
+			// and in XHTML so is any element that is written that way.
+			if t.opens("noscript") || t.kind == html.SelfClosingTagToken && (t.name == "title" || isXML) {
 				z.NextIsNotRawText()
 			}
 			if !yield(t) {
