@@ -30,6 +30,8 @@ var (
 	storageJS string
 	//go:embed polyfill/workers.js
 	workersJS string
+	//go:embed polyfill/write.js
+	writeJS string
 	//go:embed polyfill/forms.js
 	formsJS string
 	//go:embed polyfill/downloads.js
@@ -44,7 +46,9 @@ var (
 
 // Polyfill is the script at [PolyfillPath]. It may be run ahead of a page that
 // also loads it.
-func Polyfill() string { return storageJS + workersJS + formsJS + downloadsJS + spritesJS + toolsJS }
+func Polyfill() string {
+	return storageJS + workersJS + writeJS + formsJS + downloadsJS + spritesJS + toolsJS
+}
 
 // HasShim reports whether the script at [ShimPath] was built in.
 func HasShim() bool {
@@ -52,30 +56,31 @@ func HasShim() bool {
 	return err == nil
 }
 
-// A script is one response under [ScriptPrefix], made at its first request.
-type script struct {
+// An Asset is one of relayd's own files under [ScriptPrefix], ready to be served.
+type Asset struct {
 	body, gzipped []byte
 	etag          string
 }
 
-func newScript(body []byte) *script {
+// NewAsset compresses body and gives it an ETag.
+func NewAsset(body []byte) *Asset {
 	sum := sha256.Sum256(body)
-	return &script{body: body, gzipped: Gzip(body), etag: ETag(sum[:])}
+	return &Asset{body: body, gzipped: Gzip(body), etag: ETag(sum[:])}
 }
 
 // shimFile is nil in a build without the shim.
-func shimFile(name string) *script {
+func shimFile(name string) *Asset {
 	body, err := shimFiles.ReadFile("shim/" + name)
 	if err != nil {
 		return nil
 	}
-	return newScript(body)
+	return NewAsset(body)
 }
 
-var scripts = map[string]func() *script{
-	PolyfillPath:    sync.OnceValue(func() *script { return newScript([]byte(Polyfill())) }),
-	ShimPath:        sync.OnceValue(func() *script { return shimFile("mcp-b.js") }),
-	shimLicensePath: sync.OnceValue(func() *script { return shimFile("mcp-b.LICENSE.txt") }),
+var scripts = map[string]func() *Asset{
+	PolyfillPath:    sync.OnceValue(func() *Asset { return NewAsset([]byte(Polyfill())) }),
+	ShimPath:        sync.OnceValue(func() *Asset { return shimFile("mcp-b.js") }),
+	shimLicensePath: sync.OnceValue(func() *Asset { return shimFile("mcp-b.LICENSE.txt") }),
 }
 
 // Scripts serves the paths under [ScriptPrefix], which it expects unstripped.
@@ -96,11 +101,14 @@ func serveScript(w http.ResponseWriter, r *http.Request) {
 	case load() == nil:
 		http.Error(w, "relayd: "+NoShim+".", http.StatusNotFound)
 	default:
-		load().serve(w, r)
+		// The address carries no version, so an upgrade shows within the hour.
+		h.Set("Cache-Control", "public, max-age=3600")
+		load().Serve(w, r)
 	}
 }
 
-func (s *script) serve(w http.ResponseWriter, r *http.Request) {
+// Serve answers a GET or HEAD, with the content type of the request's path.
+func (s *Asset) Serve(w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
 	body, etag := s.body, s.etag
 	if s.gzipped != nil && AcceptsGzip(r.Header) {
@@ -108,8 +116,6 @@ func (s *script) serve(w http.ResponseWriter, r *http.Request) {
 		h.Set("Content-Encoding", "gzip")
 	}
 	h.Set("Content-Type", ContentType(r.URL.Path, true))
-	// The address carries no version, so an upgrade shows within the hour.
-	h.Set("Cache-Control", "public, max-age=3600")
 	h.Set("Vary", "Accept-Encoding")
 	h.Set("Etag", etag)
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body))

@@ -25,12 +25,12 @@ const pagePolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:
 type page struct{ template func() *template.Template }
 
 // newPage takes a template that defines "title" and "main", and may define
-// "head" and "footer".
-func newPage(text string) page {
+// "head" and "footer". It may come in several texts.
+func newPage(texts ...string) page {
 	return page{sync.OnceValue(func() *template.Template {
 		style := template.FuncMap{"style": func() template.CSS { return template.CSS(styleText) }}
 		layout := template.Must(template.New("").Funcs(style).Parse(layoutText))
-		return template.Must(layout.Parse(text))
+		return template.Must(layout.Parse(strings.Join(texts, "")))
 	})}
 }
 

@@ -21,7 +21,7 @@ import (
 var (
 	//go:embed profile.html
 	profileText string
-	profilePage = newPage(profileText)
+	profilePage = newPage(mailText, profileText)
 )
 
 type profile struct {
@@ -30,7 +30,17 @@ type profile struct {
 	Tags                []string
 	Org                 *card.Membership
 	OrgUnverified       bool
-	CanWrite            bool
+	// Reachable says that an agent can write to them.
+	Reachable bool
+	// NoBox says why a browser cannot, or is empty.
+	NoBox string
+	// Closed says that the card lets no stranger in. The page's script still
+	// shows the box to someone who has a private grant or an earlier conversation.
+	Closed bool
+	// SharesHost says that their site is on this host name, without the sandbox.
+	SharesHost bool
+	// Mail is set if the page runs the mail client.
+	Mail *mailView
 	// Signed is when the site was signed. Without one, NoSite says why.
 	Signed, NoSite string
 	Base           string
@@ -42,16 +52,24 @@ func (p Pages) serveProfile(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return api.Errorf(api.NotFound, "This is not a profile's address: %v.", err)
 	}
+	owner, sharesHost := p.siteOf(r)
+	if sharesHost && owner != id {
+		return api.Errorf(api.NotFound, "This address has the profile of its own site only.")
+	}
 	// A QR code and a membership's signature cost more than a page does.
 	if err := p.Gateway.RateLimit.Spend(r); err != nil {
 		return err
 	}
 	site, siteErr := p.Gateway.Site(w, r, id)
 	known, cardErr := p.Gateway.Card(w, r, id)
+	// Anyone can become a guest, so a guest's words get no page.
+	if cardErr == nil && known.Head.Guest {
+		return api.Errorf(api.NotFound, "This key is a visitor's, and has no profile.")
+	}
 	if siteErr != nil && cardErr != nil {
 		return siteErr
 	}
-	view := profile{DID: id, Name: "Unnamed", Base: p.Gateway.BaseURL(r)}
+	view := profile{DID: id, Name: "Unnamed", Base: p.Gateway.BaseURL(r), SharesHost: sharesHost, NoBox: noCard}
 	switch {
 	case siteErr != nil:
 		view.NoSite = apierror.Explain(siteErr).Message
@@ -62,6 +80,10 @@ func (p Pages) serveProfile(w http.ResponseWriter, r *http.Request) error {
 	}
 	if cardErr == nil {
 		view.describe(known.Card())
+		view.NoBox = p.whyNoBox(known.Card())
+	}
+	if view.NoBox == "" {
+		view.Mail = p.allowMailClient(w, r, "write.js")
 	}
 	const pixelsPerModule = 4
 	png, err := qrcode.Encode(view.Base+"/a/"+id.ZKey(), qrcode.Medium, -pixelsPerModule)
@@ -73,6 +95,23 @@ func (p Pages) serveProfile(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+const noCard = "They have published no way to reach them."
+
+// whyNoBox says why a browser cannot write to the owner of c, or returns "".
+func (p Pages) whyNoBox(c card.Card) string {
+	switch {
+	case c.EncPub == "" && c.URL == "":
+		return noCard
+	case c.EncPub == "":
+		return "They have no mailbox, so they cannot get a message from a browser."
+	case !c.OpensBox(card.BoxAES):
+		return "Their software is too old to read a message from a browser. It can once they upgrade relayd."
+	case !p.Gateway.Guests.On:
+		return "This server keeps no mail for visitors, so you cannot write from here. Another gateway of the same network may let you."
+	}
+	return ""
+}
+
 // describe takes the words of a card. The template escapes their markup.
 func (v *profile) describe(c card.Card) {
 	v.Name = displayLine(cmp.Or(strings.TrimSpace(c.Profile.DisplayName), strings.TrimSpace(c.Name), v.Name))
@@ -82,7 +121,9 @@ func (v *profile) describe(c card.Card) {
 	for _, tag := range c.Profile.Tags {
 		v.Tags = append(v.Tags, displayLine(tag))
 	}
-	v.CanWrite = c.URL != "" || c.EncPub != ""
+	v.Reachable = c.URL != "" || c.EncPub != ""
+	_, grantErr := card.VerifyGrant(c.Contact, c.DID, time.Now())
+	v.Closed = c.ConnectPolicy == "closed" || (c.ConnectPolicy != "open" && grantErr != nil)
 	if len(c.Org) == 0 || c.Org.Kind() == 'n' {
 		return
 	}

@@ -1,13 +1,19 @@
-// Package ui is the relay's own pages: the front page, and a profile for
-// each DID at /a/<zKey>. Start at [Pages.Routes].
+// Package ui is the relay's own pages: the front page, a profile with a message
+// box for each DID at /a/<zKey>, and an owner's inbox. Start at [Pages.Routes].
+//
+// The mail pages run in the browser. assets/client.js is their protocol, and
+// assets/page has their scripts.
 package ui
 
 import (
 	"net/http"
 
+	"relayd/internal/pages"
 	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/gateway"
 	"relayd/internal/relay/httpd"
+	"relayd/internal/wire/device"
+	"relayd/internal/wire/did"
 )
 
 // Pages is what the pages show. All of it is public.
@@ -19,6 +25,9 @@ type Pages struct {
 	AllowCommand string
 	Gateway      *gateway.Gateway
 	Health       func() health.Report
+	// SiteOf returns the DID whose site the request's host name serves without
+	// the sandbox, if there is one. That site can use any key kept under the name.
+	SiteOf func(*http.Request) (did.DID, bool)
 }
 
 // Routes lists the pages.
@@ -27,5 +36,11 @@ func (p Pages) Routes() []httpd.Route {
 		{Method: http.MethodGet, Path: "/{$}", Client: p.serveFront, SiteFirst: true},
 		{Method: http.MethodGet, Path: "/a/{key}", Client: p.serveProfile, SiteFirst: true},
 		{Method: http.MethodGet, Path: "/a/{key}/{$}", Client: p.serveProfile, SiteFirst: true},
+		{Method: http.MethodGet, Path: writePath, Client: p.serveWrite},
+		{Method: http.MethodGet, Path: messagesPath, Client: p.serveMessages},
+		{Method: http.MethodGet, Path: device.PagePath, Client: p.serveInbox},
+		{Method: http.MethodGet, Path: pages.ScriptPrefix + "client.js", Client: serveAsset},
+		{Method: http.MethodGet, Path: pages.ScriptPrefix + "client/{file}", Client: serveAsset},
+		{Method: http.MethodGet, Path: pages.ScriptPrefix + "page/{file}", Client: serveAsset},
 	}
 }

@@ -1,0 +1,92 @@
+// Signed documents: objects whose "sig" covers all their other members. Cards
+// and grants are here, and receipts are in message.js.
+
+import { utf8 } from "./bytes.js";
+import { verifySignature } from "./did.js";
+import { boxName } from "./identity.js";
+import { arrayOf, canonical, isNumber, stringOf } from "./json.js";
+
+/** @typedef {import("./identity.js").Identity} Identity */
+/** @typedef {import("./json.js").Unchecked} Unchecked */
+
+/**
+ * What a sender needs from a verified card.
+ *
+ * @typedef {object} Card
+ * @property {string} did
+ * @property {number} ts
+ * @property {string} name
+ * @property {string} encPub
+ * @property {boolean} answersBrowsers It has a mailbox, and opens the box that a browser can seal.
+ * @property {boolean} takesAttachments
+ * @property {string} connectPolicy
+ * @property {string} grant The JSON of its grant, which is not verified yet, or "".
+ */
+
+/** Returns the time in whole Unix seconds. */
+export const now = () => Math.floor(Date.now() / 1000);
+
+/**
+ * @template {object} T
+ * @param {Identity} signer
+ * @param {string} typ
+ * @param {T} body
+ */
+export async function signDocument(signer, typ, body) {
+  const unsigned = { v: 1, typ, ...body };
+  return { ...unsigned, sig: await signer.sign(canonical(unsigned)) };
+}
+
+/**
+ * Throws unless document is of that type and signer signed it.
+ *
+ * @param {Unchecked} document
+ * @param {string} typ
+ * @param {string} signer
+ * @param {number} [maxBytes]
+ */
+export async function verifyDocument(document, typ, signer, maxBytes = 64 << 10) {
+  if (document?.typ !== typ || document.v !== 1) throw new Error(`It is not version 1 of "${typ}".`);
+  const text = canonical({ ...document, sig: undefined });
+  if (utf8(text).length > maxBytes) throw new Error(`It is larger than ${maxBytes} bytes.`);
+  await verifySignature(signer, document.sig, text);
+}
+
+/**
+ * Throws unless envelope is the card of did.
+ *
+ * @param {Unchecked} envelope
+ * @param {string} did
+ * @returns {Promise<Card>}
+ */
+export async function verifyCard(envelope, did) {
+  await verifyDocument(envelope, "agentcard", did);
+  const { card, ts } = envelope;
+  if (card?.did !== did) throw new Error("It is the card of someone else.");
+  if (!isNumber(ts) || ts < 0 || ts >= 1e11) throw new Error("Its time is not in Unix seconds.");
+  const encPub = stringOf(card.enc_pub);
+  return {
+    did,
+    ts: Number(ts),
+    name: stringOf(card.profile?.display_name).trim() || stringOf(card.name).trim(),
+    encPub,
+    answersBrowsers: encPub !== "" && arrayOf(card.boxes).includes(boxName),
+    takesAttachments: arrayOf(card.defaultInputModes).includes("*/*"),
+    connectPolicy: stringOf(card.connect_policy),
+    grant: card.contact ? canonical(card.contact) : "",
+  };
+}
+
+/**
+ * Returns the ID of a grant, or "" if it has expired. Throws unless issuer signed it.
+ *
+ * @param {Unchecked} grant
+ * @param {string} issuer
+ */
+export async function verifyGrant(grant, issuer) {
+  await verifyDocument(grant, "contact-grant", issuer);
+  const gid = stringOf(grant.gid);
+  if (grant.did !== issuer || gid === "") throw new Error("It is for someone else, or has no ID.");
+  const expires = isNumber(grant.exp) ? Number(grant.exp) : Date.parse(stringOf(grant.exp)) / 1000;
+  return now() < expires ? gid : "";
+}

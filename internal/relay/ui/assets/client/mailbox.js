@@ -1,0 +1,361 @@
+// A guest's mailbox on a relay, and the outbox that goes with it. A visitor and
+// a linked device both build on this.
+//
+// Everything passes through the store. What is to be sent is stored first and
+// repeated until it is answered, and what arrives is stored before the relay is
+// told to drop it. Any number of tabs may therefore run at once, and any of them
+// may close at any moment.
+
+import { now, signDocument } from "./documents.js";
+import { Identity, boxName, generateKeys } from "./identity.js";
+import { sealItem } from "./message.js";
+import { Relay, RelayError } from "./relay.js";
+import { memoryStore } from "./store.js";
+
+/** @typedef {import("./store.js").Transaction} Transaction */
+/** @typedef {import("./message.js").Item} Item */
+
+/**
+ * @typedef {object} Options
+ * @property {string} relay The relay's URL.
+ * @property {import("./store.js").Store} [store] By default, memory.
+ * @property {Identity} [identity] By default, keys are made at the first message and kept in the store.
+ */
+
+/**
+ * Something that waits for an answer, stored under "outbox/<id>".
+ *
+ * @typedef {object} Outgoing
+ * @property {string} id
+ * @property {string} to
+ * @property {number} order
+ * @property {number} due When to send it next.
+ * @property {number} posted When the relay first took it, or 0.
+ * @property {number} repeats How often the relay has taken it.
+ * @property {number} failures How often in a row the relay has not.
+ * @property {string} trouble The latest failure, in words.
+ */
+
+/**
+ * What a visitor and a device do differently.
+ *
+ * @typedef {object} Handlers
+ * @property {(me: Identity, item: Item) => Promise<void>} receive Ignores an invalid item, and throws only if the store fails.
+ * @property {(me: Identity, outgoing: Outgoing) => Promise<void>} transmit
+ * @property {number} firstRepeat The seconds until an unanswered item is sent again. They double each time.
+ * @property {number} slowestRepeat
+ */
+
+/** A tab has this many seconds to send something before another tab tries too. */
+const leaseSeconds = 20;
+const longestListen = 25;
+const longestRetry = 30;
+
+/**
+ * Returns the next number of a sequence that orders all that is stored.
+ *
+ * @param {Transaction} tx
+ */
+export async function nextOrder(tx) {
+  const order = Number((await tx.get("order")) ?? 0) + 1;
+  tx.put("order", order);
+  return order;
+}
+
+/**
+ * Puts something in the outbox. The members of details are stored with it.
+ *
+ * @param {Transaction} tx
+ * @param {{id: string, to: string}} details
+ */
+export async function enqueue(tx, details) {
+  const order = await nextOrder(tx);
+  tx.put(`outbox/${details.id}`, { ...details, order, due: 0, posted: 0, repeats: 0, failures: 0, trouble: "" });
+  return order;
+}
+
+/**
+ * @param {number} failures
+ * @param {unknown} error
+ */
+const retryDelay = (failures, error) => Math.max(Math.min(2 ** failures, longestRetry), error instanceof RelayError ? error.retryAfter : 0);
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/**
+ * @param {number} seconds
+ * @param {AbortSignal} signal Ends the pause early.
+ * @returns {Promise<void>}
+ */
+const pause = (seconds, signal) =>
+  new Promise((resolve) => {
+    const timer = setTimeout(end, signal.aborted ? 0 : seconds * 1000);
+    signal.addEventListener("abort", end);
+    function end() {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", end);
+      resolve();
+    }
+  });
+
+export class Mailbox {
+  /** Why the relay cannot be asked for mail just now, or "". */
+  trouble = "";
+  /** Whether to hold a connection open for mail. If not, the relay is asked twice a minute. */
+  live = true;
+
+  #handlers;
+  #givenIdentity;
+  /** @type {Identity | undefined} */
+  #identity;
+  /** @type {{did: string, peer: string, ts: number} | undefined} The card that the relay is known to have. */
+  #registered;
+  /** Whether the answers that came while we were away have been read. */
+  #caughtUp = false;
+  #listening = new AbortController();
+  #sending = new AbortController();
+
+  /**
+   * @param {Options} options
+   * @param {Handlers} handlers
+   */
+  constructor({ relay, store = memoryStore(), identity }, handlers) {
+    this.relay = new Relay(relay);
+    this.store = store;
+    this.#givenIdentity = identity;
+    this.#handlers = handlers;
+  }
+
+  /** Returns our identity, if there is one. Another tab may have made or deleted it. */
+  async identity() {
+    if (this.#givenIdentity) return this.#givenIdentity;
+    /** @type {import("./identity.js").StoredKeys | undefined} */
+    const keys = await this.store.read((tx) => tx.get("keys"));
+    if (keys?.did !== this.#identity?.did) this.#identity = keys && (await Identity.fromKeys(keys));
+    return this.#identity;
+  }
+
+  /** Returns our identity, and makes it if there is none. */
+  async ensureIdentity() {
+    let me = await this.identity();
+    if (!me) {
+      const keys = await generateKeys();
+      await this.store.write(async (tx) => (await tx.get("keys")) ?? tx.put("keys", keys));
+      me = await this.identity();
+    }
+    if (!me) throw new Error("This browser does not keep keys. Leave private or lockdown mode, or use another browser.");
+    return me;
+  }
+
+  /**
+   * Returns a card to enclose in sealed mail, and first makes sure that the relay
+   * keeps a mailbox for us. The card on the relay is public and has no name. This
+   * one is newer, so that the recipient prefers it.
+   *
+   * @param {Identity} me
+   * @param {string} [name]
+   */
+  async returnAddress(me, name = "") {
+    const { peer, ts } = this.#registered?.did === me.did ? this.#registered : await this.#register(me);
+    return this.#signCard(me, peer, Math.max(now(), ts + 1), name);
+  }
+
+  /** @param {Identity} me */
+  async #register(me) {
+    const peer = await this.relay.peerID();
+    // Every tab signs the same card, until the relay's ID changes.
+    const ts = await this.store.write(async (tx) => {
+      /** @type {{peer: string, ts: number} | undefined} */
+      const last = await tx.get("card");
+      if (last?.peer === peer) return last.ts;
+      const fresh = { peer, ts: Math.max(now(), (last?.ts ?? 0) + 1) };
+      tx.put("card", fresh);
+      return fresh.ts;
+    });
+    await this.relay.postCard(await this.#signCard(me, peer, ts, "")).catch((error) => {
+      // The relay already has this card or a newer one.
+      if (error.code !== "rollback") throw error;
+    });
+    return (this.#registered = { did: me.did, peer, ts });
+  }
+
+  /**
+   * @param {Identity} me
+   * @param {string} peer
+   * @param {number} ts
+   * @param {string} name
+   */
+  #signCard(me, peer, ts, name) {
+    const card = {
+      protocolVersion: "0.2", did: me.did, name, profile: name ? { display_name: name } : undefined, url: "",
+      guest: true, relay: this.relay.url, relay_peer: peer, enc_pub: me.encPub, boxes: [boxName], defaultInputModes: ["text/plain", "*/*"],
+    };
+    return signDocument(me, "agentcard", { card, ts });
+  }
+
+  /**
+   * Seals content and leaves it in a recipient's mailbox.
+   *
+   * @param {Identity} me
+   * @param {{did: string, encPub: string}} recipient
+   * @param {string} id
+   * @param {object} content
+   */
+  async post(me, recipient, id, content) {
+    await this.relay.send(await sealItem(me, recipient, id, content));
+  }
+
+  /**
+   * Takes in one batch of mail, and returns its size.
+   *
+   * @param {Identity} me
+   * @param {number} wait
+   * @param {AbortSignal} [signal]
+   */
+  async #collect(me, wait, signal) {
+    const items = await this.relay.listen(me, wait, signal).catch(async (error) => {
+      // A relay drops a guest that has stayed away, and then takes answers only
+      // from those whom it writes to again.
+      if (error.code !== "no_mailbox") throw error;
+      await this.#register(me);
+      for (const { id } of await this.#outbox()) await this.#update(id, ({ posted }) => (posted ? { due: 0 } : undefined));
+      return [];
+    });
+    for (const item of items) await this.#handlers.receive(me, item);
+    if (items.length > 0) await this.relay.ack(me, items);
+    if (!this.#caughtUp) this.#sending.abort();
+    this.#caughtUp = true;
+    return items.length;
+  }
+
+  /**
+   * Changes an item of the outbox, unless it has been answered meanwhile.
+   *
+   * @param {string} id
+   * @param {(outgoing: Outgoing) => Partial<Outgoing> | undefined} change
+   */
+  #update(id, change) {
+    return this.store.write(async (tx) => {
+      /** @type {Outgoing | undefined} */
+      const outgoing = await tx.get(`outbox/${id}`);
+      const changes = outgoing && change(outgoing);
+      if (changes) tx.put(`outbox/${id}`, { ...outgoing, ...changes });
+      return changes && outgoing;
+    });
+  }
+
+  /** @returns {Promise<Outgoing[]>} */
+  async #outbox() {
+    /** @type {Outgoing[]} */
+    const all = await this.store.read((tx) => tx.list("outbox/"));
+    return all.sort((a, b) => a.order - b.order);
+  }
+
+  /** Sends what is due, and returns the time at which to look again. */
+  async #flush() {
+    let next = Infinity;
+    // Nothing overtakes an earlier item for the same recipient.
+    const stalled = new Set();
+    for (const { id, to, due, posted } of await this.#outbox()) {
+      if (stalled.has(to) || (posted && !this.#caughtUp)) continue;
+      if (due > now()) next = Math.min(next, due);
+      const sent = due <= now() && (await this.#send(id));
+      if (!sent && !posted) stalled.add(to);
+    }
+    return next;
+  }
+
+  /**
+   * Reports whether the relay took the item.
+   *
+   * @param {string} id
+   */
+  async #send(id) {
+    const outgoing = await this.#update(id, ({ due }) => (due <= now() ? { due: now() + leaseSeconds } : undefined));
+    const me = await this.identity();
+    if (!outgoing || !me) return false;
+    const { transmit, firstRepeat, slowestRepeat } = this.#handlers;
+    try {
+      await transmit(me, outgoing);
+    } catch (error) {
+      await this.#update(id, ({ failures }) => ({ due: now() + retryDelay(failures, error), failures: failures + 1, trouble: messageOf(error) }));
+      return false;
+    }
+    await this.#update(id, ({ posted, repeats, due }) => ({
+      // If it was made due again while it was being sent, that stands.
+      due: due && now() + Math.min(firstRepeat * 2 ** repeats, slowestRepeat),
+      posted: posted || now(), repeats: repeats + 1, failures: 0, trouble: "",
+    }));
+    return true;
+  }
+
+  /**
+   * Sends what is due, and takes in one batch of mail.
+   *
+   * @param {number} [wait] How many seconds to wait for mail.
+   */
+  async sync(wait = 0) {
+    await this.#flush();
+    const me = await this.identity();
+    if (me) await this.#collect(me, wait);
+  }
+
+  /** Tries again at once, as when the network is back. */
+  async retry() {
+    this.#listening.abort();
+    for (const { id } of await this.#outbox()) await this.#update(id, ({ posted }) => (posted ? undefined : { due: 0 }));
+  }
+
+  /**
+   * Sends and receives until signal aborts.
+   *
+   * @param {AbortSignal} [signal]
+   */
+  async run(signal = new AbortController().signal) {
+    let listeningAs = "";
+    const onChange = async () => {
+      this.#sending.abort();
+      if (((await this.identity())?.did ?? "") !== listeningAs) this.#listening.abort();
+    };
+    this.store.changes.addEventListener("change", onChange, { signal });
+    signal.addEventListener("abort", () => [this.#listening, this.#sending].forEach((loop) => loop.abort()));
+
+    const listen = async () => {
+      for (let failures = 0; !signal.aborted; ) {
+        const interrupt = (this.#listening = new AbortController()).signal;
+        let rest = longestRetry;
+        try {
+          const me = await this.identity();
+          listeningAs = me?.did ?? "";
+          const received = me ? await this.#collect(me, this.live && this.#caughtUp && !failures ? longestListen : 0, interrupt) : 0;
+          if (me && (this.live || received)) rest = received ? 0.05 : 0.25;
+          failures = 0;
+          this.#report("");
+        } catch (error) {
+          if (interrupt.aborted) continue;
+          rest = retryDelay(failures++, error);
+          this.#report(messageOf(error));
+        }
+        await pause(rest, interrupt);
+      }
+    };
+    const send = async () => {
+      while (!signal.aborted) {
+        const interrupt = (this.#sending = new AbortController()).signal;
+        // The other loop reports a store that fails.
+        const next = await this.#flush().catch(() => Infinity);
+        await pause(Math.min(next - now(), longestRetry), interrupt);
+      }
+    };
+    await this.retry();
+    await Promise.all([listen(), send()]);
+  }
+
+  /** @param {string} trouble */
+  #report(trouble) {
+    if (trouble === this.trouble) return;
+    this.trouble = trouble;
+    this.store.changes.dispatchEvent(new Event("change"));
+  }
+}

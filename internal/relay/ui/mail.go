@@ -1,0 +1,115 @@
+package ui
+
+import (
+	_ "embed"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"relayd/internal/pages"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+)
+
+const (
+	// writePath leads to the profile of the site that the host name serves.
+	writePath    = pages.ScriptPrefix + "write"
+	messagesPath = pages.ScriptPrefix + "messages"
+)
+
+var (
+	//go:embed mail.html
+	mailText string
+	//go:embed messages.html
+	messagesText string
+	//go:embed inbox.html
+	inboxText string
+
+	messagesPage = newPage(mailText, messagesText)
+	inboxPage    = newPage(mailText, inboxText)
+)
+
+// A mailView is what each page that runs the mail client needs.
+type mailView struct {
+	// Script is the page's module, and Imports are those that it will load.
+	Script  string
+	Imports []string
+	// SecureURL is this page at the relay's HTTPS address, if it has one.
+	SecureURL string
+}
+
+// sharedImports are named in each page, so that a slow connection fetches them
+// together and not one level of imports after another.
+var sharedImports = []string{
+	"page/dom.js", "client/bytes.js", "client/did.js", "client/documents.js", "client/identity.js", "client/json.js",
+	"client/mailbox.js", "client/message.js", "client/relay.js", "client/store.js",
+}
+
+// policyHost matches a host that a Content-Security-Policy can name.
+var policyHost = regexp.MustCompile(`^[A-Za-z0-9.-]+(:[0-9]+)?$`)
+
+// allowMailClient sets the headers of a page that holds keys. Sites share its
+// origin, and the sandbox does not apply to a script that is loaded into
+// another page. So the policy names relayd's own folder and never 'self'.
+func (p Pages) allowMailClient(w http.ResponseWriter, r *http.Request, script string) *mailView {
+	view := &mailView{Script: "page/" + script, Imports: sharedImports}
+	hosts := []string{r.Host}
+	// Behind a proxy, the request's host may not be the one that the browser asked.
+	if own, err := url.Parse(p.OwnURL); err == nil && own.Host != r.Host {
+		hosts = append(hosts, own.Host)
+	}
+	if strings.HasPrefix(p.OwnURL, "https://") {
+		view.SecureURL = p.OwnURL + r.URL.EscapedPath()
+	}
+	var folders string
+	for _, host := range hosts {
+		if policyHost.MatchString(host) {
+			folders += " " + host + pages.ScriptPrefix
+		}
+	}
+	h := w.Header()
+	h.Set("Content-Security-Policy", "default-src 'none'; script-src"+folders+"; style-src 'unsafe-inline'"+folders+
+		"; img-src blob: data:"+folders+"; manifest-src"+folders+"; connect-src 'self'; worker-src 'none'; base-uri 'none'; "+
+		"form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+	h.Set("Cross-Origin-Opener-Policy", "same-origin")
+	return view
+}
+
+func (p Pages) siteOf(r *http.Request) (did.DID, bool) {
+	if p.SiteOf == nil {
+		return did.DID{}, false
+	}
+	return p.SiteOf(r)
+}
+
+func (p Pages) serveWrite(w http.ResponseWriter, r *http.Request) error {
+	owner, found := p.siteOf(r)
+	if !found {
+		return api.Errorf(api.NotFound, "This address does not say whom to write to. A message box is at /a/ and the recipient's key.")
+	}
+	http.Redirect(w, r, (&url.URL{Path: "/a/" + owner.ZKey(), RawQuery: r.URL.RawQuery}).String(), http.StatusFound)
+	return nil
+}
+
+func (p Pages) serveMessages(w http.ResponseWriter, r *http.Request) error {
+	// Under a site's name there is only the conversation with that site.
+	if _, sharesHost := p.siteOf(r); sharesHost {
+		return p.serveWrite(w, r)
+	}
+	messagesPage.write(w, http.StatusOK, p.allowMailClient(w, r, "messages.js"))
+	return nil
+}
+
+func (p Pages) serveInbox(w http.ResponseWriter, r *http.Request) error {
+	if _, sharesHost := p.siteOf(r); sharesHost {
+		return api.Errorf(api.NotAllowed, "This name also serves a site, whose scripts could use a linked browser's key. "+
+			"Give the relay a second name, or link through another gateway.")
+	}
+	if !p.Gateway.Guests.On {
+		return api.Errorf(api.NotAllowed, "This relay keeps no mail for browsers, so none can be linked here. "+
+			"Set guests = true in its settings, or link through another gateway.")
+	}
+	inboxPage.write(w, http.StatusOK, p.allowMailClient(w, r, "inbox.js"))
+	return nil
+}
