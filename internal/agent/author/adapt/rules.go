@@ -15,7 +15,7 @@ import (
 // ruleFiles are a site's _redirects and _headers.
 type ruleFiles struct {
 	redirects, headers []byte
-	// added are the lines that an app with a router gets in _redirects on an origin.
+	// added are the lines that relayd adds to _redirects on an origin.
 	added string
 	// parsed has the rules that hold in each place.
 	parsed map[Place]*pages.Rules
@@ -87,6 +87,10 @@ func (a *adapter) topLevel() (entries []string) {
 func (a *adapter) keepRules() {
 	if a.Raw || a.Single() {
 		return
+	}
+	// Scripts such as Pagefind's build addresses under the old sub-path at run time.
+	if a.result.NeedsOrigin && !a.Base.IsZero() && a.Base.path != a.rootOnOrigin() {
+		a.rules.added = fmt.Sprintf("\n# Added by relayd for the old address.\n%s* /:splat 302\n", a.Base.path)
 	}
 	if a.rules.added != "" {
 		a.keepChange(Change{Name: pages.RedirectsFile, UnderPath: append([]byte{}, a.rules.redirects...), OnOrigin: a.rules.redirectsOnOrigin()})

@@ -344,6 +344,13 @@ func TestAnAppWithARouterIsServedAsItExpects(t *testing.T) {
 	}
 }
 
+func TestAddressesThatAScriptBuildsUnderTheOldSubPath(t *testing.T) {
+	v := views(t, builtFor("/repo/"), files{"app.js": `WebAssembly.compileStreaming(fetch(base + "a.png"))`})
+	if got, _ := answer(v.origin, "/repo/a.png"); got != "302 /a.png" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestLongCaching(t *testing.T) {
 	given := files{"_astro/a.css": "", "assets/a-Ab3_-xyz.css": ""}
 	v := views(t, Options{}, given)
