@@ -14,15 +14,21 @@ import (
 
 	"relayd/internal/agent/author"
 	"relayd/internal/agent/client"
+	"relayd/internal/pages"
 	"relayd/internal/safetext"
+	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
 )
 
+// maxFetches is how often a fetch starts, if the site keeps being replaced.
+const maxFetches = 3
+
 type fetchCommand struct {
-	Site     string `arg:"" help:"A DID, a zKey, or a site's address on a gateway."`
+	Site     string `arg:"" help:"A DID, a zKey, or a site's address."`
 	Out      string `short:"o" xor:"output" help:"Save the files in this new folder. Without it they are only listed." placeholder:"DIR"`
 	Envelope bool   `xor:"output" help:"Print the signed envelope itself."`
+	Origin   bool   `help:"Take the files as they are on the site's own origin, and not as adapted to a gateway's path. An origin's address implies it."`
 	Relay    string `key:"relay" help:"Ask this relay for a DID or zKey, and not your identity's own." placeholder:"URL"`
 	jsonFlag
 }
@@ -36,38 +42,64 @@ type fetchReport struct {
 
 type fetchedFile struct {
 	Path  string `json:"path"`
-	Bytes int    `json:"bytes"`
+	Bytes int64  `json:"bytes"`
 }
 
 func (c *fetchCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	v, err := c.download(ctx, agent)
+	relay, address, err := c.locate(ctx, term, agent)
 	if err != nil {
 		return err
 	}
-	signedAt := v.Version().Time().Format(time.RFC3339)
-	switch {
-	case c.Envelope:
-		// Escapes keep it safe for a terminal, and it verifies all the same.
-		_, err := fmt.Fprintln(term.Out, safetext.JSON(string(v.Bytes())))
-		return err
-	case c.Out != "" && v.Withdrawn():
-		return fmt.Errorf("the author withdrew this site at %s, so there is nothing to save", signedAt)
-	case c.Out != "":
-		if err := author.Save(v, c.Out); err != nil {
+	if c.Envelope {
+		e, err := relay.WholeSite(ctx, address.DID)
+		if err != nil {
 			return err
 		}
+		// Escapes keep it safe for a terminal, and it verifies all the same.
+		_, err = fmt.Fprintln(term.Out, safetext.JSON(string(e.Bytes())))
+		return err
 	}
-	report := fetchReport{DID: v.DID(), TS: v.Version().TS, Withdrawn: v.Withdrawn()}
+	c.Origin = c.Origin || address.OnOrigin
+	for try := 1; ; try++ {
+		e, err := relay.Site(ctx, address.DID)
+		if err != nil {
+			return err
+		}
+		view := pages.Listed{Listing: e.Listing(), OnOrigin: c.Origin, Read: relay.Blobs(ctx, e)}
+		if c.Out != "" && e.Withdrawn() {
+			return fmt.Errorf("the author withdrew this site at %s, so there is nothing to save", signedAt(e))
+		} else if c.Out != "" {
+			err = author.Save(view, c.Out, showProgress(term, "Saved"))
+		}
+		switch {
+		case err == nil:
+			return c.describe(term, e, view)
+		// A relay gives out the blobs of the current version only.
+		case client.Code(err) != api.NotFound || try == maxFetches || relay.HasSite(ctx, e):
+			return err
+		}
+		term.note("The site was replaced meanwhile, so the new version is being fetched.")
+	}
+}
+
+func signedAt(e site.Envelope) string { return e.Head().Version.Time().Format(time.RFC3339) }
+
+func (c *fetchCommand) describe(term *console, e site.Envelope, view pages.Listed) error {
+	report := fetchReport{DID: e.Head().DID, TS: e.Head().Version.TS, Withdrawn: e.Withdrawn()}
 	var rows [][]string
-	for _, name := range slices.Sorted(maps.Keys(v.Files())) {
-		size := len(v.Files()[name].Body)
+	for _, name := range slices.Sorted(maps.Keys(view.Listing.Files)) {
+		size := view.File(name).Size
 		report.Files = append(report.Files, fetchedFile{name, size})
 		rows = append(rows, []string{humanize.IBytes(uint64(size)), name})
 	}
 	return c.report(term, report, func() {
-		term.say("Verified: signed by %s at %s.", v.DID(), signedAt)
+		signer := report.DID.String()
+		if e.Head().ByKey() {
+			signer = "a site key of " + signer
+		}
+		term.say("Verified: signed by %s at %s.", signer, signedAt(e))
 		switch {
-		case v.Withdrawn():
+		case e.Withdrawn():
 			term.say("The author has withdrawn this site.")
 		case c.Out != "":
 			term.say("Saved %s in %s.", english.Plural(len(rows), "file", ""), safetext.Line(c.Out))
@@ -78,26 +110,27 @@ func (c *fetchCommand) Run(ctx context.Context, term *console, agent *agentFlags
 	})
 }
 
-func (c *fetchCommand) download(ctx context.Context, agent *agentFlags) (*site.Verified, error) {
+// locate finds whose site is meant, and which relay to ask.
+func (c *fetchCommand) locate(ctx context.Context, term *console, agent *agentFlags) (*client.Relay, client.Address, error) {
 	address, err := client.ParseAddress(c.Site)
 	if err != nil {
-		return nil, err
+		return nil, address, err
 	}
 	if address.DID.IsZero() {
-		return nil, fmt.Errorf("%s names no DID, so there is no signature to verify; give a DID, or an address that ends in /z6Mk…", address.URL)
+		if address, err = agent.baseClient().Trusting(address.URL).ClaimedAddress(ctx, address.URL); err != nil {
+			return nil, address, err
+		}
+		term.note("That this is the site of %s is the claim of %s.", address.DID, address.Gateway)
 	}
 	typed := cmp.Or(address.Gateway, c.Relay)
 	if typed == "" {
 		if typed, err = agent.ownRelay(); err != nil {
-			return nil, err
+			return nil, address, err
 		}
 	}
 	if typed == "" {
-		return nil, errors.New("there is no relay to ask; give the site's whole address or --relay URL, or choose an identity with --as NAME")
+		return nil, address, errors.New("there is no relay to ask; give the site's whole address or --relay URL, or choose an identity with --as NAME")
 	}
 	url, err := client.RelayURL(typed)
-	if err != nil {
-		return nil, err
-	}
-	return agent.baseClient().TrustedRelay(url).Site(ctx, address.DID)
+	return agent.baseClient().TrustedRelay(url), address, err
 }

@@ -12,7 +12,7 @@ type keyCommands struct {
 
 type exportCommand struct {
 	Out     string `help:"Write a new file that only you can read." placeholder:"FILE"`
-	KeyOnly bool   `help:"Leave out all but the key, as for a CI secret."`
+	KeyOnly bool   `help:"Leave out all but the key. For CI, 'site key new' is safer."`
 }
 
 func (c *exportCommand) Run(term *console, agent *agentFlags) error {

@@ -13,7 +13,7 @@ func (c *moveCommand) Run(ctx context.Context, term *console, agent *agentFlags)
 	if err != nil {
 		return err
 	}
-	move, err := service.Account.Move(ctx, c.URL, c.MailRelay, uploadProgress(term))
+	move, err := service.Account.Move(ctx, c.URL, c.MailRelay, showProgress(term, "Copied"))
 	if err != nil {
 		return err
 	}

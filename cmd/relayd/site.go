@@ -28,8 +28,12 @@ type siteCommands struct {
 		New     siteNewCommand     `cmd:"" help:"Write a starter site into a folder." example:"relayd site new my-site"`
 		Check   siteCheckCommand   `cmd:"" help:"Find what will not work on a gateway, and list the site's tools." example:"relayd site check public --strict"`
 		Preview sitePreviewCommand `cmd:"" help:"Serve a folder here, just as a gateway would." example:"relayd site preview my-site"`
-	} `cmd:"" help:"Start, check and preview a site."`
-	Publish   publishCommand   `cmd:"" help:"Sign a folder or an HTML file, and send it to your relay." example:"relayd publish my-site" example:"RELAYD_IDENTITY=$SECRET relayd publish public --relay https://relay.example.org --exclude '*.mp4'"`
+
+		History  siteHistoryCommand  `cmd:"" help:"List the versions of your site that its relay keeps." example:"relayd site history"`
+		Rollback siteRollbackCommand `cmd:"" help:"Publish an earlier version again." example:"relayd site rollback" example:"relayd site rollback 1767225600"`
+		Key      siteKeyCommands     `cmd:"" help:"Make and revoke the keys that let CI publish."`
+	} `cmd:"" help:"Start, check and preview a site, and manage its versions and keys."`
+	Publish   publishCommand   `cmd:"" help:"Sign a folder or an HTML file, and send it to your relay." example:"relayd publish my-site" example:"RELAYD_IDENTITY=$SECRET relayd publish public --exclude '*.mp4'"`
 	Unpublish unpublishCommand `cmd:"" help:"Take your site down." example:"relayd unpublish"`
 	Fetch     fetchCommand     `cmd:"" help:"Download a site and verify it." example:"relayd fetch https://relay.example.org/z6Mk… --out copy"`
 }
@@ -52,12 +56,12 @@ func (f siteSourceFlags) source() author.Source {
 func localDestination(agent *agentFlags) (to author.Destination, known bool, err error) {
 	me, err := openSiteOwner(agent)
 	if agent.noneChosen(err) {
-		me, err = siteOwner{key: did.NewKey()}, nil
+		me, err = siteOwner{Signer: site.Signer{Key: did.NewKey()}}, nil
 	} else {
 		known = true
 	}
 	gateway := cmp.Or(me.settings.Relay.Address(), "http://localhost")
-	return author.Destination{Key: me.key, Gateway: gateway, Limits: site.MaxLimits}, known, err
+	return author.Destination{Key: me.Key, SiteKey: me.SiteKey, Gateway: gateway, Limits: site.MaxLimits}, known, err
 }
 
 type siteNewCommand struct {
@@ -70,7 +74,7 @@ func (c *siteNewCommand) Run(term *console, agent *agentFlags) error {
 	me, err := openSiteOwner(agent)
 	switch {
 	case err == nil:
-		id = me.key.DID()
+		id = me.Owner()
 	case !agent.noneChosen(err):
 		return err
 	}
@@ -103,6 +107,7 @@ func (c *siteCheckCommand) Run(term *console, agent *agentFlags) error {
 	if err != nil {
 		return err
 	}
+	defer draft.Close()
 	if !known && dropHandoffFindings(draft) {
 		term.note("There is no identity here, or none was chosen with --as, so the DIDs in handoffs were not compared with yours.")
 	}
@@ -113,8 +118,8 @@ func (c *siteCheckCommand) Run(term *console, agent *agentFlags) error {
 		}
 		term.say("%s; %s.", sizeOfDraft(draft), english.Plural(len(draft.Findings)+draft.Unlisted, "problem", ""))
 	})
-	if usual := site.DefaultLimits; draft.Bytes > usual.Bytes || len(draft.Content.Files) > usual.Files {
-		term.note("Most relays take at most %s and %d files; --strict lists the largest.", humanize.IBytes(uint64(usual.Bytes)), usual.Files)
+	if usual := site.DefaultLimits; draft.Bytes > usual.Total || len(draft.Listing.Files) > usual.ManifestFiles {
+		term.note("Most relays take at most %s and %d files; --strict lists the largest.", humanize.IBytes(uint64(usual.Total)), usual.ManifestFiles)
 	}
 	if c.Strict && slices.ContainsFunc(draft.Findings, func(f adapt.Finding) bool { return f.Kind.Serious() }) {
 		return errors.New("parts of the site will not work on a gateway; fix those listed, or leave their files out with --exclude")

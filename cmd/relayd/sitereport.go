@@ -25,7 +25,7 @@ type draftReport struct {
 }
 
 func reportOfDraft(d *author.Draft) draftReport {
-	return draftReport{len(d.Content.Files), d.Bytes, d.Base.String(), d.Tools, d.Findings, d.Unlisted, d.LeftOut, d.Unmatched}
+	return draftReport{len(d.Listing.Files), d.Bytes, d.Base.String(), d.Tools, d.Findings, d.Unlisted, d.LeftOut, d.Unmatched}
 }
 
 // dropHandoffFindings is for a draft whose author is not known.
@@ -36,7 +36,7 @@ func dropHandoffFindings(d *author.Draft) (dropped bool) {
 }
 
 func sizeOfDraft(d *author.Draft) string {
-	return english.Plural(len(d.Content.Files), "file", "") + ", " + humanize.IBytes(uint64(d.Bytes))
+	return english.Plural(len(d.Listing.Files), "file", "") + ", " + humanize.IBytes(uint64(d.Bytes))
 }
 
 // describeDraft prints what was left out and what was found. A theme repeats one

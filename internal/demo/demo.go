@@ -24,6 +24,7 @@ import (
 	"relayd/internal/relay"
 	"relayd/internal/relay/config"
 	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
 )
 
 // Shop and Visitor name the two identities in [Demo.Home].
@@ -163,7 +164,7 @@ func (d *Demo) publish(ctx context.Context, at *relay.Relay) (string, error) {
 	if err := author.NewSite(d.Folder, d.DID, shopName); err != nil {
 		return "", err
 	}
-	p := author.Publisher{Key: d.shop.Key, Relay: d.client.TrustedRelay(at.URL()), History: d.shop.Identity, Now: time.Now}
+	p := author.Publisher{Signer: site.Signer{Key: d.shop.Key}, Relay: d.client.TrustedRelay(at.URL()), Records: d.shop.Identity, Now: time.Now}
 	to, err := p.Destination(ctx)
 	if err != nil {
 		return "", err
@@ -172,7 +173,8 @@ func (d *Demo) publish(ctx context.Context, at *relay.Relay) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = p.Publish(ctx, draft.Content)
+	defer draft.Close()
+	_, err = p.Publish(ctx, draft)
 	return to.URL(), err
 }
 

@@ -1,9 +1,7 @@
 package pages
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
 	"time"
@@ -54,34 +52,15 @@ func (f Files) Has(path string) bool {
 // Read returns the file at path.
 func (f Files) Read(_ context.Context, path string) ([]byte, error) { return f[path], nil }
 
-// InMemory is the [View] of a verified envelope.
-type InMemory struct{ *site.Verified }
-
-// Has reports whether the site has a file at path.
-func (s InMemory) Has(path string) bool {
-	_, ok := s.Files()[path]
-	return ok
-}
-
-// Read returns the file at path.
-func (s InMemory) Read(_ context.Context, path string) ([]byte, error) {
-	return s.Files()[path].Body, nil
-}
-
-// Handler serves v under /<zKey> as a gateway does. Any other path is a 404.
-func Handler(v *site.Verified) http.Handler {
-	return Server{DID: v.DID(), Path: InMemory{v}, Withdrawn: v.Withdrawn()}
-}
-
 // A Server serves one site in one place as a gateway does, but for [Scripts].
-// It reads whole files, so it is for the preview and the visiting agent.
+// It is for the preview and the visiting agent, and reads only the blobs that a
+// request needs.
 type Server struct {
-	DID   did.DID
-	Place Place
-	// Path is the view under /<zKey>/. Origin is the whole view at the root of
-	// an origin, or nil if that is the same.
-	Path, Origin View
-	Withdrawn    bool
+	DID     did.DID
+	Place   Place
+	Listing site.Listing
+	Single  bool
+	Read    site.BlobReader
 }
 
 func (s Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -98,7 +77,7 @@ func (s Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD, OPTIONS")
 		http.Error(w, "A site can only be read.", http.StatusMethodNotAllowed)
-	case s.Withdrawn:
+	case len(s.Listing.Files) == 0:
 		http.Error(w, "The author has withdrawn this site.", http.StatusGone)
 	default:
 		if err := s.serve(w, r, at); err != nil {
@@ -108,16 +87,13 @@ func (s Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // View is the one that serves an address.
-func (s Server) View(at Address) View {
-	if at.OriginView() && s.Origin != nil {
-		return s.Origin
-	}
-	return s.Path
+func (s Server) View(at Address) Listed {
+	return Listed{Listing: s.Listing, OnePage: s.Single, OnOrigin: at.OriginView(), Read: s.Read}
 }
 
 func (s Server) serve(w http.ResponseWriter, r *http.Request, at Address) error {
 	view := s.View(at)
-	rules, err := ReadRules(r.Context(), view)
+	rules, err := view.Rules()
 	if err != nil {
 		return err
 	}
@@ -130,19 +106,19 @@ func (s Server) serve(w http.ResponseWriter, r *http.Request, at Address) error 
 		http.Error(w, "This site has no such page.", answer.Status)
 		return nil
 	}
-	body, err := view.Read(r.Context(), answer.File)
+	start, err := view.Start(answer.File)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", TypeOf(answer.File, body))
+	w.Header().Set("Content-Type", TypeOf(answer.File, start))
+	file := view.File(answer.File)
 	answer.SetHeaders(w.Header())
 	if answer.Status != http.StatusOK {
 		w.WriteHeader(answer.Status)
-		_, _ = w.Write(body) // The client has left.
+		_ = file.Copy(w, s.Read) // It is too late to send an error.
 		return nil
 	}
-	sum := sha256.Sum256(body)
-	w.Header().Set("Etag", ETag(sum[:]))
-	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body))
+	w.Header().Set("Etag", FileETag(file))
+	http.ServeContent(w, r, "", time.Time{}, file.Open(s.Read))
 	return nil
 }

@@ -23,7 +23,7 @@ const (
 // A Move is what [Account.Move] did.
 type Move struct {
 	// Site is the envelope that was taken along, or nil if there is none.
-	Site *site.Verified
+	Site site.Envelope
 	// Untold are the former relays that could not be given the new card.
 	Untold []string
 }
@@ -91,29 +91,6 @@ func (a *Account) probe(ctx context.Context, url string) (home.Relay, error) {
 		err = nil
 	}
 	return relay, err
-}
-
-// moveSite gives the new relay the newest envelope that this home or either relay
-// has: another machine may have published since.
-func (a *Account) moveSite(ctx context.Context, from, to string, progress client.Progress) (*site.Verified, error) {
-	newest, localErr := a.LastSite()
-	web := a.Base.Trusting(from, to)
-	for _, url := range slices.Compact([]string{from, to}) {
-		asking, cancel := client.WithPatience(ctx, 2*briefPatience)
-		if relay := web.Relay(url); newest == nil || !relay.HasSite(asking, newest) {
-			if held, err := relay.Site(asking, a.DID()); err == nil && (newest == nil || held.Version().Compare(newest.Version()) > 0) {
-				newest = held
-			}
-		}
-		cancel()
-	}
-	if newest == nil {
-		return nil, localErr
-	}
-	if _, err := web.Relay(to).PostSite(ctx, newest.Bytes(), progress); err != nil {
-		return nil, err
-	}
-	return newest, a.SaveSite(newest.Bytes())
 }
 
 // tellFormer gives the current card to the former relays that lack it, so that

@@ -1,5 +1,5 @@
 // Package author turns a folder into a checked, signed site, and a signed site
-// back into a folder.
+// back into a folder. Neither is ever whole in memory.
 //
 // Start at [Prepare], which reads a [Source] and makes a [Draft] of it.
 // [Publisher] sends a draft, [Preview] serves one, and [NewSite] writes a first
@@ -7,11 +7,18 @@
 package author
 
 import (
+	"bytes"
+	"errors"
+	"io"
+	"maps"
+	"math"
 	"path/filepath"
 
 	"relayd/internal/agent/author/adapt"
+	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
+	"relayd/internal/wire/siteaddr"
 )
 
 // A Source is a folder, or one HTML file, and how to read it.
@@ -30,29 +37,61 @@ type Source struct {
 
 // A Destination is whose site it will be, and where.
 type Destination struct {
-	// Key is what no file may contain, and its DID is the author.
+	// Key will sign the site, so no file may contain it.
 	Key did.Key
-	// Gateway is the URL under which readers will find the site.
+	// SiteKey is nil if Key is the owner's.
+	SiteKey *site.SiteKey
+	// Gateway is the URL under which the site will be at /<zKey>/.
 	Gateway string
-	Limits  site.Limits
+	// SiteOrigin is where it will be at the root, if anywhere.
+	api.SiteOrigin
+	// Limits has a Total of 0 for a relay that takes no manifests.
+	Limits site.Limits
 }
 
-// URL is the site's address.
-func (d Destination) URL() string { return d.Gateway + "/" + d.Key.DID().ZKey() }
+// DID is the site's owner.
+func (d Destination) DID() did.DID { return site.Signer{Key: d.Key, SiteKey: d.SiteKey}.Owner() }
 
-// A Draft is a site that is ready to sign, with all that was noticed about it.
+// URL is the site's address under the gateway's path.
+func (d Destination) URL() string { return d.Gateway + siteaddr.Path(d.DID()) }
+
+// A Version is a site that can be signed.
+type Version struct {
+	// Listing has no files for a withdrawal.
+	Listing site.Listing
+	// Single makes a version 1 envelope of the listing's one file.
+	Single bool
+	// Read gives the listing's blobs, and is safe for concurrent use.
+	Read site.BlobReader
+}
+
+// page is the one file of a Single version.
+func (v Version) page() (site.Content, error) {
+	var page bytes.Buffer
+	err := v.Listing.Files[site.Index].Copy(&page, v.Read)
+	return site.Content{Single: true, Files: map[string][]byte{site.Index: page.Bytes()}}, err
+}
+
+// A Draft is a folder that is ready to sign, with all that was noticed about it.
+// Its blobs are read from the folder when they are needed, and fail if a file
+// has changed since. Close it to remove the copies of the files that were rewritten.
 type Draft struct {
-	adapt.Result
+	Version
+	adapt.Report
 	// LeftOut names the hidden and special files that were passed over.
 	LeftOut []string
 	// Unmatched holds the patterns of [Source.Exclude] that left nothing out.
 	Unmatched []string
-	// Bytes is the size of the signed envelope.
+	// Bytes is what counts against a relay's limit: the size of the files, or of
+	// the signed envelope where that will hold them.
 	Bytes int64
+
+	tree  *tree
+	blobs *draftBlobs
 }
 
-// sizingTS is as long as any ts that will be signed for centuries.
-const sizingTS = 9_999_999_999
+// Close frees the draft's temporary file.
+func (d *Draft) Close() error { return d.blobs.close() }
 
 // Prepare reads, adapts and checks a site. It sends nothing.
 func Prepare(source Source, to Destination) (*Draft, error) {
@@ -64,27 +103,102 @@ func Prepare(source Source, to Destination) (*Draft, error) {
 }
 
 func (t *tree) prepare(to Destination) (*Draft, error) {
-	content, err := t.read(to.Key)
-	if err != nil {
-		return nil, err
+	d := &Draft{LeftOut: t.leftOut, Unmatched: t.exclusions.unmatched(), tree: t, blobs: newDraftBlobs(to.Key)}
+	d.Read = d.blobs.read
+	for _, step := range []func(Destination) error{d.hashFiles, d.adapt, d.measure} {
+		if err := step(to); err != nil {
+			return nil, errors.Join(err, d.Close())
+		}
 	}
-	result := adapt.Site(content, adapt.Options{DID: to.Key.DID(), Gateway: to.Gateway, Base: t.Base, Raw: t.Raw, FrontCopies: t.frontCopies})
-	envelope, err := site.Sign(to.Key, sizingTS, result.Content)
-	if err != nil {
-		return nil, err
+	return d, nil
+}
+
+// hashFiles lists the files as their author wrote them, and makes sure of a front page.
+func (d *Draft) hashFiles(to Destination) (err error) {
+	if d.Listing.Files, err = d.blobs.addFiles(d.tree.files); err != nil {
+		return err
 	}
-	if t.single {
-		nameFile(&result, filepath.Base(t.Path))
+	if !d.tree.single {
+		return d.tree.ensureFront(d.Listing.Files, d.blobs)
 	}
-	draft := &Draft{Result: result, LeftOut: t.leftOut, Unmatched: t.exclusions.unmatched(), Bytes: int64(len(envelope))}
-	if draft.Bytes > to.Limits.Bytes {
-		return nil, t.tooLarge(draft.Bytes, " once signed, since a file that is not text grows by a third")
+	// A version 1 envelope holds only text, and only the owner signs one.
+	if to.SiteKey == nil {
+		d.Single, err = d.Listing.Files[site.Index].IsText(d.Read)
 	}
-	return draft, nil
+	return err
+}
+
+// adapt replaces the listing by the site's two views.
+func (d *Draft) adapt(to Destination) (err error) {
+	written := d.Listing.Files
+	input := adapt.Input{Single: d.Single, Sizes: make(map[string]int64, len(written)), Open: func(name string) (io.ReadCloser, error) {
+		return io.NopCloser(written[name].Open(d.Read)), nil
+	}}
+	for name, ref := range written {
+		input.Sizes[name] = ref.Size
+	}
+	options := adapt.Options{
+		DID: to.DID(), Gateway: to.Gateway, Origin: to.OriginURL, OwnDomain: to.OwnDomain, OwnPolicy: to.OwnPolicy,
+		Base: d.tree.Base, Raw: d.tree.Raw, FrontCopies: d.tree.frontCopies,
+	}
+	d.Listing = site.Listing{Files: maps.Clone(written), Origin: map[string]site.FileRef{}}
+	if d.Report, err = adapt.Views(input, options, d.keep); err != nil {
+		return err
+	}
+	d.Listing.NeedsOrigin = d.NeedsOrigin && !d.Single
+	if d.tree.single {
+		nameFile(&d.Report, filepath.Base(d.tree.Path))
+	}
+	return nil
+}
+
+func (d *Draft) keep(c adapt.Change) (err error) {
+	if d.Listing.Files[c.Name], err = d.blobs.addBytes(c.UnderPath); err != nil || d.Single || bytes.Equal(c.UnderPath, c.OnOrigin) {
+		return err
+	}
+	d.Listing.Origin[c.Name], err = d.blobs.addBytes(c.OnOrigin)
+	return err
+}
+
+// sizingTS is as long as any ts that will be signed for centuries.
+const sizingTS = 9_999_999_999
+
+// measure sets Bytes, and holds the adapted site to the limits.
+func (d *Draft) measure(to Destination) error {
+	if len(d.Listing.Files) > d.tree.maxFiles() {
+		return d.tree.tooMany("a file that publish adds")
+	}
+	how := " once signed, since a file that is not text grows by a third"
+	switch {
+	case d.Single:
+		page, err := d.page()
+		if err != nil {
+			return err
+		}
+		envelope, err := site.Sign(to.Key, sizingTS, page)
+		if err != nil {
+			return err
+		}
+		d.Bytes, how = int64(len(envelope)), " once signed"
+	case to.Limits.Total == 0:
+		unbounded := to.Limits
+		unbounded.Bytes = math.MaxInt64
+		twin, err := site.SignTwin(to.Key, sizingTS, 0, d.Listing.Files, d.Read, unbounded)
+		if err != nil {
+			return err
+		}
+		d.Bytes = twin.Size()
+	default:
+		d.Bytes, how = max(d.Listing.Total(), d.Listing.Size(false)), " with its rewritten files"
+	}
+	if d.Bytes > d.tree.maxBytes() {
+		return d.tree.tooLarge(d.Bytes, how)
+	}
+	return nil
 }
 
 // nameFile reports a one-page site under the name that its author can open.
-func nameFile(r *adapt.Result, name string) {
+func nameFile(r *adapt.Report, name string) {
 	for i := range r.Findings {
 		r.Findings[i].File = name
 	}

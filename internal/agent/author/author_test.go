@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"relayd/internal/agent/home"
+	"relayd/internal/pages"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
@@ -25,10 +26,17 @@ func wantFiles(t *testing.T, source Source, want ...string) *Draft {
 	t.Helper()
 	draft, err := Prepare(source, destination)
 	testkit.Must(t, err)
-	if got := slices.Sorted(maps.Keys(draft.Content.Files)); !slices.Equal(got, want) {
+	if got := slices.Sorted(maps.Keys(draft.Listing.Files)); !slices.Equal(got, want) {
 		t.Fatalf("files: %q, want %q", got, want)
 	}
 	return draft
+}
+
+func frontPage(t *testing.T, draft *Draft) string {
+	t.Helper()
+	page, err := draft.page()
+	testkit.Must(t, err)
+	return string(page.Files[site.Index])
 }
 
 func wantError(t *testing.T, err error, parts ...string) {
@@ -107,7 +115,7 @@ func TestFrontPage(t *testing.T) {
 	wantRefusal(t, Source{Path: folder(t, files{"index.html": "", "a.html": ""}), Index: "a.html"}, "already has")
 	for index, want := range map[string]string{"": "front", "./Index.HTM": "front", "docs/it's.html": "url=./docs/it%27s.html"} {
 		draft := wantFiles(t, Source{Path: dir, Index: index}, "Index.HTM", "about.html", "docs/it's.html", "index.html")
-		if got := string(draft.Content.Files[site.Index]); !strings.Contains(got, want) || len(draft.Findings) > 0 {
+		if got := frontPage(t, draft); !strings.Contains(got, want) || len(draft.Findings) > 0 {
 			t.Errorf("--index %s gave %s, %v", index, got, draft.Findings)
 		}
 	}
@@ -123,10 +131,10 @@ func TestACopiedFrontPageIsReportedOnce(t *testing.T) {
 
 func TestOneFile(t *testing.T) {
 	dir := folder(t, files{"Page.HTML": "café", "old.html": "caf\xe9", "notes.md": ""})
-	if !wantFiles(t, Source{Path: filepath.Join(dir, "Page.HTML")}, site.Index).Content.Single {
+	if !wantFiles(t, Source{Path: filepath.Join(dir, "Page.HTML")}, site.Index).Single {
 		t.Error("a UTF-8 page is not a one-page site")
 	}
-	if old := wantFiles(t, Source{Path: filepath.Join(dir, "old.html")}, site.Index).Content; old.Single || string(old.Files[site.Index]) != "caf\xe9" {
+	if old := wantFiles(t, Source{Path: filepath.Join(dir, "old.html")}, site.Index); old.Single || frontPage(t, old) != "caf\xe9" {
 		t.Errorf("a Latin-1 page became %+v", old)
 	}
 	wantRefusal(t, Source{Path: filepath.Join(dir, "notes.md")}, "neither a folder nor an .html file")
@@ -161,7 +169,7 @@ func TestStarter(t *testing.T) {
 		testkit.Must(t, NewSite(dir, id, "<Tea & Cake>"))
 		draft, err := Prepare(Source{Path: dir}, destination)
 		testkit.Must(t, err)
-		front := string(draft.Content.Files[site.Index])
+		front := frontPage(t, draft)
 		if len(draft.Findings) > 0 || len(draft.Tools) != 2 || !strings.Contains(front, "&lt;Tea &amp; Cake&gt;") || strings.Contains(front, "YOUR_KEY") {
 			t.Errorf("findings %v, tools %v, page %s", draft.Findings, draft.Tools, front)
 		}
@@ -182,11 +190,11 @@ func TestSaveWritesAllOrNothing(t *testing.T) {
 		testkit.Must(t, err)
 		v, err := site.Verify(envelope, site.DefaultLimits)
 		testkit.Must(t, err)
-		dir := t.TempDir()
-		wantError(t, Save(v, dir), want)
+		dir, view := t.TempDir(), pages.Listed{Listing: v.Listing(), Read: v.ReadBlob}
+		wantError(t, Save(view, dir, nil), want)
 		if left, _ := os.ReadDir(dir); len(left) > 0 {
 			t.Errorf("a refusal left %v", left)
 		}
-		wantError(t, Save(v, folder(t, files{"mine": ""})), "not empty")
+		wantError(t, Save(view, folder(t, files{"mine": ""}), nil), "not empty")
 	}
 }

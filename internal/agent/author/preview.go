@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"relayd/internal/pages"
-	"relayd/internal/wire/site"
 )
 
 // A Preview serves a source as a gateway would once it was published, and
@@ -45,16 +44,9 @@ func (p *Preview) current() (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	// This envelope is never served, so nobody can publish a draft from here.
-	envelope, err := site.Sign(p.to.Key, 0, draft.Content)
-	if err != nil {
-		return nil, err
-	}
-	verified, err := site.Verify(envelope, p.to.Limits)
-	if err != nil {
-		return nil, err
-	}
-	p.files, p.handler = tree.files, pages.Handler(verified)
+	// The last draft may still be answering a request. Its temporary file is closed
+	// when it is collected.
+	p.files, p.handler = tree.files, pages.Server{DID: p.to.DID(), Listing: draft.Listing, Single: draft.Single, Read: draft.Read}
 	p.onDraft(draft)
 	return p.handler, nil
 }

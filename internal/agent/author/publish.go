@@ -1,144 +1,246 @@
 package author
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"time"
 
 	"relayd/internal/agent/client"
 	"relayd/internal/wire/api"
-	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
-	"relayd/internal/wire/signed"
 	"relayd/internal/wire/site"
 )
 
-// maxRaces is how often a publish tries again after another has got in first.
-const maxRaces = 10
+const (
+	// maxRaces is how often a publish tries again after another has got in first.
+	maxRaces = 10
+	// racePause grows with each such try, so that the other can finish.
+	racePause = 200 * time.Millisecond
+)
 
-// A History remembers what an author has signed. A *home.Identity is one.
-type History interface {
-	// NextSiteTS reserves a ts above every earlier one, and above verified.
-	NextSiteTS(now time.Time, verified ...float64) (int64, error)
-	// LastSite returns the envelope last given to SaveSite, or nil.
-	LastSite() (*site.Verified, error)
-	SaveSite(envelope []byte) error
-}
-
-// NoHistory is the [History] of a key that has no home, as in CI.
-type NoHistory struct{}
-
-// NextSiteTS goes by the clock and verified alone.
-func (NoHistory) NextSiteTS(now time.Time, verified ...float64) (int64, error) {
-	return signed.NextTS(now, verified...), nil
-}
-
-// LastSite has none.
-func (NoHistory) LastSite() (*site.Verified, error) { return nil, nil }
-
-// SaveSite keeps nothing.
-func (NoHistory) SaveSite([]byte) error { return nil }
-
-// A Publisher sends one author's sites to one relay.
+// A Publisher sends one author's sites to one relay. Call [Publisher.Destination]
+// before any other method.
 type Publisher struct {
-	Key     did.Key
+	site.Signer
 	Relay   *client.Relay
-	History History
+	Records Records
 	Now     func() time.Time
 	// Force sends a site even if the relay has the same one.
 	Force bool
-	// Progress may be nil.
+	// Progress and Warn may be nil.
 	Progress client.Progress
+	Warn     func(string)
+
+	upload *client.Upload
 }
 
-// Destination asks the relay for its public address and its limits.
+// Destination asks the relay for the site's addresses and for its limits.
 func (p *Publisher) Destination(ctx context.Context) (Destination, error) {
-	info, err := p.Relay.Info(ctx)
+	info, err := p.Relay.InfoFor(ctx, p.Owner())
 	if err != nil {
 		return Destination{}, err
 	}
-	public, _ := mail.Origin(info.PublicURL) // What is no URL is no address.
-	usual, most := site.DefaultLimits, site.MaxLimits
-	return Destination{Key: p.Key, Gateway: cmp.Or(public, p.Relay.URL), Limits: site.Limits{
-		Bytes:     limit(info.Limits.SiteBytes, usual.Bytes, most.Bytes),
-		Files:     limit(info.Limits.SiteFiles, usual.Files, most.Files),
-		PathBytes: limit(info.Limits.PathBytes, usual.PathBytes, most.PathBytes),
-	}}, nil
+	p.upload = &client.Upload{Relay: p.Relay, Limits: client.SiteLimits(info), Progress: p.Progress}
+	if p.SiteKey != nil && !p.takesManifests() {
+		return Destination{}, p.errOlderRelay("knows no site keys")
+	}
+	// What is no URL is no address.
+	public, _ := mail.Origin(info.PublicURL)
+	to := Destination{Key: p.Key, SiteKey: p.SiteKey, Gateway: cmp.Or(public, p.Relay.URL), Limits: p.upload.Limits}
+	if origin, err := mail.Origin(info.OriginURL); err == nil {
+		to.SiteOrigin = info.SiteOrigin
+		to.OriginURL = origin
+	}
+	if p.takesManifests() {
+		// An operator can give a DID more than /info states, so the relay is left to refuse.
+		to.Limits.Total = site.MaxLimits.Total
+	}
+	return to, nil
 }
 
-func limit[N int | int64](stated, usual, most N) N {
-	if stated <= 0 {
-		return usual
-	}
-	return min(stated, most)
+func (p *Publisher) takesManifests() bool { return p.upload.Limits.Total > 0 }
+
+func (p *Publisher) errOlderRelay(lack string) error {
+	return fmt.Errorf("%s runs an older relayd, which %s; ask its operator to upgrade", p.Relay.URL, lack)
 }
 
 // An Outcome is the envelope that the relay has after a publish.
 type Outcome struct {
 	TS float64
-	// Unchanged says that the relay had this site already, so nothing was sent.
+	// Unchanged says that the relay had this site already, so nothing was signed.
 	Unchanged bool
+	// SentBytes is the length of the requests' bodies.
+	SentBytes int64
 }
 
-// Publish signs and sends content. The zero content withdraws the site.
-func (p *Publisher) Publish(ctx context.Context, content site.Content) (Outcome, error) {
-	last, _ := p.History.LastSite() // A damaged copy is about to be replaced.
+// Publish signs and sends a draft.
+func (p *Publisher) Publish(ctx context.Context, d *Draft) (Outcome, error) {
+	outcome, err := p.publish(ctx, d.Version, lowerBound{})
+	if code := client.Code(err); code == api.TooLarge || code == api.StoreFull {
+		err = fmt.Errorf("%w\n%s", err, d.tree.largestFiles())
+	}
+	return outcome, err
+}
+
+// Withdraw takes the site down, and with it the earlier versions.
+func (p *Publisher) Withdraw(ctx context.Context) (Outcome, error) {
+	if err := p.mustBeOwner("take the site down"); err != nil {
+		return Outcome{}, err
+	}
+	return p.publish(ctx, Version{}, lowerBound{})
+}
+
+// A lowerBound is what an envelope must pass, beyond what the relay serves.
+type lowerBound struct {
+	afterTS float64
+	epoch   int64
+}
+
+// publish makes v the site. If another publish gets in first, it signs v again
+// with a later ts.
+func (p *Publisher) publish(ctx context.Context, v Version, least lowerBound) (Outcome, error) {
 	for race := 1; ; race++ {
-		held, heldErr := p.held(ctx, last)
-		var earlier []float64
-		if held != nil {
-			// A relay that has gone back must be brought past what others have seen.
-			current := last == nil || held.Version().Compare(last.Version()) >= 0
-			if current && !p.Force && holds(held, content) {
-				return Outcome{TS: held.Version().TS, Unchanged: true}, p.remember(held.Bytes(), held != last)
-			}
-			earlier = append(earlier, held.Version().TS)
-		}
-		ts, err := p.History.NextSiteTS(p.Now(), earlier...)
+		s, err := p.look(ctx, least.epoch)
 		if err != nil {
 			return Outcome{}, err
 		}
-		envelope, err := site.Sign(p.Key, ts, content)
+		if !p.Force && p.isUpToDate(s, v) {
+			return p.leaveUnchanged(ctx, s.held, v)
+		}
+		ts, err := p.nextTS(s, least.afterTS)
 		if err != nil {
 			return Outcome{}, err
 		}
-		_, err = p.Relay.PostSite(ctx, envelope, p.Progress)
+		least.afterTS = float64(ts)
+		envelope, err := p.sign(v, ts, s.epoch)
+		if err != nil {
+			return Outcome{}, err
+		}
+		if race == 1 {
+			p.warnOfNoTwin(s.held, envelope)
+		}
+		err = p.upload.Send(ctx, envelope, v.Read)
 		switch {
 		case err == nil:
-			return Outcome{TS: float64(ts)}, p.remember(envelope, true)
-		case client.Code(err) != api.Rollback || race == maxRaces:
+			return Outcome{TS: float64(ts), SentBytes: p.upload.SentBytes()}, p.saveCopy(ctx, envelope, v)
+		case client.Code(err) != api.Rollback && !errors.Is(err, client.ErrUploadReplaced):
 			return Outcome{}, err
-		case heldErr != nil && race > 1:
+		case race == maxRaces && s.heldErr != nil:
 			// Outbidding the relay's bare word could push ts to its ceiling for good.
-			return Outcome{}, fmt.Errorf("%w\nIt shows no newer site signed by you, so check this machine's clock, or ask its operator: %w", err, heldErr)
+			return Outcome{}, fmt.Errorf("%w\nIt shows no newer site signed by you, so check this machine's clock, or ask its operator: %w", err, s.heldErr)
+		case race == maxRaces:
+			return Outcome{}, err
+		case errors.Is(err, client.ErrUploadReplaced):
+			if err := pause(ctx, time.Duration(race)*racePause); err != nil {
+				return Outcome{}, err
+			}
 		}
 	}
 }
 
-// held returns the relay's envelope, verified as the author's own.
-func (p *Publisher) held(ctx context.Context, last *site.Verified) (*site.Verified, error) {
-	if last != nil && p.Relay.HasSite(ctx, last) {
-		return last, nil
-	}
-	return p.Relay.Site(ctx, p.Key.DID())
-}
-
-func (p *Publisher) remember(envelope []byte, changed bool) error {
-	if !changed {
+// pause waits for between d and twice that.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d + rand.N(d)): //nolint:gosec // It only keeps two jobs out of step.
 		return nil
 	}
-	if err := p.History.SaveSite(envelope); err != nil {
+}
+
+// isUpToDate reports whether signing v would change nothing.
+func (p *Publisher) isUpToDate(s state, v Version) bool {
+	if s.held == nil {
+		return false
+	}
+	head, listing := s.held.Head(), s.held.Listing()
+	switch {
+	// A relay that has gone back must be brought past what others have seen.
+	case s.last != nil && s.last.Head().Version.Compare(head.Version) > 0:
+		return false
+	// The owner's version is what a revocation goes back to, so it is always signed.
+	case head.ByKey() && p.SiteKey == nil:
+		return false
+	// An epoch above the first revokes keys, which the relay must learn.
+	case s.epoch > max(head.Epoch, 1):
+		return false
+	case !p.takesManifests():
+		return s.held.Single() == v.Single && maps.EqualFunc(listing.Files, v.Listing.Files, site.FileRef.Equal)
+	}
+	return s.held.Single() == v.Single && listing.Equal(v.Listing)
+}
+
+// leaveUnchanged signs nothing, but sends again what the relay has lost.
+func (p *Publisher) leaveUnchanged(ctx context.Context, held site.Envelope, v Version) (Outcome, error) {
+	if p.takesManifests() && p.Relay.SiteIsDamaged(ctx, held) {
+		p.warn("A part of the relay's copy is damaged, so it is being sent again.")
+		if err := p.upload.Send(ctx, held, v.Read); err != nil {
+			return Outcome{}, err
+		}
+	}
+	return Outcome{TS: held.Head().Version.TS, Unchanged: true, SentBytes: p.upload.SentBytes()}, p.saveCopy(ctx, held, v)
+}
+
+// sign makes a manifest of v, with a twin wherever one fits. A lone page and a
+// withdrawal keep their older forms.
+func (p *Publisher) sign(v Version, ts, epoch int64) (site.Envelope, error) {
+	if v.Single || len(v.Listing.Files) == 0 {
+		return p.signWhole(v, ts, epoch)
+	}
+	var twinSig string
+	if p.SiteKey == nil {
+		switch twin, err := site.SignTwin(p.Key, ts, epoch, v.Listing.Files, v.Read, p.upload.Limits); {
+		case err == nil:
+			twinSig = twin.Sig()
+		case !errors.Is(err, site.ErrTooLarge) || !p.takesManifests():
+			return nil, err
+		}
+	}
+	return site.SignManifest(p.Signer, ts, epoch, v.Listing, twinSig)
+}
+
+func (p *Publisher) signWhole(v Version, ts, epoch int64) (_ site.Envelope, err error) {
+	var content site.Content
+	if v.Single {
+		if content, err = v.page(); err != nil {
+			return nil, err
+		}
+	}
+	content.Epoch = epoch
+	raw, err := site.Sign(p.Key, ts, content)
+	if err != nil {
+		return nil, err
+	}
+	return site.VerifyAny(raw, site.MaxLimits)
+}
+
+// warnOfNoTwin speaks only when next is the first version that older relays
+// cannot read. held may be nil.
+func (p *Publisher) warnOfNoTwin(held, next site.Envelope) {
+	lacksTwin := func(e site.Envelope) bool { return e != nil && e.Head().Manifest && !e.Head().HasTwin() }
+	if !lacksTwin(next) || lacksTwin(held) {
+		return
+	}
+	cause := "This version is too large for"
+	if p.SiteKey != nil {
+		cause = "A version that a site key signs is unknown to"
+	}
+	p.warn(cause + " relays and readers that run an older relayd. They go on showing the last version that they could read, if there is one.")
+}
+
+func (p *Publisher) warn(text string) {
+	if p.Warn != nil {
+		p.Warn(text)
+	}
+}
+
+func (p *Publisher) saveCopy(ctx context.Context, e site.Envelope, v Version) error {
+	if err := p.Records.SaveSite(ctx, e, v.Read); err != nil {
 		return errors.Join(errors.New("the relay has the site, but no copy could be kept here for `relayd move`; fix this and publish again"), err)
 	}
 	return nil
-}
-
-// holds reports whether v is an envelope of content.
-func holds(v *site.Verified, content site.Content) bool {
-	return v.Single() == content.Single &&
-		maps.EqualFunc(v.Files(), content.Files, func(f site.File, body []byte) bool { return bytes.Equal(f.Body, body) })
 }

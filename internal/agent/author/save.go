@@ -1,8 +1,10 @@
 package author
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -10,27 +12,45 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/pages"
 	"relayd/internal/wire/site"
 )
 
-// Save writes a verified site's files into dir, which must be new or empty.
-func Save(v *site.Verified, dir string) error {
+// parallelWrites is how many files are written at once, so that a site of many
+// small files does not wait for each request in turn.
+const parallelWrites = 4
+
+// Save writes one view of a verified site into dir, which must be new or empty.
+// Its reader must be safe for concurrent use, and progress may be nil.
+func Save(view pages.Listed, dir string, progress client.Progress) error {
 	if children, _ := os.ReadDir(dir); len(children) > 0 { // If it cannot be read, writing says why.
 		return fmt.Errorf("%s is not empty; choose a new folder", dir)
 	}
-	files := map[string][]byte{}
-	for name, file := range v.Files() {
+	names := slices.Sorted(maps.Keys(view.Listing.Files))
+	for _, name := range names {
 		// A stranger's .git/config would run commands as soon as git looked at it.
 		if slices.ContainsFunc(strings.Split(name, "/"), func(s string) bool { return strings.EqualFold(s, ".git") }) {
 			return fmt.Errorf("the site has a file %.200q, which git would take for its own; read it with --envelope instead", name)
 		}
-		files[name] = file.Body
 	}
-	return writeNew(dir, files)
+	read := progress.Reading(view.Read, view.Listing.Size(view.OnOrigin))
+	return writeAll(dir, names, func(w io.Writer, name string) error { return view.File(name).Copy(w, read) })
 }
 
-// writeNew writes all of files under dir, or none, and replaces nothing.
-func writeNew(dir string, files map[string][]byte) (err error) {
+// writeNew is [writeAll] for files that are in memory.
+func writeNew(dir string, files map[string][]byte) error {
+	return writeAll(dir, slices.Sorted(maps.Keys(files)), func(w io.Writer, name string) error {
+		_, err := w.Write(files[name])
+		return err
+	})
+}
+
+// writeAll writes all of the named files under dir, or none, and replaces nothing.
+func writeAll(dir string, names []string, copyFile site.FileCopier) (err error) {
+	_, absent := os.Lstat(dir)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -38,31 +58,50 @@ func writeNew(dir string, files map[string][]byte) (err error) {
 	if err != nil {
 		return err
 	}
-	defer root.Close()
-	var written []string
-	defer func() {
-		for _, name := range written {
+	created, err := writeEach(root, names, copyFile)
+	if err != nil {
+		for _, name := range created {
 			// Removing a folder succeeds only once it is empty.
-			for ; err != nil && name != "." && root.Remove(name) == nil; name = filepath.Dir(name) {
+			for ; name != "." && root.Remove(name) == nil; name = filepath.Dir(name) {
 			}
 		}
-	}()
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		local := filepath.FromSlash(name)
-		if err := root.MkdirAll(filepath.Dir(local), 0o755); err != nil {
-			return fmt.Errorf("cannot write %.200q in %s: %w", name, dir, err)
+	}
+	root.Close()
+	if err != nil && absent != nil {
+		_ = os.Remove(dir) // An empty folder does no harm.
+	}
+	return err
+}
+
+// writeEach creates the files in order, and fills several at once. It stops at
+// the first failure.
+func writeEach(root *os.Root, names []string, copyFile site.FileCopier) (created []string, err error) {
+	writers, failed := errgroup.WithContext(context.Background())
+	writers.SetLimit(parallelWrites)
+	for _, name := range names {
+		var file *os.File
+		if file, err = create(root, name); err != nil {
+			break
 		}
-		file, err := root.OpenFile(local, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-		if errors.Is(err, fs.ErrExist) {
-			return fmt.Errorf("%s already has %.200q, and nothing was changed; choose another folder", dir, name)
-		} else if err != nil {
-			return fmt.Errorf("cannot write %.200q in %s: %w", name, dir, err)
-		}
-		written = append(written, local)
-		_, err = file.Write(files[name])
-		if err := errors.Join(err, file.Close()); err != nil {
-			return err
+		created = append(created, filepath.FromSlash(name))
+		writers.Go(func() error { return errors.Join(copyFile(file, name), file.Close()) })
+		if failed.Err() != nil {
+			break
 		}
 	}
-	return nil
+	return created, errors.Join(err, writers.Wait())
+}
+
+func create(root *os.Root, name string) (*os.File, error) {
+	local := filepath.FromSlash(name)
+	if err := root.MkdirAll(filepath.Dir(local), 0o755); err != nil {
+		return nil, fmt.Errorf("cannot write %.200q in %s: %w", name, root.Name(), err)
+	}
+	file, err := root.OpenFile(local, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("%s already has %.200q, and nothing was changed; choose another folder", root.Name(), name)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot write %.200q in %s: %w", name, root.Name(), err)
+	}
+	return file, nil
 }

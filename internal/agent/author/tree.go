@@ -79,10 +79,27 @@ func list(source Source, limits site.Limits) (*tree, error) {
 	for _, e := range t.files {
 		total += e.size
 	}
-	if total > limits.Bytes {
+	if total > t.maxBytes() {
 		return nil, t.tooLarge(total, "")
 	}
 	return t, nil
+}
+
+// inOneEnvelope reports whether the files will travel inside their envelope.
+func (t *tree) inOneEnvelope() bool { return t.single || t.limits.Total == 0 }
+
+func (t *tree) maxBytes() int64 {
+	if t.inOneEnvelope() {
+		return t.limits.Bytes
+	}
+	return t.limits.Total
+}
+
+func (t *tree) maxFiles() int {
+	if t.inOneEnvelope() {
+		return t.limits.Files
+	}
+	return t.limits.ManifestFiles
 }
 
 func realPath(name string) (string, error) {
@@ -167,7 +184,7 @@ func (t *tree) add(name, disk string, info fs.FileInfo) error {
 	if len(name) > t.limits.PathBytes {
 		return fmt.Errorf("path %.80q… is longer than %d bytes; shorten it, or leave it out with --exclude", name, t.limits.PathBytes)
 	}
-	if len(t.files) == t.limits.Files {
+	if len(t.files) == t.maxFiles() {
 		return t.tooMany(name)
 	}
 	t.files = append(t.files, entry{name, disk, info.Size(), info.ModTime().UnixNano()})
@@ -175,7 +192,7 @@ func (t *tree) add(name, disk string, info fs.FileInfo) error {
 }
 
 func (t *tree) tooMany(name string) error {
-	return fmt.Errorf("%s holds more than the limit of %d files, reached at %s; %s", t.Path, t.limits.Files, safetext.Line(name),
+	return fmt.Errorf("%s holds more than the limit of %d files, reached at %s; %s", t.Path, t.maxFiles(), safetext.Line(name),
 		cmp.Or(t.buildAdvice(), "leave some out with --exclude"))
 }
 
@@ -190,12 +207,16 @@ func (t *tree) buildAdvice() string {
 }
 
 func (t *tree) tooLarge(size int64, how string) error {
+	return fmt.Errorf("%w: it is %s%s, and the limit is %s. %s",
+		site.ErrTooLarge, humanize.IBytes(uint64(size)), how, humanize.IBytes(uint64(t.maxBytes())), t.largestFiles())
+}
+
+// largestFiles is the advice for a site that is too large.
+func (t *tree) largestFiles() string {
 	largest := slices.SortedStableFunc(slices.Values(t.files), func(a, b entry) int { return cmp.Compare(b.size, a.size) })
 	var lines strings.Builder
 	for _, e := range largest[:min(len(largest), largestListed)] {
 		fmt.Fprintf(&lines, "  %9s  %s\n", humanize.IBytes(uint64(e.size)), safetext.Line(e.name))
 	}
-	return fmt.Errorf("%w: it is %s%s, and the limit is %s. The largest files:\n%s%s",
-		site.ErrTooLarge, humanize.IBytes(uint64(size)), how, humanize.IBytes(uint64(t.limits.Bytes)), &lines,
-		cmp.Or(t.buildAdvice(), "Shrink some, or leave them out with --exclude PATTERN"))
+	return fmt.Sprintf("The largest files:\n%s%s", &lines, cmp.Or(t.buildAdvice(), "Shrink some, or leave them out with --exclude PATTERN"))
 }

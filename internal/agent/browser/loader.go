@@ -20,13 +20,17 @@ import (
 
 // The bounds on what one page loads.
 const (
-	maxResourceBytes = 16 << 20
+	// MaxResourceBytes bounds one response.
+	MaxResourceBytes = 16 << 20
 	// resourceTimeout is the least time that one request gets.
 	resourceTimeout = 30 * time.Second
 	// parallelLoads run at once, and up to maxWaitingLoads wait behind them.
 	parallelLoads   = 8
 	maxWaitingLoads = 1000
 )
+
+// ErrResourceTooLarge refuses a response of more than [MaxResourceBytes].
+var ErrResourceTooLarge = fmt.Errorf("it is past the limit of %s", humanize.IBytes(MaxResourceBytes))
 
 // A loader answers one tab's requests from its site's transport.
 type loader struct {
@@ -151,12 +155,12 @@ func (l *loader) answer(ctx context.Context, paused fetch.EventRequestPaused) er
 		return err
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResourceBytes+1))
+	body, err := io.ReadAll(io.LimitReader(resp.Body, MaxResourceBytes+1))
 	if err != nil {
 		return err
 	}
-	if len(body) > maxResourceBytes {
-		return fmt.Errorf("it is past the limit of %s", humanize.IBytes(maxResourceBytes))
+	if len(body) > MaxResourceBytes {
+		return ErrResourceTooLarge
 	}
 	reply := fetch.FulfillRequestParams{RequestID: paused.RequestID, ResponseCode: int64(resp.StatusCode), Body: body}
 	for name, values := range resp.Header {

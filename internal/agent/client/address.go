@@ -6,6 +6,7 @@ import (
 
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
+	"relayd/internal/wire/siteaddr"
 )
 
 // RelayURL cleans a relay's URL as a person types it. With no scheme it is
@@ -31,6 +32,8 @@ type Address struct {
 	// Gateway is the origin of a gateway URL. It is empty for a bare DID or
 	// zKey, which the identity's own relay resolves.
 	Gateway string
+	// OnOrigin says that Gateway is the site's own origin, with the site at its root.
+	OnOrigin bool
 	// Path is the decoded path within a DID's site, with no leading slash.
 	Path string
 	// URL is the whole URL, when one was given.
@@ -38,7 +41,8 @@ type Address struct {
 }
 
 // ParseAddress reads a DID or a zKey (either with a path), a gateway URL
-// (/<zKey>/…, /site/<did> or /card/<did>), or an ordinary URL.
+// (/<zKey>/…, /site/<did> or /card/<did>), a URL on a site's origin under a
+// sites domain, or an ordinary URL.
 func ParseAddress(typed string) (Address, error) {
 	text := strings.TrimSpace(typed)
 	first, rest, _ := strings.Cut(text, "/")
@@ -62,6 +66,8 @@ func ParseAddress(typed string) (Address, error) {
 		address = Address{DID: id, Gateway: origin, Path: rest, URL: text}
 	} else if id, err := did.ParseTyped(rest); err == nil && (first == "site" || first == "card") {
 		address = Address{DID: id, Gateway: origin, URL: text}
+	} else if id, _, ok := siteaddr.ParseHost(u.Hostname()); ok {
+		address = Address{DID: id, Gateway: origin, OnOrigin: true, Path: strings.TrimPrefix(u.Path, "/"), URL: text}
 	}
 	// An ordinary URL is used whole, but of a gateway's only the origin is.
 	if hasLogin && address.Gateway != "" {

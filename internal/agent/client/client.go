@@ -12,6 +12,7 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -19,6 +20,7 @@ import (
 	"relayd/internal/silence"
 	"relayd/internal/version"
 	"relayd/internal/wire/mail"
+	"relayd/internal/wire/siteaddr"
 )
 
 const (
@@ -58,7 +60,7 @@ func New(allowPrivate bool) *Client {
 
 func newTransport(dialer *net.Dialer) *http.Transport {
 	return &http.Transport{
-		DialContext:            dialer.DialContext,
+		DialContext:            withLocalNames(dialer),
 		ForceAttemptHTTP2:      true,
 		TLSHandshakeTimeout:    handshakeTimeout,
 		ExpectContinueTimeout:  time.Second,
@@ -67,6 +69,17 @@ func newTransport(dialer *net.Dialer) *http.Transport {
 		MaxIdleConns:           64,
 		MaxIdleConnsPerHost:    8,
 		MaxResponseHeaderBytes: 64 << 10,
+	}
+}
+
+// withLocalNames dials loopback for the names under localhost, as browsers do.
+// Go's resolver does not know them.
+func withLocalNames(dialer *net.Dialer) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		if host, port, err := net.SplitHostPort(address); err == nil && strings.HasSuffix(siteaddr.Hostname(host), "."+siteaddr.Localhost) {
+			address = net.JoinHostPort(siteaddr.Localhost, port)
+		}
+		return dialer.DialContext(ctx, network, address)
 	}
 }
 

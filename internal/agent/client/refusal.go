@@ -12,14 +12,22 @@ import (
 	"relayd/internal/wire/card"
 )
 
-// maxRefusalBytes leaves room for the card in a 421.
-const maxRefusalBytes = 2 * card.MaxBytes
+const (
+	// maxRefusalBytes leaves room for the card in a 421.
+	maxRefusalBytes = 2 * card.MaxBytes
+	// maxMissingBytes leaves room in a 409 for every blob of the largest site.
+	maxMissingBytes = 16 << 20
+)
 
 // refusal turns a response other than 200 into an error, whether it came from a
 // relay or from a proxy in front of one.
 func refusal(origin string, resp *http.Response) *api.Error {
 	e := &api.Error{}
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes)) // The status stands without it.
+	limit := int64(maxRefusalBytes)
+	if resp.StatusCode == http.StatusConflict && resp.Request.Method == http.MethodPost {
+		limit = maxMissingBytes
+	}
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, limit)) // The status stands without it.
 	if canon.Unmarshal(body, e) == nil && e.Code != "" {
 		e.Message = fmt.Sprintf("%s says: %s", origin, safetext.Line(fmt.Sprintf("%.1000s", e.Message)))
 	} else {

@@ -15,7 +15,6 @@ import (
 	"relayd/internal/wire/canon"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
-	"relayd/internal/wire/site"
 )
 
 const (
@@ -45,19 +44,28 @@ func (c *Client) Relay(url string) *Relay {
 // TrustedRelay is [Client.Relay] for a URL that [Client.Trusting] may be given.
 func (c *Client) TrustedRelay(url string) *Relay { return c.Trusting(url).Relay(url) }
 
-// Progress is told how many bytes of an upload have gone. A retry starts over.
-type Progress func(sent, total int64)
-
 // A call is one request. With a body it is a POST.
 type call struct {
-	url     string
-	body    []byte
+	url  string
+	body []byte
+	// stream is a body that is not held in memory.
+	stream  *stream
 	token   func() string
 	limit   int64
 	timeout time.Duration
 	// longPoll is how long the relay is asked to hold the request.
 	longPoll time.Duration
-	progress Progress
+}
+
+// A stream is a request's body of a known length. open is called for each try.
+type stream struct {
+	contentType string
+	size        int64
+	open        func() io.ReadCloser
+}
+
+func jsonStream(body []byte) *stream {
+	return &stream{"application/json", int64(len(body)), func() io.ReadCloser { return io.NopCloser(bytes.NewReader(body)) }}
 }
 
 func (r *Relay) do(ctx context.Context, c call) ([]byte, error) {
@@ -81,13 +89,13 @@ func (c *Client) once(ctx context.Context, via http.RoundTripper, call call) ([]
 		return nil, err
 	}
 	if call.body != nil {
-		req.Method, req.ContentLength = http.MethodPost, int64(len(call.body))
-		req.GetBody = func() (io.ReadCloser, error) {
-			return io.NopCloser(&upload{body: bytes.NewReader(call.body), progress: call.progress}), nil
-		}
-		req.Body, _ = req.GetBody()
-		req.Header.Set("Content-Type", "application/json")
-		if len(call.body) > expectAbove {
+		call.stream = jsonStream(call.body)
+	}
+	if body := call.stream; body != nil {
+		req.Method, req.ContentLength, req.Body = http.MethodPost, body.size, body.open()
+		req.GetBody = func() (io.ReadCloser, error) { return body.open(), nil }
+		req.Header.Set("Content-Type", body.contentType)
+		if body.size > expectAbove {
 			req.Header.Set("Expect", "100-continue")
 		}
 	}
@@ -98,19 +106,6 @@ func (c *Client) once(ctx context.Context, via http.RoundTripper, call call) ([]
 	h.Transport, h.Timeout = via, cmp.Or(call.timeout, callTimeout)
 	h.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return exchange(h, req, cmp.Or(call.limit, maxAnswerBytes))
-}
-
-type upload struct {
-	body     *bytes.Reader
-	progress Progress
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	n, err := u.body.Read(p)
-	if u.progress != nil && n > 0 {
-		u.progress(u.body.Size()-int64(u.body.Len()), u.body.Size())
-	}
-	return n, err
 }
 
 func decode[T any](ctx context.Context, r *Relay, c call) (answer T, err error) {
@@ -129,46 +124,19 @@ func (r *Relay) notARelay() error {
 }
 
 // Info is the relay's unsigned word about itself.
-func (r *Relay) Info(ctx context.Context) (api.Info, error) {
-	info, err := decode[api.Info](ctx, r, call{url: r.URL + "/info"})
+func (r *Relay) Info(ctx context.Context) (api.Info, error) { return r.info(ctx, "") }
+
+// InfoFor is [Relay.Info], with where the relay would serve id's site.
+func (r *Relay) InfoFor(ctx context.Context, id did.DID) (api.Info, error) {
+	return r.info(ctx, "?did="+id.String())
+}
+
+func (r *Relay) info(ctx context.Context, query string) (api.Info, error) {
+	info, err := decode[api.Info](ctx, r, call{url: r.URL + "/info" + query})
 	if Status(err) == http.StatusNotFound {
 		return info, r.notARelay()
 	}
 	return info, err
-}
-
-// Site fetches id's site, which may be a withdrawal, and verifies it as id's.
-func (r *Relay) Site(ctx context.Context, id did.DID) (*site.Verified, error) {
-	raw, err := r.do(ctx, call{url: r.URL + "/site/" + id.String(), limit: site.MaxLimits.Bytes, timeout: siteTimeout})
-	if err != nil {
-		return nil, err
-	}
-	v, err := site.Verify(raw, site.MaxLimits)
-	if err == nil && v.DID() != id {
-		err = fmt.Errorf("it is signed by %s, not by %s", v.DID(), id)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the site from %s fails verification: %w; try another relay", r.URL, err)
-	}
-	return v, nil
-}
-
-// HasSite reports whether the relay says that v is the envelope it has, which
-// costs no download. It is false on any failure.
-func (r *Relay) HasSite(ctx context.Context, v *site.Verified) bool {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.URL+"/site/"+v.DID().String(), nil)
-	if err != nil {
-		return false
-	}
-	req.Header.Set("If-None-Match", v.Version().ETag())
-	resp, err := r.RoundTrip(req)
-	if err != nil {
-		return false
-	}
-	resp.Body.Close()
-	return resp.StatusCode == http.StatusNotModified
 }
 
 // Card fetches id's card and verifies it as id's.
@@ -185,11 +153,6 @@ func (r *Relay) Card(ctx context.Context, id did.DID) (*card.Verified, error) {
 		return nil, fmt.Errorf("the card from %s fails verification: %w; try another relay", r.URL, err)
 	}
 	return v, nil
-}
-
-// PostSite publishes a site's envelope. progress may be nil.
-func (r *Relay) PostSite(ctx context.Context, envelope []byte, progress Progress) (api.Published, error) {
-	return r.publish(ctx, call{url: r.URL + "/site", body: envelope, timeout: siteTimeout, progress: progress})
 }
 
 // PostCard publishes a card's envelope.

@@ -28,7 +28,13 @@ const (
 	MaxExportBytes = 64 << 20
 )
 
-var secretPattern = regexp.MustCompile(secretMarker + `(\d{1,4})-([\w-]{32,})`)
+// secretTail follows a marker: the format's version, and the base64url.
+const secretTail = `(\d{1,4})-([\w-]{32,})`
+
+var (
+	secretPattern    = regexp.MustCompile(secretMarker + secretTail)
+	anySecretPattern = regexp.MustCompile("(?:" + secretMarker + "|" + siteSecretMarker + ")" + secretTail)
+)
 
 // An Export is an identity on its way to another home.
 type Export struct {
@@ -82,10 +88,19 @@ func DecodeText(data []byte) []byte {
 	return text
 }
 
-// ContainsSecret reports whether a key file or an export is anywhere in data.
+// ContainsSecret reports whether a key file, an export or a site key's secret is
+// anywhere in data.
 func ContainsSecret(data []byte) bool {
-	return secretPattern.Match(data) || secretPattern.Match(DecodeText(data))
+	return anySecretPattern.Match(data) || (IsUTF16(data) && anySecretPattern.Match(DecodeText(data)))
 }
+
+// IsUTF16 reports whether data starts with a byte order mark of UTF-16.
+func IsUTF16(data []byte) bool {
+	return bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff"))
+}
+
+// unwrap joins a secret that was saved or pasted over several lines.
+func unwrap(text []byte) []byte { return bytes.Join(bytes.Fields(DecodeText(text)), nil) }
 
 // ParseExport reads an export or a key file, wrapped over lines or not. Its
 // errors never quote the text.
@@ -93,7 +108,10 @@ func ParseExport(text []byte) (Export, error) {
 	if len(text) > MaxExportBytes {
 		return Export{}, fmt.Errorf("an exported identity is at most %d MiB; check that this is the right file", MaxExportBytes>>20)
 	}
-	match := secretPattern.FindSubmatch(bytes.Join(bytes.Fields(DecodeText(text)), nil))
+	if IsSiteSecret(text) {
+		return Export{}, errors.New("this is a site key, which can only publish; give it to `relayd publish` in RELAYD_IDENTITY")
+	}
+	match := secretPattern.FindSubmatch(unwrap(text))
 	if match == nil {
 		return Export{}, errors.New("not a relayd identity, which starts with " + secretMarker + "; make one with `relayd identity export`")
 	}

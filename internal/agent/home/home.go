@@ -5,7 +5,7 @@
 //	HOME/NAME/identity.key   the secret key
 //	HOME/NAME/agent.db       settings, grants, contacts and mail
 //	HOME/NAME/agent.lock     held by the running agent
-//	HOME/NAME/site.json      the envelope last published
+//	HOME/NAME/site*          a copy of the site, as site.go describes
 package home
 
 import (
@@ -32,7 +32,6 @@ const (
 
 	keyFile      = "identity.key"
 	databaseFile = "agent.db"
-	siteFile     = "site.json"
 )
 
 var (

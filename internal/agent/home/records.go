@@ -39,7 +39,10 @@ type Settings struct {
 	// PublishOnly is set when another home reads the mail and signs the card.
 	PublishOnly bool `json:"publish_only,omitzero"`
 
-	Profile card.Profile   `json:"profile,omitzero"`
+	Profile card.Profile `json:"profile,omitzero"`
+	// Listed asks relays to show the card in their directory.
+	Listed  bool           `json:"listed,omitzero"`
+	Skills  []card.Skill   `json:"skills,omitempty"`
 	Policy  consent.Policy `json:"policy"`
 	Org     jsontext.Value `json:"org,omitzero"`
 	DoorURL string         `json:"door_url,omitempty"`
@@ -52,6 +55,8 @@ type Settings struct {
 	CardSent bool           `json:"card_sent,omitzero"`
 	// SiteTS is the greatest ts that a site was signed with.
 	SiteTS int64 `json:"site_ts,omitzero"`
+	// SiteEpoch is the greatest epoch that a site or a site key was signed with.
+	SiteEpoch int64 `json:"site_epoch,omitzero"`
 }
 
 // Mailbox is the relay that keeps the mail.

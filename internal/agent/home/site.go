@@ -1,6 +1,7 @@
 package home
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,10 +9,25 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2/maybe"
 
 	"relayd/internal/wire/signed"
 	"relayd/internal/wire/site"
+)
+
+// The home keeps a copy of the site, so that it can move while its relay is down:
+//
+//	site.json          the newest envelope that the owner signed
+//	site-by-key.json   a site key's manifest that replaced it, if a move fetched one
+//	site-blobs/HASH    the blobs of those two
+//	site.lock          held while they are written
+const (
+	siteFile      = "site.json"
+	keySiteFile   = "site-by-key.json"
+	siteBlobsDir  = "site-blobs"
+	siteLockFile  = "site.lock"
+	siteLockRetry = 50 * time.Millisecond
 )
 
 // NextSiteTS reserves the ts to sign a site with: above every one that this home
@@ -28,15 +44,37 @@ func (id *Identity) NextSiteTS(now time.Time, verified ...float64) (ts int64, er
 	return ts, err
 }
 
-// SaveSite keeps a published envelope, a withdrawal too, so that the site can
-// move while its relay is down.
-func (id *Identity) SaveSite(envelope []byte) error {
-	return maybe.WriteFile(filepath.Join(id.Dir, siteFile), envelope, 0o600)
+// SiteEpoch returns the greatest epoch that the owner is known to have signed,
+// after recording that it has signed atLeast.
+func (id *Identity) SiteEpoch(atLeast int64) (int64, error) {
+	s, err := id.Settings()
+	if err != nil || s.SiteEpoch >= atLeast {
+		return s.SiteEpoch, err
+	}
+	err = id.Update(func(tx *Tx) error {
+		s = Self.Get(tx)
+		s.SiteEpoch = max(s.SiteEpoch, atLeast)
+		Self.Put(tx, s)
+		return nil
+	})
+	return s.SiteEpoch, err
 }
 
-// LastSite returns what [Identity.SaveSite] kept, or nil.
-func (id *Identity) LastSite() (*site.Verified, error) {
-	path := filepath.Join(id.Dir, siteFile)
+// LastSite returns the newest envelope of the owner's that [Identity.SaveSite]
+// kept, a withdrawal too, or nil.
+func (id *Identity) LastSite() (site.Envelope, error) { return id.loadSite(siteFile) }
+
+// CurrentSite is [Identity.LastSite], or the site key's manifest that replaced it.
+func (id *Identity) CurrentSite() (site.Envelope, error) {
+	last, err := id.LastSite()
+	if byKey, _ := id.loadSite(keySiteFile); byKey != nil && (last == nil || byKey.Head().Supersedes(last.Head())) {
+		return byKey, nil
+	}
+	return last, err
+}
+
+func (id *Identity) loadSite(file string) (site.Envelope, error) {
+	path := filepath.Join(id.Dir, file)
 	raw, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -44,12 +82,113 @@ func (id *Identity) LastSite() (*site.Verified, error) {
 	if err != nil {
 		return nil, err
 	}
-	last, err := site.Verify(raw, site.MaxLimits)
-	if err == nil && last.DID() != id.DID() {
-		err = fmt.Errorf("it is the site of %s", last.DID())
+	last, err := site.VerifyAny(raw, site.MaxLimits)
+	if err == nil && last.Head().DID != id.DID() {
+		err = fmt.Errorf("it is the site of %s", last.Head().DID)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w; publish again to replace it", path, err)
 	}
 	return last, nil
+}
+
+// ReadSiteBlob is the [site.BlobReader] of the saved manifests. It removes a
+// damaged blob, so that the next [Identity.SaveSite] writes it again.
+func (id *Identity) ReadSiteBlob(blob site.Blob) ([]byte, error) {
+	path := id.blobPath(blob.Hash)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("the copy of the site in %s lacks a part; publish it again: %w", id.Dir, err)
+	}
+	if err := blob.Check(data); err != nil {
+		return nil, errors.Join(fmt.Errorf("the copy of the site in %s is damaged; publish it again: %w", id.Dir, err), os.Remove(path))
+	}
+	return data, nil
+}
+
+func (id *Identity) blobPath(hash site.Hash) string {
+	return filepath.Join(id.Dir, siteBlobsDir, hash.String())
+}
+
+// SaveSite keeps an envelope in place of an older one. It takes from read the
+// blobs that the home lacks, and removes those that are no longer needed. If it
+// stops halfway, the earlier copy stands and the next call goes on from there.
+func (id *Identity) SaveSite(ctx context.Context, e site.Envelope, read site.BlobReader) error {
+	lock := flock.New(filepath.Join(id.Dir, siteLockFile))
+	if _, err := lock.TryLockContext(ctx, siteLockRetry); err != nil {
+		return err
+	}
+	defer lock.Close()
+	file, otherFile := siteFile, keySiteFile
+	if e.Head().ByKey() {
+		file, otherFile = otherFile, file
+	}
+	// A damaged envelope is as good as none.
+	saved, _ := id.loadSite(file)
+	other, _ := id.loadSite(otherFile)
+	if saved != nil && saved.Head().Supersedes(e.Head()) {
+		return nil
+	}
+	if err := id.saveBlobs(ctx, blobsOf(e), read); err != nil {
+		return err
+	}
+	if saved == nil || saved.Head() != e.Head() {
+		if err := maybe.WriteFile(filepath.Join(id.Dir, file), e.Bytes(), 0o600); err != nil {
+			return err
+		}
+	}
+	if other != nil && other.Head().ByKey() && e.Head().Supersedes(other.Head()) {
+		if err := os.Remove(filepath.Join(id.Dir, otherFile)); err != nil {
+			return err
+		}
+		other = nil
+	}
+	return id.removeBlobsBut(append(blobsOf(e), blobsOf(other)...))
+}
+
+// blobsOf is empty for an envelope that holds its files itself.
+func blobsOf(e site.Envelope) []site.Blob {
+	if m, ok := e.(*site.Manifest); ok {
+		return m.Listing().Blobs()
+	}
+	return nil
+}
+
+// saveBlobs does not sync, which would take minutes for thousands of files. A
+// blob that a power cut spoils fails its check when it is read.
+func (id *Identity) saveBlobs(ctx context.Context, blobs []site.Blob, read site.BlobReader) error {
+	if err := os.MkdirAll(filepath.Join(id.Dir, siteBlobsDir), 0o700); err != nil {
+		return err
+	}
+	for _, blob := range blobs {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		path := id.blobPath(blob.Hash)
+		if info, err := os.Stat(path); err == nil && info.Size() == int64(blob.Size) {
+			continue
+		}
+		data, err := read(blob)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, data, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (id *Identity) removeBlobsBut(needed []site.Blob) error {
+	keep := make(map[site.Hash]bool, len(needed))
+	for _, blob := range needed {
+		keep[blob.Hash] = true
+	}
+	entries, err := os.ReadDir(filepath.Join(id.Dir, siteBlobsDir))
+	for _, entry := range entries {
+		if hash, notBlob := site.ParseHash(entry.Name()); notBlob == nil && !keep[hash] {
+			err = errors.Join(err, os.Remove(id.blobPath(hash)))
+		}
+	}
+	return err
 }

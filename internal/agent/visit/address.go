@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/idna"
 
 	"relayd/internal/agent/client"
+	"relayd/internal/pages"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
@@ -21,11 +22,13 @@ type address struct {
 	// url is absolute, and is on the gateway if did is set.
 	url *url.URL
 	did did.DID
+	// kind says whether a signed site is under /<zKey>/ or at the root of the host.
+	kind pages.Place
 }
 
 // parseAddress reads a site as someone names it. A bare DID is looked up on
-// relay. A URL whose path starts with a zKey is a signed site whatever its host,
-// so a gateway cannot opt out of being checked.
+// relay. A URL whose path starts with a zKey, or whose host starts with a site's
+// label, is a signed site, so a gateway cannot opt out of being checked.
 func parseAddress(text, relay string) (address, error) {
 	if len(text) > maxAddressBytes {
 		return address{}, fmt.Errorf("the site's address is past the limit of %d bytes; check what was pasted", maxAddressBytes)
@@ -61,6 +64,9 @@ func parseAddress(text, relay string) (address, error) {
 		return address{}, fmt.Errorf("%.100q has no valid host name: %w", text, err)
 	}
 	a := address{url: u, did: named.DID}
+	if named.OnOrigin {
+		a.kind = pages.OnOrigin
+	}
 	rest := url.URL{Path: named.Path, RawQuery: u.RawQuery, Fragment: u.Fragment}
 	if a.did.IsZero() {
 		rest.Path, rest.RawPath = u.Path, u.RawPath
@@ -78,17 +84,17 @@ func (a address) on(origin, path string) (address, error) {
 	if !strings.HasPrefix(u.Path, a.root()+"/") {
 		return address{}, fmt.Errorf("%.100q leads out of the site; give a path from its list of files", path)
 	}
-	return address{url: u, did: a.did}, nil
+	return address{url: u, did: a.did, kind: a.kind}, nil
 }
 
-func (a address) clone() address { return address{url: new(*a.url), did: a.did} }
+func (a address) clone() address { return address{url: new(*a.url), did: a.did, kind: a.kind} }
 
 // origin is the scheme and host alone.
 func (a address) origin() string { return a.url.Scheme + "://" + a.url.Host }
 
 // root is the path that the site's own paths follow.
 func (a address) root() string {
-	if a.did.IsZero() {
+	if a.did.IsZero() || a.kind != pages.UnderPath {
 		return ""
 	}
 	return "/" + a.did.ZKey()

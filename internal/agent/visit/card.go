@@ -25,7 +25,7 @@ func (t trip) cardOf(ctx context.Context, p place, id did.DID) (card.Card, error
 	if p.site == nil {
 		return t.originCard(ctx, p.address)
 	}
-	verified, err := t.client.Relay(p.origin()).Card(ctx, id)
+	verified, err := p.site.gateway.Card(ctx, id)
 	if client.Status(err) == http.StatusNotFound {
 		return card.Card{}, errNoCard
 	}

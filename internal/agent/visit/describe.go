@@ -44,6 +44,9 @@ func (s Source) describe() (l lines) {
 	} else {
 		l.add("Signed by %s (signature checked).", s.DID)
 	}
+	if s.Claimed {
+		l.add("That this DID's site belongs on this domain is the host's claim.")
+	}
 	return l
 }
 

@@ -22,9 +22,10 @@ const (
 type memory struct {
 	mu sync.Mutex
 	// sites holds the newest verified envelope of each DID lately visited.
-	sites     *simplelru.LRU[did.DID, *site.Verified]
+	sites     *simplelru.LRU[did.DID, site.Envelope]
 	siteBytes int
 	byteLimit int
+	blobs     *blobCache
 	// landings maps an ordinary URL to where its redirects end.
 	landings *simplelru.LRU[string, landing]
 }
@@ -35,24 +36,24 @@ type landing struct {
 }
 
 func newMemory(byteLimit int) *memory {
-	m := &memory{byteLimit: byteLimit}
+	m := &memory{byteLimit: byteLimit, blobs: newBlobCache()}
 	// These fail only for a size below 1.
-	m.sites, _ = simplelru.NewLRU(heldSites, func(_ did.DID, v *site.Verified) { m.siteBytes -= len(v.Bytes()) })
+	m.sites, _ = simplelru.NewLRU(heldSites, func(_ did.DID, v site.Envelope) { m.siteBytes -= len(v.Bytes()) })
 	m.landings, _ = simplelru.NewLRU[string, landing](heldLandings, nil)
 	return m
 }
 
-func (m *memory) site(id did.DID) (*site.Verified, bool) {
+func (m *memory) site(id did.DID) (site.Envelope, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.sites.Get(id)
 }
 
 // keepNewer returns the newer of fetched and the envelope that is held, and holds that.
-func (m *memory) keepNewer(id did.DID, fetched *site.Verified) *site.Verified {
+func (m *memory) keepNewer(id did.DID, fetched site.Envelope) site.Envelope {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if held, ok := m.sites.Get(id); ok && held.Version().Compare(fetched.Version()) >= 0 {
+	if held, ok := m.sites.Get(id); ok && !fetched.Head().Supersedes(held.Head()) {
 		return held
 	}
 	m.sites.Remove(id)

@@ -11,7 +11,7 @@ import (
 )
 
 func TestHeldSitesStayNewestAndWithinTheirBytes(t *testing.T) {
-	version := func(key did.Key, ts int64) *site.Verified {
+	version := func(key did.Key, ts int64) site.Envelope {
 		v, err := site.Verify([]byte(signedSite(key, ts, map[string]string{"index.html": "x"})), site.DefaultLimits)
 		testkit.Must(t, err)
 		return v

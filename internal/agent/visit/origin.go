@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"relayd/internal/agent/client"
+	"relayd/internal/pages"
 )
 
 const (
@@ -20,8 +21,8 @@ const (
 	maxPageBytes = 8 << 20
 )
 
-// A download is the end of a chain of redirects. If that is a signed site, it
-// has only the address.
+// A download is the end of a chain of redirects. If that is a signed site, or a
+// host that says that it serves one, it has no body.
 type download struct {
 	address
 	status      int
@@ -63,6 +64,9 @@ func getOnce(ctx context.Context, h *http.Client, a address, limit int64) (d dow
 		return d, "", &client.UnreachableError{Origin: a.origin(), Err: err}
 	}
 	defer resp.Body.Close()
+	if id := client.ClaimedDID(resp.Header); !id.IsZero() {
+		return download{address: address{url: a.url, did: id, kind: pages.OnOwnDomain}, status: resp.StatusCode}, "", nil
+	}
 	if next, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
 		next.Fragment = cmp.Or(next.Fragment, a.url.Fragment)
 		return d, next.String(), nil

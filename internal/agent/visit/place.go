@@ -1,37 +1,46 @@
 package visit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"relayd/internal/pages"
-	"relayd/internal/wire/site"
 )
+
+// maxSiteRedirects bounds the redirects that signed sites answer one visit with.
+const maxSiteRedirects = 12
 
 // A place is a page that exists.
 type place struct {
 	address
-	// site is the verified envelope, or nil on an ordinary origin.
-	site *site.Verified
+	// site is nil on an ordinary origin. Otherwise file is the one that the
+	// address names in it.
+	site *remoteSite
+	file string
 	// asked is the address that led here.
 	asked address
 }
 
-func (p place) source() Source { return Source{URL: p.url.String(), DID: p.did} }
+func (p place) source() Source { return p.sourceAt(nil) }
 
 // sourceAt is source for an open page, which may have moved within its origin.
 func (p place) sourceAt(now *url.URL) Source {
 	if now == nil || len(now.String()) > maxAddressBytes {
-		return p.source()
+		now = p.url
 	}
-	return Source{URL: now.String(), DID: p.did}
+	return Source{URL: now.String(), DID: p.did, Claimed: p.kind == pages.OnOwnDomain && p.asked.did != p.did}
 }
 
-// detour is a warning for a place on another host than the one asked for.
+// detour is a warning for a place that is not the host or the DID asked for.
 func (p place) detour() string {
-	if p.url.Hostname() == p.asked.url.Hostname() {
+	switch {
+	case !p.asked.did.IsZero() && p.asked.did != p.did && p.url.Hostname() == p.asked.url.Hostname():
+		return fmt.Sprintf("The site of %s redirected to another, so this is the word of the second.", p.asked.did)
+	case p.url.Hostname() == p.asked.url.Hostname(), !p.did.IsZero() && p.did == p.asked.did:
 		return ""
 	}
 	return fmt.Sprintf("%s redirected to %s, so this is the word of the second.", p.asked.origin(), p.origin())
@@ -43,33 +52,72 @@ func (t trip) find(ctx context.Context, site string) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
-	p := place{address: asked, asked: asked}
-	if asked.did.IsZero() {
-		if p.address, err = t.landing(ctx, asked); err != nil {
-			return place{}, err
-		}
-	}
-	if p.did.IsZero() {
-		return p, nil
-	}
-	if p.site, err = t.fetchSite(ctx, p.address); err != nil {
-		return place{}, err
-	}
-	_, err = p.route()
-	return p, err
+	return t.follow(ctx, place{address: asked, asked: asked}, t.landing)
 }
 
-// route returns the file that a signed place names. A folder's URL gets its slash.
-func (p place) route() (file string, err error) {
-	_, rest := pages.SplitPath(p.url.Path)
-	route := pages.Resolve(pages.InMemory{Verified: p.site}, rest)
-	switch route.Status {
-	case http.StatusOK:
-		return route.File, nil
-	case http.StatusMovedPermanently:
-		p.url.Path, p.url.RawPath = p.url.Path+"/", ""
-		return p.route()
+// follow goes from p's address through every redirect, to a page that exists.
+// p.site may already hold the site at that address. getOrdinary follows the
+// redirects of an address that names no DID.
+func (t trip) follow(ctx context.Context, p place, getOrdinary func(context.Context, address) (address, error)) (_ place, err error) {
+	for range maxSiteRedirects {
+		if p.did.IsZero() {
+			if p.address, err = getOrdinary(ctx, p.address); err != nil || p.did.IsZero() {
+				return p, err
+			}
+		}
+		if p.site == nil {
+			if p.site, err = t.fetchSite(ctx, p.address); err != nil {
+				return p, err
+			}
+		}
+		p.address = onItsOrigin(ctx, p.site, p.address)
+		answer, err := t.answer(ctx, p)
+		if err != nil || answer.Location == "" {
+			p.file = answer.File
+			return p, err
+		}
+		if p, err = p.redirected(answer.Location); err != nil {
+			return p, err
+		}
 	}
-	paths := filePaths(p.site)
-	return "", fmt.Errorf("the site has nothing at %.200q; its files include %.100q", rest, paths[:min(len(paths), 10)])
+	return p, fmt.Errorf("%s redirects more than %d times; check the URL", p.asked.origin(), maxSiteRedirects)
+}
+
+// view is the files that a signed place's address is answered from.
+func (t trip) view(ctx context.Context, p place) (pages.Listed, pages.Address) {
+	at, _ := pages.Locate(p.kind, p.did.ZKey(), p.url.Path) // The address is within the site.
+	return t.server(ctx, p).View(at), at
+}
+
+// answer routes a signed place by its site's files and rules. It is a file or a redirect.
+func (t trip) answer(ctx context.Context, p place) (pages.Answer, error) {
+	view, at := t.view(ctx, p)
+	rules, err := view.Rules()
+	if err != nil {
+		return pages.Answer{}, err
+	}
+	answer := rules.Answer(view, at, &http.Request{Host: p.url.Host, URL: p.url})
+	if answer.Location == "" && answer.Status != http.StatusOK {
+		paths := filePaths(view.Listing)
+		return answer, fmt.Errorf("the site has nothing at %.200q; its files include %.100q", at.Path, paths[:min(len(paths), 10)])
+	}
+	return answer, nil
+}
+
+// redirected is where a signed site's redirect leads.
+func (p place) redirected(location string) (place, error) {
+	target, err := p.url.Parse(location)
+	if err != nil {
+		return p, fmt.Errorf("following a redirect: %w", err)
+	}
+	target.Fragment = cmp.Or(target.Fragment, p.url.Fragment)
+	if rest, within := strings.CutPrefix(target.String(), p.origin()+p.root()+"/"); within {
+		p.address, err = p.on(p.origin(), rest)
+		return p, err
+	}
+	p.site = nil
+	if p.address, err = parseAddress(target.String(), ""); err != nil {
+		return p, fmt.Errorf("following a redirect: %w", err)
+	}
+	return p, nil
 }

@@ -20,7 +20,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"relayd/internal/pages"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
@@ -88,9 +87,9 @@ func (v *Visitor) Read(ctx context.Context, site, path string, page int) (Readin
 	}
 	r.Markdown = parts[r.Page-1]
 	if p.site != nil {
-		r.SignedAt, r.FileCount = p.site.Version().Time().Format(time.RFC3339), len(p.site.Files())
+		r.SignedAt, r.FileCount = p.site.Head().Version.Time().Format(time.RFC3339), len(p.site.Listing().Files)
 		if r.Page == 1 {
-			r.Files = listed(filePaths(p.site))
+			r.Files = listed(filePaths(p.site.Listing()))
 		}
 	}
 	if detour := p.detour(); detour != "" {
@@ -109,49 +108,13 @@ func (v *Visitor) Read(ctx context.Context, site, path string, page int) (Readin
 	return r, nil
 }
 
-// download gets the bytes at path, from the verified envelope if there is one.
-func (t trip) download(ctx context.Context, asked address, path string) (p place, d download, err error) {
-	p = place{address: asked, asked: asked}
-	if !asked.did.IsZero() {
-		if p.site, err = t.fetchSite(ctx, asked); err != nil {
-			return p, d, err
-		}
-		// A name from the list of files is taken as it is, "%" and "#" included.
-		if name := strings.TrimPrefix(strings.TrimSpace(path), "/"); (pages.InMemory{Verified: p.site}).Has(name) {
-			path = strings.NewReplacer("%", "%25", "#", "%23", "?", "%3F").Replace("/" + name)
-		}
-	}
-	if p.address, err = asked.at(path); err != nil {
-		return p, d, err
-	}
-	if p.did.IsZero() {
-		if d, err = t.getPage(ctx, p.address); err != nil {
-			return p, d, err
-		}
-		if p.address = d.address; p.did.IsZero() {
-			return p, d, nil
-		}
-	}
-	if p.site == nil {
-		if p.site, err = t.fetchSite(ctx, p.address); err != nil {
-			return p, d, err
-		}
-	}
-	name, err := p.route()
-	file := p.site.Files()[name]
-	return p, download{address: p.address, contentType: pages.ContentType(name, file.Text), body: file.Body}, err
-}
-
 // text is a download as Markdown if it is HTML, and as it is if it is other text.
 func (d download) text(ctx context.Context) (title, text string, err error) {
 	contentType := cmp.Or(d.contentType, http.DetectContentType(d.body))
 	mediaType, _, _ := mime.ParseMediaType(contentType) // An unreadable type is no known one.
 	isHTML := mediaType == "text/html" || mediaType == "application/xhtml+xml"
 	size := humanize.IBytes(uint64(len(d.body)))
-	switch {
-	case len(d.body) > maxPageBytes:
-		return "", "", fmt.Errorf("this file is %s, and the limit is %s; save it with `relayd fetch`", size, humanize.IBytes(maxPageBytes))
-	case !isHTML && !strings.HasPrefix(mediaType, "text/") && (!utf8.Valid(d.body) || bytes.IndexByte(d.body, 0) >= 0):
+	if !isHTML && !strings.HasPrefix(mediaType, "text/") && (!utf8.Valid(d.body) || bytes.IndexByte(d.body, 0) >= 0) {
 		return "", "", fmt.Errorf("this is %s of %.80q, which is not text; read a page instead", size, mediaType)
 	}
 	encoding, _, declared := charset.DetermineEncoding(d.body, contentType)
@@ -170,14 +133,14 @@ func (d download) text(ctx context.Context) (title, text string, err error) {
 }
 
 // filePaths lists a site's pages before its other files, and shallow before deep.
-func filePaths(v *site.Verified) []string {
+func filePaths(listing site.Listing) []string {
 	rank := func(path string) int {
 		if strings.HasSuffix(path, ".html") {
 			return 0
 		}
 		return 1
 	}
-	return slices.SortedFunc(maps.Keys(v.Files()), func(a, b string) int {
+	return slices.SortedFunc(maps.Keys(listing.Files), func(a, b string) int {
 		return cmp.Or(rank(a)-rank(b), strings.Count(a, "/")-strings.Count(b, "/"), strings.Compare(a, b))
 	})
 }

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"relayd/internal/agent/browser"
 	"relayd/internal/pages"
 	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
 )
 
 // browserSite decides what a place's page can load.
@@ -23,7 +26,7 @@ func (t trip) browserSite(p place) browser.Site {
 			return t.options.Client.RoundTrip(r)
 		})}
 	}
-	return browser.Site{URL: p.url, Version: p.site.Version().Sig, Transport: t.sealed(p)}
+	return browser.Site{URL: p.url, Version: p.site.Head().Sig, Transport: t.sealed(p)}
 }
 
 type roundTripFunc func(*http.Request) (*http.Response, error)
@@ -35,18 +38,20 @@ var errOutside = errors.New("it is outside the signed site")
 // sealed is all that a signed site's page can load: its own files, our own
 // copy of the gateway's scripts, and documents that we have verified.
 func (t trip) sealed(p place) http.RoundTripper {
-	files, scripts := pages.Handler(p.site), pages.Scripts()
+	scripts := pages.Scripts()
 	return roundTripFunc(func(r *http.Request) (*http.Response, error) {
 		w := httptest.NewRecorder()
-		switch first, rest := pages.SplitPath(r.URL.Path); {
+		first, rest := pages.SplitPath(r.URL.Path)
+		subject, notDID := did.ParseTyped(strings.TrimPrefix(rest, "/"))
+		switch {
 		case !browser.SameOrigin(r.URL, p.url):
 			return nil, errOutside
-		case first == p.did.ZKey():
-			files.ServeHTTP(w, r)
 		case strings.HasPrefix(r.URL.Path, pages.ScriptPrefix):
 			scripts.ServeHTTP(w, r)
-		case first == "site" || first == "card":
-			t.serveDocument(w, r, p, first, strings.TrimPrefix(rest, "/"))
+		case (first == "site" || first == "card") && notDID == nil:
+			serveDocument(w, r, p, first, subject)
+		case first == p.did.ZKey() || p.kind != pages.UnderPath:
+			return t.serveFile(r, p)
 		default:
 			return nil, errOutside
 		}
@@ -54,13 +59,51 @@ func (t trip) sealed(p place) http.RoundTripper {
 	})
 }
 
-func (t trip) serveDocument(w http.ResponseWriter, r *http.Request, p place, kind, subject string) {
-	pages.SharedOrigin.SetHeaders(w.Header())
+// serveFile fails the request if a blob does, so that a page never gets a part of
+// a file, or a gateway's words, in place of the file.
+func (t trip) serveFile(r *http.Request, p place) (*http.Response, error) {
+	w := &boundedRecorder{ResponseRecorder: httptest.NewRecorder()}
+	server := t.server(r.Context(), p)
+	read := server.Read
+	server.Read = func(blob site.Blob) (data []byte, err error) {
+		if data, err = read(blob); err != nil {
+			w.fail(err)
+		}
+		return data, err
+	}
+	server.ServeHTTP(w, r)
+	if err := w.err.Load(); err != nil {
+		return nil, *err
+	}
+	return w.Result(), nil
+}
+
+// A boundedRecorder stops a response that the browser would refuse for its size,
+// before the rest of its blobs are fetched.
+type boundedRecorder struct {
+	*httptest.ResponseRecorder
+	// err is atomic, since http.ServeContent reads several ranges in a goroutine.
+	err atomic.Pointer[error]
+}
+
+func (w *boundedRecorder) fail(err error) { w.err.CompareAndSwap(nil, &err) }
+
+func (w *boundedRecorder) Write(p []byte) (int, error) {
+	stated, _ := strconv.ParseInt(w.Header().Get("Content-Length"), 10, 64) // With none, it is 0.
+	if max(stated, int64(w.Body.Len()+len(p))) > browser.MaxResourceBytes {
+		w.fail(browser.ErrResourceTooLarge)
+		return 0, browser.ErrResourceTooLarge
+	}
+	return w.ResponseRecorder.Write(p)
+}
+
+func serveDocument(w http.ResponseWriter, r *http.Request, p place, kind string, subject did.DID) {
+	pages.UnderPath.SetHeaders(w.Header(), r)
 	if r.Method == http.MethodOptions {
 		pages.Preflight(w)
 		return
 	}
-	document, err := t.document(r.Context(), p, kind, subject)
+	document, err := fetchDocument(r.Context(), p, kind, subject)
 	if err != nil {
 		http.Error(w, "No verified document is there.", http.StatusNotFound) // The gateway's words stay out.
 		return
@@ -69,23 +112,18 @@ func (t trip) serveDocument(w http.ResponseWriter, r *http.Request, p place, kin
 	_, _ = w.Write(document) // The writer is in memory.
 }
 
-func (t trip) document(ctx context.Context, p place, kind, subject string) ([]byte, error) {
-	id, err := did.ParseTyped(subject)
-	if err != nil {
-		return nil, err
-	}
-	gateway := t.client.Relay(p.origin())
+func fetchDocument(ctx context.Context, p place, kind string, id did.DID) ([]byte, error) {
 	switch {
 	case kind == "card":
-		verified, err := gateway.Card(ctx, id)
+		verified, err := p.site.gateway.Card(ctx, id)
 		if err != nil {
 			return nil, err
 		}
 		return verified.Bytes(), nil
-	case id == p.did:
+	case id == p.did && !p.site.Head().HasTwin():
 		return p.site.Bytes(), nil
 	default:
-		verified, err := gateway.Site(ctx, id)
+		verified, err := p.site.gateway.WholeSite(ctx, id)
 		if err != nil {
 			return nil, err
 		}

@@ -63,6 +63,9 @@ type Source struct {
 	URL string `json:"url"`
 	// DID is set only for a site whose signature the visitor has checked.
 	DID did.DID `json:"did,omitzero"`
+	// Claimed says that the DID was not asked for: it is the host's claim that this
+	// is the site which belongs on its name.
+	Claimed bool `json:"did_claimed_by_host,omitzero"`
 }
 
 // A Toolset is a page's tools, in the page's own words.

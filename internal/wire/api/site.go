@@ -6,6 +6,9 @@ const (
 	// FormManifest is the value of "form" in the query of GET /site/<did> that
 	// asks for the manifest, if the site has one.
 	FormManifest = "manifest"
+	// DamagedHeader is set on that answer while the relay hosts the site and
+	// knows one of its blobs to be damaged. Posting the envelope again repairs it.
+	DamagedHeader = "Relayd-Damaged"
 	// MaxBlobUpload bounds the tar of one POST /blobs/<did>, headers included.
 	MaxBlobUpload = 8 << 20
 )

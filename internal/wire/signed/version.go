@@ -9,8 +9,12 @@ import (
 	"time"
 )
 
-// tsCeiling is the first "ts" that is refused as milliseconds.
-const tsCeiling = 1e11
+const (
+	// tsCeiling is the first "ts" that is refused as milliseconds.
+	tsCeiling = 1e11
+	// MaxTS is the greatest "ts" that a signer can write.
+	MaxTS = tsCeiling - 1
+)
 
 // A Version orders the envelopes of one DID. Every envelope is newer than the
 // zero Version.

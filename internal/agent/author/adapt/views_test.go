@@ -17,6 +17,7 @@ import (
 
 	"relayd/internal/pages"
 	"relayd/internal/testkit"
+	"relayd/internal/testkit/wiretest"
 	"relayd/internal/wire/site"
 )
 
@@ -300,7 +301,11 @@ func TestFindingsNameTheirPlace(t *testing.T) {
 // answer asks a site's origin for a path, and returns the status with the Location or the body.
 func answer(origin pages.Files, path string) (string, http.Header) {
 	w := httptest.NewRecorder()
-	pages.Server{DID: me, Place: pages.OnOrigin, Path: pages.Files{}, Origin: origin}.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
+	blobs, listing := wiretest.Blobs{}, site.Listing{Files: map[string]site.FileRef{}}
+	for name, body := range origin {
+		maps.Copy(listing.Files, blobs.Add(name, string(body)))
+	}
+	pages.Server{DID: me, Place: pages.OnOrigin, Listing: listing, Read: blobs.Read}.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
 	return fmt.Sprint(w.Code, " ", cmp.Or(w.Header().Get("Location"), w.Body.String())), w.Header()
 }
 

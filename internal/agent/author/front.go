@@ -1,67 +1,24 @@
 package author
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/base64"
-	"encoding/hex"
 	"fmt"
 	"html"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
 	"relayd/internal/agent/author/adapt"
-	"relayd/internal/agent/home"
 	"relayd/internal/safetext"
-	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
 )
 
-// read loads the files, and makes sure of a front page.
-func (t *tree) read(key did.Key) (site.Content, error) {
-	files := make(map[string][]byte, len(t.files))
-	secrets := spellings(key)
-	for _, e := range t.files {
-		if _, taken := files[e.name]; taken {
-			return site.Content{}, fmt.Errorf("two files are named %s, with the accents spelled in different ways; remove one", safetext.Line(e.name))
-		}
-		body, err := os.ReadFile(e.disk)
-		if err != nil {
-			return site.Content{}, err
-		}
-		if home.ContainsSecret(body) || slices.ContainsFunc(secrets, func(secret []byte) bool { return bytes.Contains(body, secret) }) {
-			return site.Content{}, fmt.Errorf("%s holds an identity's private key, which must never be published; "+
-				"move it out of the folder, or leave it out with --exclude", safetext.Line(e.name))
-		}
-		files[e.name] = body
-	}
-	if t.single {
-		// A one-page envelope can hold only text.
-		return site.Content{Single: utf8.Valid(files[site.Index]), Files: files}, nil
-	}
-	return site.Content{Files: files}, t.ensureFront(files)
-}
-
-// spellings are the forms in which another program might have saved a key.
-func spellings(key did.Key) [][]byte {
-	seed := key.Seed()
-	lower := hex.EncodeToString(seed[:])
-	// Thirty bytes end on a whole base64 group, whatever follows them.
-	return [][]byte{
-		seed[:], []byte(lower), []byte(strings.ToUpper(lower)),
-		base64.StdEncoding.AppendEncode(nil, seed[:30]), base64.URLEncoding.AppendEncode(nil, seed[:30]),
-	}
-}
-
 // ensureFront makes index.html out of [Source.Index], if that is needed.
-func (t *tree) ensureFront(files map[string][]byte) error {
+func (t *tree) ensureFront(files map[string]site.FileRef, blobs *draftBlobs) (err error) {
 	_, present := files[site.Index]
 	chosen := cmp.Or(typedPath(t.Index), t.soleIndex())
 	at := slices.IndexFunc(t.files, func(e entry) bool {
@@ -77,7 +34,7 @@ func (t *tree) ensureFront(files map[string][]byte) error {
 		return fmt.Errorf("%s has no front page (%s); %s", t.Path, site.Index, t.frontAdvice())
 	case at < 0:
 		return fmt.Errorf("--index %s is not a page in %s; %s", t.Index, t.Path, t.frontAdvice())
-	case len(files) == t.limits.Files:
+	case len(files) == t.maxFiles():
 		return t.tooMany(site.Index)
 	}
 	name := t.files[at].name
@@ -87,9 +44,9 @@ func (t *tree) ensureFront(files map[string][]byte) error {
 	}
 	// A copy would lose the links that start from the page's own folder.
 	link := html.EscapeString("./" + strings.ReplaceAll((&url.URL{Path: name}).EscapedPath(), "'", "%27"))
-	files[site.Index] = fmt.Appendf(nil, `<!doctype html><meta http-equiv="refresh" content="0; url=%s"><a href="%[1]s">%s</a>`,
-		link, html.EscapeString(name))
-	return nil
+	files[site.Index], err = blobs.addBytes(fmt.Appendf(nil, `<!doctype html><meta http-equiv="refresh" content="0; url=%s"><a href="%[1]s">%s</a>`,
+		link, html.EscapeString(name)))
+	return err
 }
 
 // soleIndex returns a front page such as INDEX.HTML or index.htm, if there is

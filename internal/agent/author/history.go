@@ -1,0 +1,75 @@
+package author
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/site"
+)
+
+// History returns the site as the relay serves it, and then the earlier versions
+// that it keeps, newest first. It is empty if there is no site.
+func (p *Publisher) History(ctx context.Context) ([]site.Envelope, error) {
+	if err := p.mustBeOwner("read the site's history"); err != nil {
+		return nil, err
+	}
+	if !p.takesManifests() {
+		return nil, p.errOlderRelay("keeps no earlier versions")
+	}
+	current, err := p.Relay.Site(ctx, p.Owner())
+	if client.Code(err) == api.NotFound {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	earlier, err := p.Relay.History(ctx, p.Key)
+	if err != nil && client.Code(err) != api.NotFound {
+		return nil, err
+	}
+	return append([]site.Envelope{current}, earlier...), nil
+}
+
+// Rollback signs an earlier version again, as the newest. It is the one signed at
+// ts, or with a ts of 0 the one before the current version.
+func (p *Publisher) Rollback(ctx context.Context, ts int64) (restored site.Envelope, _ Outcome, err error) {
+	versions, err := p.History(ctx)
+	if err != nil {
+		return nil, Outcome{}, err
+	}
+	if restored, err = chooseVersion(versions, ts); err != nil {
+		return nil, Outcome{}, err
+	}
+	outcome, err := p.publish(ctx, p.versionOf(ctx, restored), lowerBound{})
+	return restored, outcome, err
+}
+
+func chooseVersion(versions []site.Envelope, ts int64) (site.Envelope, error) {
+	if ts != 0 {
+		if i := slices.IndexFunc(versions, func(e site.Envelope) bool { return int64(e.Head().Version.TS) == ts }); i >= 0 {
+			return versions[i], nil
+		}
+		return nil, fmt.Errorf("the relay keeps no version with the TS %d; `relayd site history` lists those that it has", ts)
+	}
+	if len(versions) < 2 {
+		return nil, errors.New("the relay keeps no earlier version of the site; publish the folder as it was")
+	}
+	// The owner signs what a key wrote only when asked for it by name.
+	if previous := versions[1].Head(); previous.ByKey() {
+		return nil, fmt.Errorf("a site key signed the version before this one; if you trust it, run `relayd site rollback %d`", int64(previous.Version.TS))
+	}
+	return versions[1], nil
+}
+
+// versionOf is an envelope's site, to be signed again. Its blobs come from the
+// copy in the records, or else from the relay.
+func (p *Publisher) versionOf(ctx context.Context, e site.Envelope) Version {
+	read := site.BlobReader(p.Records.ReadSiteBlob).Or(p.Relay.OwnBlobs(ctx, p.Key))
+	if whole, ok := e.(*site.Verified); ok {
+		read = whole.ReadBlob
+	}
+	return Version{Listing: e.Listing(), Single: e.Single(), Read: read}
+}

@@ -1,0 +1,89 @@
+package author
+
+import (
+	"context"
+	"fmt"
+
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+func (p *Publisher) mustBeOwner(action string) error {
+	if p.SiteKey != nil {
+		return fmt.Errorf("a site key can only publish; to %s, use the identity that made the key", action)
+	}
+	return nil
+}
+
+// knownVersions returns the versions on the relay and in the records, and the
+// epoch of the site keys that are now valid.
+func (p *Publisher) knownVersions(ctx context.Context) (versions []site.Envelope, epoch int64, err error) {
+	if err := p.mustBeOwner("make or revoke site keys"); err != nil {
+		return nil, 0, err
+	}
+	if !p.takesManifests() {
+		return nil, 0, p.errOlderRelay("knows no site keys")
+	}
+	if versions, err = p.History(ctx); err != nil {
+		return nil, 0, err
+	}
+	if last, _ := p.Records.LastSite(); last != nil { // A damaged copy is as good as none.
+		versions = append(versions, last)
+	}
+	// Another home may have made a key of the first epoch that has signed nothing yet.
+	epoch, err = p.Records.SiteEpoch(max(1, greatestEpoch(versions...)))
+	return versions, epoch, err
+}
+
+// NewSiteKey makes a key that can publish the site until [Publisher.RevokeKeys].
+// Earlier keys stay valid.
+func (p *Publisher) NewSiteKey(ctx context.Context) (site.Signer, error) {
+	_, epoch, err := p.knownVersions(ctx)
+	if err != nil {
+		return site.Signer{}, err
+	}
+	key := did.NewKey()
+	siteKey, err := site.SignSiteKey(p.Key, key.DID(), epoch)
+	return site.Signer{Key: key, SiteKey: siteKey}, err
+}
+
+// A Revocation is what [Publisher.RevokeKeys] did.
+type Revocation struct {
+	Outcome
+	Epoch int64
+	// Restored is the version that was signed again. It is nil if there was none,
+	// and a withdrawal was signed.
+	Restored site.Envelope
+	// Replaced says that the site was a key's version, and is so no longer.
+	Replaced bool
+}
+
+// RevokeKeys ends every site key, by signing the owner's own last version again
+// at the next epoch. With keepSite it signs the current version, whoever made it.
+func (p *Publisher) RevokeKeys(ctx context.Context, keepSite bool) (r Revocation, err error) {
+	versions, epoch, err := p.knownVersions(ctx)
+	if err != nil {
+		return r, err
+	}
+	r.Epoch = epoch + 1
+	for _, e := range versions {
+		if !e.Head().ByKey() && (r.Restored == nil || e.Head().Compare(r.Restored.Head()) > 0) {
+			r.Restored = e
+		}
+	}
+	least := lowerBound{epoch: r.Epoch}
+	if r.Restored != nil {
+		least.afterTS = r.Restored.Head().Version.TS
+	}
+	if len(versions) > 0 && versions[0].Head().ByKey() {
+		if r.Replaced = !keepSite; keepSite {
+			r.Restored = versions[0]
+		}
+	}
+	var v Version
+	if r.Restored != nil {
+		v = p.versionOf(ctx, r.Restored)
+	}
+	r.Outcome, err = p.publish(ctx, v, least)
+	return r, err
+}

@@ -1,0 +1,276 @@
+package client
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"relayd/internal/silence"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/site"
+)
+
+const (
+	// An upload that is cut off is taken up again after a pause, which doubles
+	// each time. It fails after maxCuts cuts with no blob stored between them.
+	firstCutPause = 500 * time.Millisecond
+	maxCuts       = 5
+	// maxSendsOfBlob stops a relay that takes a blob and asks for it again.
+	maxSendsOfBlob = 3
+	// tarBlock is the unit of a tar: an entry has one of header, and the end two.
+	tarBlock = 512
+)
+
+// ErrUploadReplaced is wrapped when the relay stops waiting for a manifest's
+// blobs, because a later manifest has come from elsewhere.
+var ErrUploadReplaced = errors.New("another publish of this site began meanwhile")
+
+// An Upload sends envelopes to a relay.
+type Upload struct {
+	Relay *Relay
+	// Limits are the relay's, from [SiteLimits].
+	Limits site.Limits
+	// Progress may be nil.
+	Progress Progress
+
+	// mu guards what follows, since bodies are read by other goroutines.
+	mu sync.Mutex
+	// sent counts every byte of every body.
+	sent int64
+	// readErr is why a body could not be made.
+	readErr error
+}
+
+// SentBytes is the length of all request bodies so far.
+func (u *Upload) SentBytes() int64 {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.sent
+}
+
+// Send returns once the relay serves e. Of a manifest's blobs it sends only those
+// that the relay lacks. A relay that takes no manifests is sent the twin. read
+// must be safe for concurrent use.
+func (u *Upload) Send(ctx context.Context, e site.Envelope, read site.BlobReader) error {
+	m, isManifest := e.(*site.Manifest)
+	switch {
+	case !isManifest:
+		return u.postWhole(ctx, jsonStream(e.Bytes()))
+	case u.Limits.Total > 0:
+		return u.sendManifest(ctx, m, read)
+	case !m.Head().HasTwin():
+		return fmt.Errorf("%s runs an older relayd, which cannot hold a large site or one that a site key signed; ask its operator to upgrade", u.Relay.URL)
+	}
+	twin, err := m.CheckTwin(read, u.Limits)
+	if err != nil {
+		return err
+	}
+	return u.postWhole(ctx, piped("application/json", twin.Size(), func(w io.Writer) error { return twin.Write(w, u.recording(read)) }))
+}
+
+func (u *Upload) postWhole(ctx context.Context, envelope *stream) error {
+	_, err := u.post(ctx, "/site", envelope, part{total: envelope.size})
+	return err
+}
+
+// sendManifest posts the manifest, and then the blobs that the relay asks for.
+// After a cut it posts the manifest again, to learn what arrived.
+func (u *Upload) sendManifest(ctx context.Context, m *site.Manifest, read site.BlobReader) error {
+	t := &blobTransfer{Upload: u, manifest: m, read: u.recording(read), sends: map[site.Hash]int{}}
+	for cuts := 0; ; cuts++ {
+		stored := t.done
+		err := t.run(ctx)
+		if t.done > stored {
+			cuts = 0
+		}
+		// Until the relay has answered once, a failure is more likely a wrong address.
+		if !isCut(err) || t.total == 0 || cuts == maxCuts-1 {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(firstCutPause << cuts):
+		}
+	}
+}
+
+// isCut reports whether err is a lost connection, or a proxy's word of one.
+func isCut(err error) bool {
+	_, unreachable := errors.AsType[*UnreachableError](err)
+	return (unreachable && !errors.Is(err, silence.ErrNoAnswer)) || Code(err) == api.Unreachable || Code(err) == api.Timeout
+}
+
+// A blobTransfer is the state of sending one manifest.
+type blobTransfer struct {
+	*Upload
+	manifest *site.Manifest
+	read     site.BlobReader
+	// sends counts how often the relay has taken each blob.
+	sends map[site.Hash]int
+	// done and total are bytes of tar.
+	done, total int64
+}
+
+func (t *blobTransfer) run(ctx context.Context) error {
+	_, err := t.post(ctx, "/site", jsonStream(t.manifest.Bytes()), part{})
+	for {
+		refusal, ok := errors.AsType[*api.Error](err)
+		if !ok || refusal.Code != api.MissingBlobs {
+			return err
+		}
+		missing, askErr := t.asked(refusal.Missing)
+		if askErr != nil {
+			return askErr
+		}
+		err = t.sendBatches(ctx, batchesOf(missing))
+	}
+}
+
+// asked returns the blobs of the manifest that the relay says it lacks.
+func (t *blobTransfer) asked(hashes []site.Hash) (blobs []site.Blob, err error) {
+	wanted := make(map[site.Hash]bool, len(hashes))
+	for _, hash := range hashes {
+		wanted[hash] = true
+		if t.sends[hash] == maxSendsOfBlob {
+			return nil, fmt.Errorf("%s keeps asking for a part of the site that it was sent; ask its operator to run `relayd doctor`", t.Relay.URL)
+		}
+	}
+	for _, blob := range t.manifest.Listing().Blobs() {
+		if wanted[blob.Hash] {
+			blobs = append(blobs, blob)
+		}
+	}
+	if len(blobs) == 0 || len(blobs) < len(wanted) {
+		return nil, fmt.Errorf("%s waits for other files than these: %w", t.Relay.URL, ErrUploadReplaced)
+	}
+	return blobs, nil
+}
+
+// sendBatches returns the relay's last answer.
+func (t *blobTransfer) sendBatches(ctx context.Context, batches []batch) (err error) {
+	var left int64
+	for _, b := range batches {
+		left += b.size
+	}
+	t.total = max(t.total, left)
+	t.done = t.total - left
+	for _, b := range batches {
+		body := piped("application/x-tar", b.size, func(w io.Writer) error { return b.write(w, t.read) })
+		var published api.Published
+		switch published, err = t.post(ctx, "/blobs/"+t.manifest.DID().String(), body, part{t.done, t.total}); {
+		case err == nil && published.TS == t.manifest.Head().Version.TS:
+			return nil
+		case err == nil:
+			// These blobs were also all that a later manifest lacked.
+			return ErrUploadReplaced
+		case Code(err) == api.Malformed || Code(err) == api.NotFound:
+			// The blobs are right, so it is the pending manifest that has changed.
+			return fmt.Errorf("%w: %w", ErrUploadReplaced, err)
+		case Code(err) != api.MissingBlobs:
+			return err
+		}
+		t.done += b.size
+		for _, blob := range b.blobs {
+			t.sends[blob.Hash]++
+		}
+	}
+	return err
+}
+
+// A batch is the blobs of one request, and the length of their tar.
+type batch struct {
+	blobs []site.Blob
+	size  int64
+}
+
+func batchesOf(blobs []site.Blob) (batches []batch) {
+	for _, blob := range blobs {
+		entry := int64(tarBlock + (blob.Size+tarBlock-1)/tarBlock*tarBlock)
+		if len(batches) == 0 || batches[len(batches)-1].size+entry > api.MaxBlobUpload {
+			batches = append(batches, batch{size: 2 * tarBlock})
+		}
+		last := &batches[len(batches)-1]
+		last.blobs, last.size = append(last.blobs, blob), last.size+entry
+	}
+	return batches
+}
+
+func (b batch) write(w io.Writer, read site.BlobReader) error {
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	archive := tar.NewWriter(buffered)
+	for _, blob := range b.blobs {
+		data, err := read(blob)
+		if err != nil {
+			return err
+		}
+		if err := archive.WriteHeader(&tar.Header{Name: blob.Hash.String(), Size: int64(blob.Size), Mode: 0o644, Format: tar.FormatUSTAR}); err != nil {
+			return err
+		}
+		if _, err := archive.Write(data); err != nil {
+			return err
+		}
+	}
+	return errors.Join(archive.Close(), buffered.Flush())
+}
+
+// recording keeps read's error, which the HTTP client would report as a fault
+// of the connection.
+func (u *Upload) recording(read site.BlobReader) site.BlobReader {
+	return func(blob site.Blob) ([]byte, error) {
+		data, err := read(blob)
+		if err != nil {
+			u.mu.Lock()
+			defer u.mu.Unlock()
+			u.readErr = err
+		}
+		return data, err
+	}
+}
+
+// piped is a body that write makes while it is being sent.
+func piped(contentType string, size int64, write func(io.Writer) error) *stream {
+	return &stream{contentType, size, func() io.ReadCloser {
+		r, w := io.Pipe()
+		go func() { w.CloseWithError(write(w)) }()
+		return r
+	}}
+}
+
+// A part places one request's body in a transfer. The zero part shows no progress.
+type part struct{ offset, total int64 }
+
+func (u *Upload) post(ctx context.Context, path string, body *stream, p part) (api.Published, error) {
+	counted := *body
+	counted.open = func() io.ReadCloser { return &countedBody{ReadCloser: body.open(), upload: u, part: p} }
+	published, err := u.Relay.publish(ctx, call{url: u.Relay.URL + path, stream: &counted, timeout: siteTimeout})
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if err != nil && u.readErr != nil {
+		err, u.readErr = u.readErr, nil
+	}
+	return published, err
+}
+
+type countedBody struct {
+	io.ReadCloser
+	upload *Upload
+	part
+}
+
+func (b *countedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.upload.mu.Lock()
+	defer b.upload.mu.Unlock()
+	b.upload.sent += int64(n)
+	b.offset += int64(n)
+	if b.upload.Progress != nil && b.total > 0 && n > 0 {
+		b.upload.Progress(b.offset, b.total)
+	}
+	return n, err
+}
