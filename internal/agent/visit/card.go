@@ -19,7 +19,7 @@ import (
 var errNoCard = errors.New("it has no agent card")
 
 // cardOf returns id's card from a signed site's gateway, or an origin's own card.
-func (t trip) cardOf(ctx context.Context, p place, id did.DID) (card.Card, error) {
+func (t visit) cardOf(ctx context.Context, p place, id did.DID) (card.Card, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	if p.site == nil {
@@ -38,7 +38,7 @@ func (t trip) cardOf(ctx context.Context, p place, id did.DID) (card.Card, error
 // originCard returns the card that an ordinary origin serves as its own. The
 // first that is there decides, so a signed card that fails is not made up for
 // by a bare one.
-func (t trip) originCard(ctx context.Context, origin address) (card.Card, error) {
+func (t visit) originCard(ctx context.Context, origin address) (card.Card, error) {
 	stay := func(next address) error {
 		if !browser.SameOrigin(next.url, origin.url) || !next.did.IsZero() {
 			return errors.New("its agent card redirects elsewhere")

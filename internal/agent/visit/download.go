@@ -14,7 +14,7 @@ import (
 )
 
 // download gets the bytes at path, verified if the site is a signed one.
-func (t trip) download(ctx context.Context, asked address, path string) (place, download, error) {
+func (t visit) download(ctx context.Context, asked address, path string) (place, download, error) {
 	p, d, err := t.downloadOnce(ctx, asked, path)
 	// A gateway gives out the blobs of the current version only, which may just have changed.
 	if p.site != nil && client.Code(err) == api.NotFound {
@@ -23,7 +23,7 @@ func (t trip) download(ctx context.Context, asked address, path string) (place, 
 	return p, d, err
 }
 
-func (t trip) downloadOnce(ctx context.Context, asked address, path string) (p place, d download, err error) {
+func (t visit) downloadOnce(ctx context.Context, asked address, path string) (p place, d download, err error) {
 	p = place{asked: asked}
 	if !asked.did.IsZero() {
 		if p.site, err = t.fetchSite(ctx, asked); err != nil {
@@ -53,7 +53,7 @@ func (t trip) downloadOnce(ctx context.Context, asked address, path string) (p p
 }
 
 // downloadFile reads a signed place's file.
-func (t trip) downloadFile(ctx context.Context, p place) (download, error) {
+func (t visit) downloadFile(ctx context.Context, p place) (download, error) {
 	view, _ := t.view(ctx, p)
 	file := view.File(p.file)
 	if file.Size > maxPageBytes {

@@ -59,7 +59,7 @@ func (h *Handoff) warn(sentence string) { h.Warning = strings.TrimSpace(h.Warnin
 
 // judge checks a result's handoff. It returns the result without what must not
 // be acted on.
-func (t trip) judge(ctx context.Context, p place, result browser.Result) (jsontext.Value, *Handoff) {
+func (t visit) judge(ctx context.Context, p place, result browser.Result) (jsontext.Value, *Handoff) {
 	invalid := func(reason error) (jsontext.Value, *Handoff) {
 		return handoff.Remove(result.JSON), &Handoff{Status: Invalid, Warning: fmt.Sprintf("The handoff is invalid: %v.", reason)}
 	}
@@ -85,7 +85,7 @@ func (t trip) judge(ctx context.Context, p place, result browser.Result) (jsonte
 		h.Status = Redirect
 		h.warn(fmt.Sprintf("This site is signed by %s, but hands off to another identity, %s.", p.did, offer.To))
 	}
-	h.warn(p.detour())
+	h.warn(p.redirectWarning())
 	h.Org = orgOf(recipient)
 
 	grant := offer.Grant
@@ -123,7 +123,7 @@ type unansweredError struct{ error }
 
 // grantAt returns the grant, if any, in to's card at a URL. The card may be bare
 // or in its envelope.
-func (t trip) grantAt(ctx context.Context, target string, to did.DID) (jsontext.Value, error) {
+func (t visit) grantAt(ctx context.Context, target string, to did.DID) (jsontext.Value, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	raw, err := t.client.Get(ctx, target, card.MaxBytes)

@@ -13,9 +13,9 @@ import (
 
 // The bounds on what is kept between visits. The least recently used goes first.
 const (
-	heldSiteBytes = 64 << 20
-	heldSites     = 4096
-	heldLandings  = 256
+	heldSiteBytes    = 64 << 20
+	heldSites        = 4096
+	heldRedirectEnds = 256
 )
 
 // A memory is what a Visitor keeps between visits. It is safe for concurrent use.
@@ -26,11 +26,11 @@ type memory struct {
 	siteBytes int
 	byteLimit int
 	blobs     *blobCache
-	// landings maps an ordinary URL to where its redirects end.
-	landings *simplelru.LRU[string, landing]
+	// redirectEnds maps an ordinary URL to where its redirects end.
+	redirectEnds *simplelru.LRU[string, redirectEnd]
 }
 
-type landing struct {
+type redirectEnd struct {
 	address
 	used time.Time
 }
@@ -39,7 +39,7 @@ func newMemory(byteLimit int) *memory {
 	m := &memory{byteLimit: byteLimit, blobs: newBlobCache()}
 	// These fail only for a size below 1.
 	m.sites, _ = simplelru.NewLRU(heldSites, func(_ did.DID, v site.Envelope) { m.siteBytes -= len(v.Bytes()) })
-	m.landings, _ = simplelru.NewLRU[string, landing](heldLandings, nil)
+	m.redirectEnds, _ = simplelru.NewLRU[string, redirectEnd](heldRedirectEnds, nil)
 	return m
 }
 
@@ -65,26 +65,26 @@ func (m *memory) keepNewer(id did.DID, fetched site.Envelope) site.Envelope {
 	return fetched
 }
 
-// landing recalls where from led, for as long as the page there stays open.
-func (m *memory) landing(from address, now time.Time) (address, bool) {
+// redirectEnd recalls where from led, for as long as the page there stays open.
+func (m *memory) redirectEnd(from address, now time.Time) (address, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	known, ok := m.landings.Get(from.url.String())
+	known, ok := m.redirectEnds.Get(from.url.String())
 	if !ok || now.Sub(known.used) >= browser.MaxIdle {
 		return address{}, false
 	}
-	m.landings.Add(from.url.String(), landing{known.address, now})
+	m.redirectEnds.Add(from.url.String(), redirectEnd{known.address, now})
 	return known.clone(), true
 }
 
-func (m *memory) keepLanding(from, to address, now time.Time) {
+func (m *memory) keepRedirectEnd(from, to address, now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.landings.Add(from.url.String(), landing{to.clone(), now})
+	m.redirectEnds.Add(from.url.String(), redirectEnd{to.clone(), now})
 }
 
-func (m *memory) forgetLanding(from address) {
+func (m *memory) forgetRedirectEnd(from address) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.landings.Remove(from.url.String())
+	m.redirectEnds.Remove(from.url.String())
 }

@@ -33,20 +33,20 @@ func TestHeldSitesStayNewestAndWithinTheirBytes(t *testing.T) {
 	}
 }
 
-func TestALandingLastsAsLongAsItsPage(t *testing.T) {
+func TestARedirectIsRememberedAsLongAsItsPage(t *testing.T) {
 	from, err := parseAddress("https://shop.test/", "")
 	testkit.Must(t, err)
 	to, err := from.at("app/")
 	testkit.Must(t, err)
 	m, now := newMemory(0), time.Now()
-	m.keepLanding(from, to, now)
+	m.keepRedirectEnd(from, to, now)
 	for range 2 {
 		now = now.Add(browser.MaxIdle - time.Second)
-		if got, ok := m.landing(from, now); !ok || got.url.Path != "/app/" {
+		if got, ok := m.redirectEnd(from, now); !ok || got.url.Path != "/app/" {
 			t.Fatalf("got %v, %v", got, ok)
 		}
 	}
-	if _, ok := m.landing(from, now.Add(browser.MaxIdle)); ok {
+	if _, ok := m.redirectEnd(from, now.Add(browser.MaxIdle)); ok {
 		t.Fatal("a redirect is remembered after its page has closed")
 	}
 }

@@ -31,7 +31,7 @@ type download struct {
 }
 
 // get fetches an ordinary URL. allow judges each redirect before it is followed.
-func (t trip) get(ctx context.Context, a address, limit int64, allow func(address) error) (download, error) {
+func (t visit) get(ctx context.Context, a address, limit int64, allow func(address) error) (download, error) {
 	h := t.client.HTTP()
 	h.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	// Some pages set a cookie and redirect to themselves.
@@ -89,7 +89,7 @@ func (d download) refusal() error {
 }
 
 // getPage fetches an ordinary page, wherever it redirects to.
-func (t trip) getPage(ctx context.Context, a address) (download, error) {
+func (t visit) getPage(ctx context.Context, a address) (download, error) {
 	d, err := t.get(ctx, a, maxPageBytes, func(address) error { return nil })
 	if err == nil && d.did.IsZero() && d.status != http.StatusOK {
 		return d, d.refusal()
@@ -97,16 +97,16 @@ func (t trip) getPage(ctx context.Context, a address) (download, error) {
 	return d, err
 }
 
-// landing is where an ordinary URL's redirects end. It is remembered, so that
+// redirectEnd follows the redirects of an ordinary URL. The result is remembered, so that
 // later calls find the same open page.
-func (t trip) landing(ctx context.Context, a address) (address, error) {
-	if known, ok := t.memory.landing(a, time.Now()); ok {
+func (t visit) redirectEnd(ctx context.Context, a address) (address, error) {
+	if known, ok := t.memory.redirectEnd(a, time.Now()); ok {
 		return known, nil
 	}
 	d, err := t.getPage(ctx, a)
 	if err != nil {
 		return address{}, err
 	}
-	t.memory.keepLanding(a, d.address, time.Now())
+	t.memory.keepRedirectEnd(a, d.address, time.Now())
 	return d.address, nil
 }

@@ -35,8 +35,8 @@ func (p place) sourceAt(now *url.URL) Source {
 	return Source{URL: now.String(), DID: p.did, Claimed: p.kind == pages.OnOwnDomain && p.asked.did != p.did}
 }
 
-// detour is a warning for a place that is not the host or the DID asked for.
-func (p place) detour() string {
+// redirectWarning is a warning for a place that is not the host or the DID asked for.
+func (p place) redirectWarning() string {
 	switch {
 	case !p.asked.did.IsZero() && p.asked.did != p.did && p.url.Hostname() == p.asked.url.Hostname():
 		return fmt.Sprintf("The site of %s redirected to another, so this is the word of the second.", p.asked.did)
@@ -47,18 +47,18 @@ func (p place) detour() string {
 }
 
 // find locates the page whose tools are wanted.
-func (t trip) find(ctx context.Context, site string) (place, error) {
+func (t visit) find(ctx context.Context, site string) (place, error) {
 	asked, err := parseAddress(site, t.relay)
 	if err != nil {
 		return place{}, err
 	}
-	return t.follow(ctx, place{address: asked, asked: asked}, t.landing)
+	return t.follow(ctx, place{address: asked, asked: asked}, t.redirectEnd)
 }
 
 // follow goes from p's address through every redirect, to a page that exists.
 // p.site may already hold the site at that address. getOrdinary follows the
 // redirects of an address that names no DID.
-func (t trip) follow(ctx context.Context, p place, getOrdinary func(context.Context, address) (address, error)) (_ place, err error) {
+func (t visit) follow(ctx context.Context, p place, getOrdinary func(context.Context, address) (address, error)) (_ place, err error) {
 	for range maxSiteRedirects {
 		if p.did.IsZero() {
 			if p.address, err = getOrdinary(ctx, p.address); err != nil || p.did.IsZero() {
@@ -84,13 +84,13 @@ func (t trip) follow(ctx context.Context, p place, getOrdinary func(context.Cont
 }
 
 // view is the files that a signed place's address is answered from.
-func (t trip) view(ctx context.Context, p place) (pages.Listed, pages.Address) {
+func (t visit) view(ctx context.Context, p place) (pages.Listed, pages.Address) {
 	at, _ := pages.Locate(p.kind, p.did.ZKey(), p.url.Path) // The address is within the site.
 	return t.server(ctx, p).View(at), at
 }
 
 // answer routes a signed place by its site's files and rules. It is a file or a redirect.
-func (t trip) answer(ctx context.Context, p place) (pages.Answer, error) {
+func (t visit) answer(ctx context.Context, p place) (pages.Answer, error) {
 	view, at := t.view(ctx, p)
 	rules, err := view.Rules()
 	if err != nil {

@@ -64,7 +64,7 @@ type Agent struct {
 // is from the site's root, and replaces any that site has. Pages count from 1,
 // and 0 is the first too.
 func (v *Visitor) Read(ctx context.Context, site, path string, page int) (Reading, error) {
-	t, err := v.setOut()
+	t, err := v.begin()
 	if err != nil {
 		return Reading{}, err
 	}
@@ -92,8 +92,8 @@ func (v *Visitor) Read(ctx context.Context, site, path string, page int) (Readin
 			r.Files = listed(filePaths(p.site.Listing()))
 		}
 	}
-	if detour := p.detour(); detour != "" {
-		r.Warnings = append(r.Warnings, detour)
+	if redirectWarning := p.redirectWarning(); redirectWarning != "" {
+		r.Warnings = append(r.Warnings, redirectWarning)
 	}
 	switch c, err := t.cardOf(ctx, p, p.did); {
 	case err == nil:

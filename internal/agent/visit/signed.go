@@ -24,7 +24,7 @@ type remoteSite struct {
 }
 
 // fetchSite returns the verified site at a.
-func (t trip) fetchSite(ctx context.Context, a address) (*remoteSite, error) {
+func (t visit) fetchSite(ctx context.Context, a address) (*remoteSite, error) {
 	s, err := t.fetchFrom(ctx, t.client.Relay(a.origin()), a)
 	// The origins of a relay at home are private addresses. The name holds the
 	// DID, so the identity's own relay can be asked instead.
@@ -38,7 +38,7 @@ func (t trip) fetchSite(ctx context.Context, a address) (*remoteSite, error) {
 
 // fetchFrom asks the gateway every time, and never goes back from an envelope
 // that the visitor holds.
-func (t trip) fetchFrom(ctx context.Context, gateway *client.Relay, a address) (*remoteSite, error) {
+func (t visit) fetchFrom(ctx context.Context, gateway *client.Relay, a address) (*remoteSite, error) {
 	current, held := t.memory.site(a.did)
 	if !held || !stillHas(ctx, gateway, current) {
 		ctx, cancel := context.WithTimeout(ctx, siteTimeout)
@@ -64,7 +64,7 @@ func stillHas(ctx context.Context, gateway *client.Relay, held site.Envelope) bo
 
 // server serves a signed place's site. Its blobs are fetched and verified as they
 // are needed.
-func (t trip) server(ctx context.Context, p place) pages.Server {
+func (t visit) server(ctx context.Context, p place) pages.Server {
 	read := p.site.gateway.Blobs(ctx, p.site.Envelope)
 	if p.site.Head().Manifest {
 		read = t.memory.blobs.reader(p.did, read)

@@ -16,7 +16,7 @@ import (
 )
 
 // browserSite decides what a place's page can load.
-func (t trip) browserSite(p place) browser.Site {
+func (t visit) browserSite(p place) browser.Site {
 	if p.site == nil {
 		return browser.Site{URL: p.url, Transport: roundTripFunc(func(r *http.Request) (*http.Response, error) {
 			if browser.SameOrigin(r.URL, p.url) {
@@ -26,7 +26,7 @@ func (t trip) browserSite(p place) browser.Site {
 			return t.options.Client.RoundTrip(r)
 		})}
 	}
-	return browser.Site{URL: p.url, Version: p.site.Head().Sig, Transport: t.sealed(p)}
+	return browser.Site{URL: p.url, Version: p.site.Head().Sig, Transport: t.signedOnly(p)}
 }
 
 type roundTripFunc func(*http.Request) (*http.Response, error)
@@ -35,9 +35,9 @@ func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { retu
 
 var errOutside = errors.New("it is outside the signed site")
 
-// sealed is all that a signed site's page can load: its own files, our own
+// signedOnly is all that a signed site's page can load: its own files, our own
 // copy of the gateway's scripts, and documents that we have verified.
-func (t trip) sealed(p place) http.RoundTripper {
+func (t visit) signedOnly(p place) http.RoundTripper {
 	scripts := pages.Scripts()
 	return roundTripFunc(func(r *http.Request) (*http.Response, error) {
 		w := httptest.NewRecorder()
@@ -61,7 +61,7 @@ func (t trip) sealed(p place) http.RoundTripper {
 
 // serveFile fails the request if a blob does, so that a page never gets a part of
 // a file, or a gateway's words, in place of the file.
-func (t trip) serveFile(r *http.Request, p place) (*http.Response, error) {
+func (t visit) serveFile(r *http.Request, p place) (*http.Response, error) {
 	w := &boundedRecorder{ResponseRecorder: httptest.NewRecorder()}
 	server := t.server(r.Context(), p)
 	read := server.Read

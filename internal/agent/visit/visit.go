@@ -46,16 +46,16 @@ func New(options Options) *Visitor {
 // Close ends Chromium, if it was started, and removes its profile.
 func (v *Visitor) Close() error { return v.browser.Close() }
 
-// A trip is one visit, with the relays as they were when it began.
-type trip struct {
+// A visit is one call of a Visitor, with the relays as they were when it began.
+type visit struct {
 	*Visitor
 	relay  string
 	client *client.Client
 }
 
-func (v *Visitor) setOut() (trip, error) {
+func (v *Visitor) begin() (visit, error) {
 	relay, trusted, err := v.options.Relays()
-	return trip{Visitor: v, relay: relay, client: v.options.Client.Trusting(relay).Trusting(trusted...)}, err
+	return visit{Visitor: v, relay: relay, client: v.options.Client.Trusting(relay).Trusting(trusted...)}, err
 }
 
 // A Source says where something came from.
@@ -91,7 +91,7 @@ func (o Outcome) Failed() bool {
 
 // Tools opens a site's page, and lists its tools.
 func (v *Visitor) Tools(ctx context.Context, site string) (Toolset, error) {
-	t, err := v.setOut()
+	t, err := v.begin()
 	if err != nil {
 		return Toolset{}, err
 	}
@@ -101,14 +101,14 @@ func (v *Visitor) Tools(ctx context.Context, site string) (Toolset, error) {
 	}
 	listing, err := v.browser.Tools(ctx, t.browserSite(p))
 	if len(listing.Tools) == 0 {
-		v.memory.forgetLanding(p.asked) // It may have been a notice of maintenance.
+		v.memory.forgetRedirectEnd(p.asked) // It may have been a notice of maintenance.
 	}
 	return Toolset{Source: p.sourceAt(listing.Base), Listing: listing}, err
 }
 
 // Call runs one of a page's tools. arguments is a JSON object, or empty.
 func (v *Visitor) Call(ctx context.Context, site, name string, arguments jsontext.Value) (Outcome, error) {
-	t, err := v.setOut()
+	t, err := v.begin()
 	if err != nil {
 		return Outcome{}, err
 	}

@@ -268,13 +268,13 @@ func TestAServersRefusalIsSetOffAsItsOwnWords(t *testing.T) {
 	}))
 	reading, err := v.Read(t.Context(), owner.DID().String(), "", 0)
 	testkit.Must(t, err)
-	trip, err := v.setOut()
+	visit, err := v.begin()
 	testkit.Must(t, err)
-	p, err := trip.find(t.Context(), owner.DID().String())
+	p, err := visit.find(t.Context(), owner.DID().String())
 	testkit.Must(t, err)
 	var outcome Outcome
 	offer := fmt.Sprintf(`{"muretai":{"v":1,"action":"dm","to":%q,"connect":%q}}`, owner.DID(), cardPath)
-	outcome.Result, outcome.Handoff = trip.judge(t.Context(), p, browser.Result{JSON: jsontext.Value(offer), Base: p.url})
+	outcome.Result, outcome.Handoff = visit.judge(t.Context(), p, browser.Result{JSON: jsontext.Value(offer), Base: p.url})
 
 	fence := func(text string) string { return "FENCE" + text }
 	for _, text := range []string{reading.Describe(fence), outcome.Describe(fence)} {
