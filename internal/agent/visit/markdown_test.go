@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"relayd/internal/agent/visit/pagetext"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 )
@@ -87,10 +88,10 @@ func TestUnclosedTagsAreNotCopiedWithoutBound(t *testing.T) {
 		"many tags":        {"<p>" + bold.String() + paragraphs, nil},
 		"inside a picture": {"<svg><style><p>" + bold.String() + paragraphs, nil},
 		"many attributes":  {"<p><a" + attributes.String() + ">" + paragraphs, nil},
-		"a long title":     {`<p><a href=x title="` + strings.Repeat("t", 40_000) + `">` + paragraphs, errManyLinks},
-		"a long base":      {"<base href=?" + strings.Repeat("q", 1900) + ">" + strings.Repeat("<a href=#>x</a>", 5000), errManyLinks},
-		"a long page":      {strings.Repeat("<br>", maxNodes+1), errManyNodes},
-		"wide gaps":        {"<table><tr><td colspan=31 rowspan=0>" + strings.Repeat("<tr><td>", maxNodes/30), errManyNodes},
+		"a long title":     {`<p><a href=x title="` + strings.Repeat("t", 40_000) + `">` + paragraphs, pagetext.ErrManyLinks},
+		"a long base":      {"<base href=?" + strings.Repeat("q", 1900) + ">" + strings.Repeat("<a href=#>x</a>", 5000), pagetext.ErrManyLinks},
+		"a long page":      {strings.Repeat("<br>", pagetext.MaxNodes+1), pagetext.ErrManyNodes},
+		"wide gaps":        {"<table><tr><td colspan=31 rowspan=0>" + strings.Repeat("<tr><td>", pagetext.MaxNodes/30), pagetext.ErrManyNodes},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
