@@ -9,7 +9,9 @@ import (
 	"relayd/internal/wire/did"
 )
 
-// A Rule is what the operator has decided about one DID.
+// A Rule is what has been decided about one DID. As stored and as edited,
+// Blocked and Mirrored are the operator's own word. As read, they include what
+// the community has decided.
 type Rule struct {
 	Allowed  bool `json:"allowed,omitzero"`
 	Blocked  bool `json:"blocked,omitzero"`
@@ -19,11 +21,18 @@ type Rule struct {
 	Quota int64 `json:"quota_bytes,omitzero"`
 	// Label is the operator's own note of who this is.
 	Label string `json:"label,omitzero"`
+	// Unblocked says that the operator has lifted the community's block.
+	Unblocked bool          `json:"unblocked,omitzero"`
+	Community CommunityRule `json:"community,omitzero"`
+
+	// As read, these are set where Blocked or Mirrored is only the community's word.
+	blockedByCommunity bool
+	mirrorLimit        int64
 }
 
 func readRule(tx *bolt.Tx, id did.DID) (r Rule) {
 	parseRecord(tx.Bucket(rulesBucket).Get(didKey(id)), &r)
-	return r
+	return r.inForce()
 }
 
 func (s *Store) loadRules(tx *bolt.Tx) error {
@@ -36,7 +45,7 @@ func (s *Store) loadRules(tx *bolt.Tx) error {
 			r = Rule{Blocked: true, Label: "damaged rule"}
 			_ = s.noteDamage(fmt.Errorf("%w (the rule for %s)", ErrDamaged, didAt(key)))
 		}
-		rules[didAt(key)] = r
+		rules[didAt(key)] = r.inForce()
 		return nil
 	})
 }
@@ -51,26 +60,23 @@ func (s *Store) Rules() map[did.DID]Rule { return *s.rules.Load() }
 func (s *Store) EditRule(id did.DID, edit func(*Rule)) error {
 	s.rulesMu.Lock()
 	defer s.rulesMu.Unlock()
-	old := s.Rule(id)
+	old := s.Rule(id).stored()
 	rule := old
 	if edit(&rule); rule == old {
 		return nil
 	}
-	err := s.update(func(t *txn) (err error) {
-		if rule == (Rule{}) {
-			err = t.Bucket(rulesBucket).Delete(didKey(id))
-		} else {
-			err = putRecord(t.Bucket(rulesBucket), didKey(id), rule)
-		}
-		if err != nil || rule.Mirrored == old.Mirrored {
-			return err
-		}
-		for _, kind := range Kinds { // Move the heads into or out of the copies.
-			d := document{kind, id}
-			if h := readHead(t.Tx, d); !h.Version.IsZero() {
-				if err := t.setHead(d, h, h); err != nil {
-					return err
-				}
+	return s.putRules(map[did.DID]Rule{id: rule})
+}
+
+// putRules stores edited rules in one transaction. The caller holds rulesMu.
+func (s *Store) putRules(edited map[did.DID]Rule) error {
+	if len(edited) == 0 {
+		return nil
+	}
+	err := s.update(func(t *txn) error {
+		for id, rule := range edited {
+			if err := t.putRule(id, rule); err != nil {
+				return err
 			}
 		}
 		return t.trim()
@@ -79,9 +85,32 @@ func (s *Store) EditRule(id did.DID, edit func(*Rule)) error {
 		return err
 	}
 	rules := maps.Clone(s.Rules())
-	if rules[id] = rule; rule == (Rule{}) {
-		delete(rules, id)
+	for id, rule := range edited {
+		if rules[id] = rule.inForce(); rule == (Rule{}) {
+			delete(rules, id)
+		}
 	}
 	s.rules.Store(&rules)
+	return nil
+}
+
+func (t *txn) putRule(id did.DID, rule Rule) (err error) {
+	old, now := readRule(t.Tx, id), rule.inForce()
+	if rule == (Rule{}) {
+		err = t.Bucket(rulesBucket).Delete(didKey(id))
+	} else {
+		err = putRecord(t.Bucket(rulesBucket), didKey(id), rule)
+	}
+	if err != nil || now.Mirrored == old.Mirrored && now.mirrorLimit == old.mirrorLimit {
+		return err
+	}
+	for _, kind := range Kinds { // Move the heads into or out of the copies.
+		d := document{kind, id}
+		if h := readHead(t.Tx, d); h != (Head{}) {
+			if err := t.setHead(d, h, h); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }

@@ -1,0 +1,68 @@
+package store
+
+import (
+	"maps"
+	"slices"
+
+	"relayd/internal/wire/did"
+)
+
+// A CommunityRule is the part of a DID's [Rule] that follows from the roster of
+// the relay's community.
+type CommunityRule struct {
+	Blocked bool `json:"blocked,omitzero"`
+	// MirrorQuota, if not 0, makes the relay mirror the DID for as long as its
+	// site has at most this many bytes.
+	MirrorQuota int64 `json:"mirror_quota_bytes,omitzero"`
+}
+
+// inForce adds what the community has decided to what the operator has. Any
+// decision of the operator's in a DID's favour wins over the community's block.
+func (r Rule) inForce() Rule {
+	if r.Community.Blocked && !r.Blocked && !r.Allowed && !r.Mirrored && !r.Unblocked {
+		r.Blocked, r.blockedByCommunity = true, true
+	}
+	if r.Community.MirrorQuota > 0 && !r.Mirrored && !r.Blocked {
+		r.Mirrored, r.mirrorLimit = true, r.Community.MirrorQuota
+	}
+	return r
+}
+
+// stored undoes [Rule.inForce].
+func (r Rule) stored() Rule {
+	r.Blocked, r.Mirrored = r.Blocked && !r.blockedByCommunity, r.Mirrored && r.mirrorLimit == 0
+	r.blockedByCommunity, r.mirrorLimit = false, 0
+	return r
+}
+
+// MirrorsSite reports whether a site of that many bytes is mirrored. One past
+// the community's quota is an ordinary copy, so that the relay still shows its
+// newest version.
+func (r Rule) MirrorsSite(size int64) bool {
+	return r.Mirrored && (r.mirrorLimit == 0 || size <= r.mirrorLimit)
+}
+
+// SetCommunityRules replaces the community's part of every rule, in one
+// transaction, and returns the DIDs whose rules changed.
+func (s *Store) SetCommunityRules(wanted map[did.DID]CommunityRule) (changed []did.DID, err error) {
+	s.rulesMu.Lock()
+	defer s.rulesMu.Unlock()
+	edited := map[did.DID]Rule{}
+	edit := func(id did.DID) {
+		if rule := s.Rule(id).stored(); rule.Community != wanted[id] {
+			rule.Community = wanted[id]
+			rule.Unblocked = rule.Unblocked && rule.Community.Blocked
+			edited[id] = rule
+		}
+	}
+	for id := range s.Rules() {
+		edit(id)
+	}
+	for id := range wanted {
+		edit(id)
+	}
+	if err := s.putRules(edited); err != nil {
+		return nil, err
+	}
+	return slices.Collect(maps.Keys(edited)), nil
+}
