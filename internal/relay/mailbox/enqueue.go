@@ -8,6 +8,7 @@ import (
 	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
 
@@ -30,9 +31,15 @@ const (
 func (m *Mailbox) enqueue(ctx context.Context, verified mail.VerifiedItem, from store.Source) error {
 	to := verified.Item().To
 	err := m.storeWhenRoom(ctx, verified, from)
-	switch {
-	case err == nil:
+	if err == nil {
 		m.listeners.wake(to)
+	}
+	return m.explain(to, err)
+}
+
+// explain turns the store's refusal of an item into the API's.
+func (m *Mailbox) explain(to did.DID, err error) error {
+	switch {
 	case fullFor(err) != "", errors.Is(err, store.ErrSenderShare), errors.Is(err, store.ErrNoRoomForGuests):
 		retry := fullRetry
 		if fullFor(err) != "" && m.activity.draining(to) {

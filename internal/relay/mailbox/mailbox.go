@@ -6,6 +6,8 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -13,6 +15,7 @@ import (
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/store"
+	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
 )
 
@@ -74,6 +77,9 @@ type Mailbox struct {
 	// failures paces the log lines of faults that no client is told of.
 	failures rate.Sometimes
 	stopping chan struct{}
+	// handovers are the recipients whose mail waits here as at a mirror.
+	handovers handovers
+	lingering atomic.Int64
 }
 
 // New returns a mailbox. Call [Mailbox.Run] beside its routes.
@@ -88,6 +94,7 @@ func New(o Options) *Mailbox {
 func (m *Mailbox) Routes() []httpd.Route {
 	return []httpd.Route{
 		{Method: http.MethodPost, Path: "/send", Client: m.sendFromClient, Peer: m.sendFromPeer, CrossOrigin: true},
+		{Method: http.MethodPost, Path: api.MirrorSendPath, Peer: m.takeAsMirror},
 		{Method: http.MethodGet, Path: "/listen", Client: m.listen, CrossOrigin: true},
 		{Method: http.MethodPost, Path: "/ack", Client: m.ack, CrossOrigin: true},
 		{Method: http.MethodPost, Path: "/senders", Client: m.postSenders, CrossOrigin: true},
@@ -97,9 +104,13 @@ func (m *Mailbox) Routes() []httpd.Route {
 // Listeners is the number of requests that are waiting for mail.
 func (m *Mailbox) Listeners() int { return m.listeners.count() }
 
-// Run expires mail and guests until ctx ends, and then lets the waiting listeners go.
+// Run expires mail and guests, and hands over mail that is kept for other
+// relays, until ctx ends. It then lets the waiting listeners go.
 func (m *Mailbox) Run(ctx context.Context) {
+	var handingOver sync.WaitGroup
+	defer handingOver.Wait()
 	defer close(m.stopping)
+	handingOver.Go(func() { m.runHandovers(ctx) })
 	ticker := time.NewTicker(min(expiryInterval, m.Keep/2))
 	defer ticker.Stop()
 	for {

@@ -86,12 +86,7 @@ func (m *Mailbox) route(ctx context.Context, verified mail.VerifiedItem, raw []b
 	case mesh == nil:
 		return withCard(api.Errorf(api.Moved, "The mailbox of %s is on another relay. Send to the one in its card.", to), c)
 	default:
-		err := mesh.Forward(ctx, peer, raw)
-		if _, refused := errors.AsType[*api.Error](err); err == nil || refused {
-			return err
-		}
-		return withCard(api.Errorf(api.Unreachable, "The relay that keeps the mail of %s cannot be reached. Try again later.",
-			to).Retry(unreachableRetry), c)
+		return m.forward(ctx, verified, raw, c, mesh)
 	}
 }
 
