@@ -11,10 +11,10 @@ import (
 	"relayd/internal/wire/mail"
 )
 
-// authorize checks that a request's token is id's, and is for this relay. The
+// Authorize checks that a request's token is id's, and is for this relay. The
 // Host header only chooses which of the relay's own origins to try first: were
 // it believed, any relay could replay its clients' tokens here.
-func (m *Mailbox) authorize(r *http.Request, id did.DID) error {
+func (m *Mailbox) Authorize(r *http.Request, id did.DID) error {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		token = ""

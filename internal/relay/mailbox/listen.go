@@ -34,7 +34,7 @@ func (m *Mailbox) listen(w http.ResponseWriter, r *http.Request) error {
 		}
 		wait = time.Duration(min(seconds, wait.Seconds()) * float64(time.Second))
 	}
-	if err := m.authorize(r, id); err != nil {
+	if err := m.Authorize(r, id); err != nil {
 		return err
 	}
 	m.noteGuestListened(id)
@@ -160,7 +160,7 @@ func (m *Mailbox) ack(w http.ResponseWriter, r *http.Request) error {
 	if len(ack.Messages) > api.MaxAckItems {
 		return api.Errorf(api.TooLarge, "Acknowledge at most %d messages at a time.", api.MaxAckItems)
 	}
-	if err := m.authorize(r, ack.DID); err != nil {
+	if err := m.Authorize(r, ack.DID); err != nil {
 		return err
 	}
 	acked, err := m.Store.Ack(ack.DID, ack.Messages)
