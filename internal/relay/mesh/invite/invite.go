@@ -3,7 +3,8 @@
 //	relayd-mesh-1.BODY
 //
 // 1 is the version. BODY is unpadded base64url of the JSON object
-// {"peers":[ADDRESS], "gateway":URL?} followed by that text's CRC-32, big-endian.
+// {"peers":[ADDRESS], "gateway":URL?, "community":DID?, "roster":ROSTER?}
+// followed by that text's CRC-32, big-endian.
 // It needs no quoting in a shell. An invite is not a secret and is not signed.
 package invite
 
@@ -13,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"net/url"
 	"strings"
 	"unicode"
 
@@ -23,6 +23,8 @@ import (
 
 	"relayd/internal/relay/mesh/p2p"
 	"relayd/internal/wire/canon"
+	"relayd/internal/wire/community"
+	"relayd/internal/wire/did"
 )
 
 const (
@@ -42,6 +44,36 @@ type Invite struct {
 	Peers []string `json:"peers"`
 	// Gateway is a URL at which the world can open the mesh's sites, or empty.
 	Gateway string `json:"gateway,omitempty"`
+	// Community is the organiser's DID, if the mesh has a roster. Peers may
+	// then be empty, since the first relay has nobody to dial.
+	Community did.DID `json:"community,omitzero"`
+	// Roster is unverified. It is only in the line for a community's first
+	// relay, which has no member to get the roster from.
+	Roster jsontext.Value `json:"roster,omitzero"`
+}
+
+// ToCommunity returns an invite that names the addresses in a roster, as many
+// as fit a line of moderate length.
+func ToCommunity(roster community.Roster) Invite {
+	const maxRelays, maxAddrBytes = 8, 2 << 10
+	in, size := Invite{Gateway: roster.Gateway(), Community: roster.DID}, 0
+	listeners := Listeners(roster)
+	for _, addr := range p2p.Strings(listeners[:min(len(listeners), maxRelays)]...) {
+		if size += len(addr); size <= maxAddrBytes && len(in.Peers) < MaxPeers {
+			in.Peers = append(in.Peers, addr)
+		}
+	}
+	return in
+}
+
+// Listeners returns the relays that a roster lists with an address to dial.
+func Listeners(roster community.Roster) (listeners []peer.AddrInfo) {
+	for _, relay := range roster.Relays {
+		if addrs := p2p.Direct(relay.Addrs); len(addrs) > 0 {
+			listeners = append(listeners, peer.AddrInfo{ID: relay.Peer, Addrs: addrs})
+		}
+	}
+	return listeners
 }
 
 // String returns the line.
@@ -94,16 +126,14 @@ func Parse(text string) (Invite, error) {
 }
 
 func (i Invite) checked() (Invite, error) {
-	if len(i.Peers) == 0 || len(i.Peers) > MaxPeers {
+	if len(i.Peers) == 0 && i.Community.IsZero() || len(i.Peers) > MaxPeers {
 		return Invite{}, fmt.Errorf("an invite holds 1 to %d addresses, and this has %d; ask for a new one", MaxPeers, len(i.Peers))
 	}
 	if _, err := p2p.ParsePeers(i.Peers); err != nil {
 		return Invite{}, err
 	}
 	if i.Gateway != "" {
-		u, err := url.Parse(i.Gateway)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil ||
-			strings.ContainsAny(i.Gateway, "?#") || strings.ContainsFunc(i.Gateway, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
+		if !community.IsGatewayURL(i.Gateway) {
 			return Invite{}, fmt.Errorf("the invite's gateway, %.100q, is not a plain http or https URL; ask for a new invite", i.Gateway)
 		}
 		i.Gateway = strings.TrimRight(i.Gateway, "/")

@@ -29,6 +29,15 @@ func ParseAddr(text string) (ma.Multiaddr, error) {
 	return addr, nil
 }
 
+// ParseDialAddr reads an address at which other machines can dial a listener.
+func ParseDialAddr(text string) (ma.Multiaddr, error) {
+	addr, err := ParseAddr(text)
+	if err != nil || manet.IsIPUnspecified(addr) {
+		return nil, fmt.Errorf("%.200q is not an address that others can dial; write it as /dns/relay.example/tcp/4001 or /ip4/203.0.113.5/udp/4001/quic-v1", text)
+	}
+	return addr, nil
+}
+
 // ParsePeer reads an address that ends in a peer ID.
 func ParsePeer(text string) (peer.AddrInfo, error) {
 	if info, err := peer.AddrInfoFromString(strings.TrimSpace(text)); err == nil && len(info.Addrs) == 1 {
@@ -196,4 +205,34 @@ func directFirst(addrs []ma.Multiaddr) []network.AddrDelay {
 func IsPublic(text string) bool {
 	addr, err := ma.NewMultiaddr(text)
 	return err == nil && manet.IsPublicAddr(addr)
+}
+
+// Direct returns the addresses among texts that lead straight to a listener,
+// without the peer ID that they may end in. It skips circuits, and whatever
+// this version cannot dial.
+func Direct(texts []string) (addrs []ma.Multiaddr) {
+	for _, text := range texts {
+		full, err := ma.NewMultiaddr(strings.TrimSpace(text))
+		if err != nil {
+			continue
+		}
+		if addr, _ := peer.SplitAddr(full); transportable(addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}
+
+// WorthListing chooses, from a node's own addresses, the few that a roster
+// should give: direct ones, and those that reach furthest first.
+func WorthListing(texts []string) (listed []string) {
+	addrs := widestFirst(Direct(texts))
+	// A DNS name stays valid when the IP address changes, so it comes first.
+	named := func(a ma.Multiaddr) bool { return a[0].Code() == ma.P_DNS }
+	for _, addr := range append(ma.FilterAddrs(addrs, named), slices.DeleteFunc(slices.Clone(addrs), named)...) {
+		if len(listed) < addrsPerPeer {
+			listed = append(listed, addr.String())
+		}
+	}
+	return listed
 }

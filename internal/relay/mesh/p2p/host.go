@@ -27,6 +27,8 @@ import (
 	"relayd/internal/version"
 )
 
+const userAgentPrefix = "relayd/"
+
 // startHost assembles the host from libp2p's parts. libp2p.New would do it in
 // one call, but importing it links and initialises WebRTC, WebTransport and
 // WebSocket, whose megabytes every idle relay then holds.
@@ -46,7 +48,7 @@ func (n *Node) startHost() error {
 	}
 	opts := &basichost.HostOpts{
 		EventBus: bus, ConnManager: connManager, AddrsFactory: n.advertised, ObservedAddrsManager: observed,
-		UserAgent: "relayd/" + version.Version, EnablePing: true, EnableHolePunching: true,
+		UserAgent: userAgentPrefix + version.Version, EnablePing: true, EnableHolePunching: true,
 	}
 	if n.opts.UPnP {
 		opts.NATManager = basichost.NewNATManager
@@ -89,8 +91,8 @@ func (n *Node) newSwarm(bus event.Bus) (*swarm.Swarm, error) {
 		return nil, err
 	}
 	return swarm.NewSwarm(id, known, bus,
-		swarm.WithResourceManager(resources), swarm.WithConnectionGater(n.gate), swarm.WithMetrics(traffic{peers: n.peers}),
-		swarm.WithDialRanker(directFirst), swarm.WithDialTimeout(dialTimeout))
+		swarm.WithResourceManager(memberStreams{resources, n.isMember}), swarm.WithConnectionGater(n.gate),
+		swarm.WithMetrics(traffic{peers: n.peers}), swarm.WithDialRanker(directFirst), swarm.WithDialTimeout(dialTimeout))
 }
 
 func (n *Node) addTCPAndCircuits(h *basichost.BasicHost, conns *swarm.Swarm) error {

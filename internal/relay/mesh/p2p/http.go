@@ -64,15 +64,22 @@ func (n *Node) startHTTP() error {
 }
 
 func (n *Node) serve(w http.ResponseWriter, r *http.Request) {
-	if id, err := peer.Decode(r.RemoteAddr); err != nil || !n.peers.get(id).inbound.Allow() {
-		refusal := api.Errorf(api.RateLimited, "This relay gets too many requests from yours. Try again in a second.")
-		w.Header().Set("Content-Type", "application/json")
+	id, err := peer.Decode(r.RemoteAddr)
+	switch members := n.members.Load(); {
+	case err != nil || !n.peers.get(id).inbound.Allow():
 		w.Header().Set("Retry-After", "1")
-		w.WriteHeader(refusal.Status)
-		_ = json.MarshalWrite(w, refusal) // The peer may be gone.
-		return
+		refuse(w, api.Errorf(api.RateLimited, "This relay gets too many requests from yours. Try again in a second."))
+	case !members.admit(id) && !members.OpenToAll(r):
+		refuse(w, api.Errorf(api.NotAllowed, "This relay deals only with the members of its community. Ask the organiser to add yours."))
+	default:
+		n.opts.Handler.ServeHTTP(w, r)
 	}
-	n.opts.Handler.ServeHTTP(w, r)
+}
+
+func refuse(w http.ResponseWriter, refusal *api.Error) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(refusal.Status)
+	_ = json.MarshalWrite(w, refusal) // The peer may be gone.
 }
 
 // An exchange is one request in flight. It is cancelled when it stops moving.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,6 +48,8 @@ type Options struct {
 	Remembered []peer.AddrInfo
 	Remember   func([]peer.AddrInfo)
 	Blocked    []peer.ID
+	// Members is nil for a mesh that any peer may join.
+	Members *Members
 
 	// Handler answers peers. A request's RemoteAddr is the peer's ID.
 	Handler http.Handler
@@ -69,6 +72,7 @@ type Node struct {
 	gate      *conngater.BasicConnectionGater
 	client    *http.Transport
 	peers     *peerTable
+	members   atomic.Pointer[Members]
 
 	targets  dialTargets
 	circuits circuits
@@ -89,6 +93,7 @@ type Node struct {
 // Start listens, and connects to peers in the background.
 func Start(opts Options) (_ *Node, err error) {
 	n := &Node{opts: opts, peers: newPeerTable(opts.Rate), wake: make(chan struct{}, 1), changes: make(chan Change)}
+	n.members.Store(opts.Members)
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
@@ -106,6 +111,7 @@ func Start(opts Options) (_ *Node, err error) {
 		}
 	}
 	n.AddSeeds(opts.Seeds)
+	n.dialListeners(opts.Members)
 	return n, nil
 }
 
@@ -153,6 +159,9 @@ func (n *Node) Unblock(id peer.ID) error { return n.gate.UnblockPeer(id) }
 
 func (n *Node) blocked(id peer.ID) bool { return !n.gate.InterceptPeerDial(id) }
 
+// DealsWith reports whether a peer is a member and is not blocked.
+func (n *Node) DealsWith(id peer.ID) bool { return n.isMember(id) && !n.blocked(id) }
+
 // identified records the addresses that the identify protocol has shown.
 func (n *Node) identified(e event.EvtPeerIdentificationCompleted) {
 	if relayed(e.Conn.RemoteMultiaddr()) {
@@ -171,10 +180,10 @@ func (n *Node) identified(e event.EvtPeerIdentificationCompleted) {
 // dialled reports whether c shows that its peer accepts connections. One that
 // followed a circuit may be a punched hole, which nobody else can use.
 func (n *Node) dialled(c network.Conn) bool {
-	for _, other := range n.host.Network().ConnsToPeer(c.RemotePeer()) {
-		if relayed(other.RemoteMultiaddr()) {
-			return false
-		}
-	}
-	return c.Stat().Direction == network.DirOutbound
+	return c.Stat().Direction == network.DirOutbound && n.onlyDirect(c.RemotePeer())
+}
+
+// onlyDirect reports whether no connection to a peer is a circuit.
+func (n *Node) onlyDirect(id peer.ID) bool {
+	return !slices.ContainsFunc(n.host.Network().ConnsToPeer(id), func(c network.Conn) bool { return relayed(c.RemoteMultiaddr()) })
 }

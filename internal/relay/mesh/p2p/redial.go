@@ -39,8 +39,10 @@ type dialTarget struct {
 type dialTargets struct {
 	mu                sync.Mutex
 	seeds, remembered []*dialTarget
-	unsaved           bool
-	saves             *rate.Limiter
+	// listed are the listeners among the members.
+	listed  []*dialTarget
+	unsaved bool
+	saves   *rate.Limiter
 }
 
 func (a *dialTargets) load(remembered []peer.AddrInfo) {
@@ -123,11 +125,22 @@ func (n *Node) redialTargets(routers []peer.ID) {
 		longest = redialFew
 	}
 	for _, seed := range a.seeds {
-		n.redial(seed, longest, true)
+		// A seed that is no member may have become one, and be the only peer
+		// left that can say so.
+		if len(routers) == 0 || n.isMember(seed.info.ID) {
+			n.redial(seed, longest, true)
+		}
+	}
+	for i, listener := range a.listed {
+		if i < keptListeners || len(routers) < enoughPeers {
+			n.redial(listener, longest, false)
+		}
 	}
 	if len(routers) < enoughPeers {
 		for _, known := range a.remembered {
-			n.redial(known, longest, false)
+			if n.isMember(known.info.ID) {
+				n.redial(known, longest, false)
+			}
 		}
 	}
 	var save []peer.AddrInfo

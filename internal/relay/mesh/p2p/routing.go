@@ -66,7 +66,9 @@ func (n *Node) startDHT() (err error) {
 		dht.BucketSize(replicas),
 		dht.DisableValues(),
 		dht.RoutingTablePersistence(0),
-		dht.RoutingTableFilter(func(_ any, id peer.ID) bool { return len(n.directAddrs(id)) > 0 }),
+		dht.RoutingTableFilter(func(_ any, id peer.ID) bool { return n.isMember(id) && len(n.directAddrs(id)) > 0 }),
+		// A member that enforces no roster may pass on outsiders' addresses.
+		dht.QueryFilter(func(_ any, info peer.AddrInfo) bool { return n.isMember(info.ID) }),
 		dht.ProviderDatastore(newRecordStore()),
 		dht.ProviderManagerOpts(records.ProvideValidity(life), records.ProviderAddrTTL(life)),
 		dht.OnRequestHook(func(context.Context, network.Stream, *pb.Message) { n.served.Add(1) }),
@@ -154,7 +156,7 @@ func (n *Node) Providers(ctx context.Context, key cid.Cid, limit int) <-chan pee
 		defer slow.Stop()
 		var sent []peer.ID
 		for info := range n.dht.FindProvidersAsync(ctx, key, 0) {
-			if len(sent) < limit && info.ID != n.ID() && !n.blocked(info.ID) && !slices.Contains(sent, info.ID) {
+			if len(sent) < limit && info.ID != n.ID() && n.DealsWith(info.ID) && !slices.Contains(sent, info.ID) {
 				sent = append(sent, info.ID)
 				out <- info.ID
 			}
@@ -166,6 +168,9 @@ func (n *Node) Providers(ctx context.Context, key cid.Cid, limit int) <-chan pee
 // connect dials a peer where it was last seen and, unless that works at once,
 // also asks the DHT where it is now.
 func (n *Node) connect(ctx context.Context, id peer.ID) error {
+	if !n.isMember(id) {
+		return errOutsider
+	}
 	if n.connected(id) {
 		return nil
 	}

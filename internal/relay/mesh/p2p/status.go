@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -23,7 +24,7 @@ type Peer struct {
 	Carrier bool `json:"carrier"`
 }
 
-// Peers lists the connected peers by ID.
+// Peers lists the connected peers by ID, without outsiders.
 func (n *Node) Peers() []Peer {
 	peers := []Peer{}
 	for _, id := range slices.Sorted(slices.Values(n.host.Network().Peers())) {
@@ -33,7 +34,7 @@ func (n *Node) Peers() []Peer {
 				best = c
 			}
 		}
-		if best != nil {
+		if best != nil && n.isMember(id) {
 			peers = append(peers, Peer{
 				ID: id.String(), Addr: best.RemoteMultiaddr().String(),
 				Inbound: best.Stat().Direction == network.DirInbound,
@@ -44,6 +45,48 @@ func (n *Node) Peers() []Peer {
 		}
 	}
 	return peers
+}
+
+// Connections names the newest connection of each connected member. A name
+// that changes shows that the peer has reconnected, and so may have restarted.
+func (n *Node) Connections() map[peer.ID]string {
+	names := map[peer.ID]string{}
+	for _, c := range n.host.Network().Conns() { // Each peer's are oldest first.
+		if n.isMember(c.RemotePeer()) {
+			names[c.RemotePeer()] = c.ID()
+		}
+	}
+	return names
+}
+
+// IsConnected reports whether a connection to a member is open.
+func (n *Node) IsConnected(id peer.ID) bool { return n.isMember(id) && n.connected(id) }
+
+// VersionOf is the version of relayd that a peer says it runs, or "".
+func (n *Node) VersionOf(id peer.ID) string {
+	agent, _ := n.host.Peerstore().Get(id, "AgentVersion") // An unknown peer has none.
+	text, _ := agent.(string)
+	return strings.TrimPrefix(text, userAgentPrefix)
+}
+
+// AcceptsPeers reports whether other peers can dial this node, as far as it can
+// tell. A node that listens behind NAT only to punch holes cannot be dialled.
+func (n *Node) AcceptsPeers() bool {
+	own := widestFirst(ma.FilterAddrs(n.host.Addrs(), transportable))
+	if len(own) == 0 {
+		return false
+	}
+	routers := n.routers()
+	for _, c := range routers {
+		if scope(own[0]) >= scope(c.RemoteMultiaddr()) {
+			return true
+		}
+	}
+	// Behind one-to-one NAT its own addresses are private, yet peers dial in.
+	return len(routers) == 0 || slices.ContainsFunc(n.host.Network().Conns(), func(c network.Conn) bool {
+		return c.Stat().Direction == network.DirInbound && !relayed(c.RemoteMultiaddr()) && n.onlyDirect(c.RemotePeer()) &&
+			scope(c.RemoteMultiaddr()) > scope(own[0])
+	})
 }
 
 // Observed lists the IP addresses from which connected peers say that they see

@@ -90,6 +90,7 @@ func (n *Node) upkeep() {
 		case <-n.ctx.Done():
 			return
 		}
+		n.dropOutsiders()
 		routers := n.routers()
 		ids := slices.Sorted(maps.Keys(routers))
 		n.redialTargets(ids)

@@ -1,0 +1,81 @@
+package community
+
+import (
+	"fmt"
+	"strings"
+
+	"relayd/internal/relay/appliance/health"
+)
+
+// Checks judges the status, for `relayd status`, `doctor` and `mesh status`.
+func (s Status) Checks() []health.Check {
+	if s.Community == nil {
+		if len(s.Relays) < 2 { // The mesh's own check already says that it has no peers.
+			return nil
+		}
+		return []health.Check{s.checkListeners()}
+	}
+	refusing := s.namesOf(func(r RelayStatus) bool { return r.Roster == Refuses })
+	agreeing := s.namesOf(func(r RelayStatus) bool { return r.Link != Self && (r.Roster == Current || r.Roster == Older) })
+	const askToAdd = "Send the organiser the `relayd community add` line that `relayd mesh status` prints, or run `relayd mesh leave`."
+	switch {
+	case !s.Community.Listed:
+		return []health.Check{warning("community", "no roster that lists this relay has arrived", askToAdd)}
+	case len(refusing) > 0 && len(agreeing) == 0:
+		return []health.Check{warning("community", "refused by "+some(refusing)+"; this relay may have been removed", askToAdd)}
+	}
+	checks := []health.Check{s.checkMembers(), s.checkListeners()}
+	if names := s.namesOf(func(r RelayStatus) bool { return r.Roster == NotEnforced }); len(names) > 0 {
+		checks = append(checks, warning("roster", "not enforced by "+some(names)+", through which outsiders can reach the mesh",
+			"Each needs a newer relayd, and `relayd mesh join` with the community's invite."))
+	}
+	return checks
+}
+
+func (s Status) checkMembers() health.Check {
+	down := s.namesOf(func(r RelayStatus) bool { return !r.Up })
+	detail := fmt.Sprintf("%s: %d of %d relays up", s.Community.Name, len(s.Relays)-len(down), len(s.Relays))
+	if len(down) == 0 {
+		return health.Check{Name: "community", Level: health.OK, Detail: detail}
+	}
+	return warning("community", detail+"; down: "+some(down),
+		"`relayd mesh status` says when each was last seen. The organiser takes one off with `relayd community remove`.")
+}
+
+func (s Status) checkListeners() health.Check {
+	count := len(s.namesOf(func(r RelayStatus) bool { return r.Up && r.Listens }))
+	if count >= 2 {
+		return health.Check{Name: "listeners", Level: health.OK, Detail: fmt.Sprintf("%d relays accept peers", count)}
+	}
+	detail := "only one relay is listening; if it stops, the others lose each other"
+	if count == 0 {
+		detail = "no listening relay is up, so the others cannot reach each other"
+	}
+	remedy := "Set mesh.listen (--mesh-listen) on another relay whose port can be reached."
+	if s.Community != nil {
+		remedy += " The organiser then lists its address with `relayd community add`."
+	}
+	return warning("listeners", detail, remedy)
+}
+
+func (s Status) namesOf(matches func(RelayStatus) bool) (names []string) {
+	for _, relay := range s.Relays {
+		if matches(relay) {
+			names = append(names, relay.Name)
+		}
+	}
+	return names
+}
+
+// some lists the first few names, and counts the rest.
+func some(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+func warning(name, detail, remedy string) health.Check {
+	return health.Check{Name: name, Level: health.Warning, Detail: detail, Remedy: remedy}
+}

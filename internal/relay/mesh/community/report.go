@@ -1,0 +1,65 @@
+package community
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"relayd/internal/wire/did"
+)
+
+// A report is what one member tells another, for `relayd mesh status`. It holds
+// no address, and nothing verifies it.
+type report struct {
+	// RosterTS is the ts of the member's roster.
+	RosterTS float64 `json:"roster_ts"`
+	// Holds are the roster's names whose sites it hosts or mirrors.
+	Holds []string `json:"holds"`
+	// Seen gives, by peer ID, the seconds since it was last connected to each
+	// member. Ages are used because a Pi's clock may be wrong.
+	Seen map[string]int64 `json:"seen_seconds_ago"`
+}
+
+func (c *Community) report(holds func(did.DID) bool) report {
+	roster := c.roster.Load()
+	r := report{RosterTS: roster.Version().TS, Seen: map[string]int64{}}
+	for name, id := range roster.Roster().Names {
+		if holds(id) {
+			r.Holds = append(r.Holds, name)
+		}
+	}
+	seen := c.seen.all()
+	for _, relay := range roster.Roster().Relays {
+		if at, ok := seen[relay.Peer]; ok {
+			r.Seen[relay.Peer.String()] = int64(time.Since(at).Seconds())
+		}
+	}
+	return r
+}
+
+// lastSeen is when each member was last connected. It is kept in memory only,
+// since an idle relay does not write to disk.
+type lastSeen struct {
+	mu sync.Mutex
+	at map[peer.ID]time.Time
+}
+
+func (s *lastSeen) note(connected map[peer.ID]string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.at == nil {
+		s.at = map[peer.ID]time.Time{}
+	}
+	now := time.Now()
+	for id := range connected {
+		s.at[id] = now
+	}
+}
+
+func (s *lastSeen) all() map[peer.ID]time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.at)
+}

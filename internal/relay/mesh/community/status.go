@@ -1,0 +1,264 @@
+package community
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"relayd/internal/relay/mesh/p2p"
+	"relayd/internal/safetext"
+	"relayd/internal/version"
+	wire "relayd/internal/wire/community"
+	"relayd/internal/wire/did"
+)
+
+const (
+	// askTimeout is how long the members have to answer.
+	askTimeout = 4 * time.Second
+	// maxDials bounds the members that are dialled only to be asked. It is below
+	// the number of circuits that a carrier allows one peer.
+	maxDials = 24
+	// A member that was not dialled counts as up if another saw it this lately.
+	recentlySeen = 5 * time.Second
+)
+
+// A Link is how this relay reaches a member.
+type Link string
+
+// The links. A member that is down has none.
+const (
+	Self    Link = "self"
+	Direct  Link = "direct"
+	Circuit Link = "circuit"
+	// Reported means that it was not dialled, and another member is connected to it.
+	Reported Link = "reported"
+)
+
+// A RosterState is what a member's answer shows about the roster there.
+type RosterState string
+
+// The states. A member that did not answer has none.
+const (
+	Current RosterState = "current"
+	Older   RosterState = "older"
+	// NotEnforced is an older relayd, or one that has not joined the community.
+	NotEnforced RosterState = "not_enforced"
+	// Refuses means that it does not count this relay as a member.
+	Refuses RosterState = "refuses"
+)
+
+// Status is the state of a mesh as one relay finds it. It holds no address.
+type Status struct {
+	// Community is null for a mesh without a roster.
+	Community *Summary `json:"community"`
+	// Relays are the roster's members or, without one, this relay and its peers.
+	Relays []RelayStatus `json:"relays"`
+	// AtRisk are the named sites that fewer than two running members hold.
+	AtRisk []SiteStatus `json:"sites_at_risk"`
+}
+
+// A Summary describes the community that a relay has joined.
+type Summary struct {
+	DID did.DID `json:"did"`
+	// Name is empty until the roster has arrived.
+	Name string `json:"name"`
+	// Listed says whether the roster here lists this relay.
+	Listed bool `json:"listed"`
+}
+
+// A RelayStatus is one member's line in a [Status].
+type RelayStatus struct {
+	Peer peer.ID `json:"peer"`
+	Name string  `json:"name"`
+	Up   bool    `json:"up"`
+	// LastSeen is null if no running member has seen it since that member started.
+	LastSeen *time.Time `json:"last_seen"`
+	Version  string     `json:"version"`
+	Link     Link       `json:"link"`
+	// Listens says whether other relays can dial it.
+	Listens bool        `json:"listens"`
+	Roster  RosterState `json:"roster"`
+}
+
+// A SiteStatus is a named site and the names of the running members that hold it.
+type SiteStatus struct {
+	Name    string   `json:"name"`
+	DID     did.DID  `json:"did"`
+	Holders []string `json:"holders"`
+}
+
+// OpenStatus is the status of a mesh without a roster. It asks nobody.
+func OpenStatus(node *p2p.Node) Status {
+	status := Status{Relays: []RelayStatus{selfStatus(node)}}
+	for _, p := range node.Peers() {
+		id, _ := peer.Decode(p.ID) // The node has encoded it.
+		status.Relays = append(status.Relays, RelayStatus{
+			Peer: id, Up: true, LastSeen: now(), Version: versionOf(node, id), Link: linkOf(p), Listens: p.Routes,
+		})
+	}
+	return status
+}
+
+func now() *time.Time { return new(time.Now().UTC().Truncate(time.Second)) }
+
+func selfStatus(node *p2p.Node) RelayStatus {
+	return RelayStatus{Peer: node.ID(), Up: true, LastSeen: now(), Version: version.Version, Link: Self, Listens: node.AcceptsPeers()}
+}
+
+func versionOf(node *p2p.Node, id peer.ID) string {
+	text := []rune(safetext.Line(node.VersionOf(id)))
+	return string(text[:min(len(text), 40)])
+}
+
+func linkOf(p p2p.Peer) Link {
+	if p.Relayed {
+		return Circuit
+	}
+	return Direct
+}
+
+// An answer is a member's report, with what its way of answering showed.
+type answer struct {
+	report
+	state RosterState
+}
+
+// Status asks the members how they are, and returns within a few seconds. holds
+// reports whether this relay hosts or mirrors a DID's site.
+func (c *Community) Status(ctx context.Context, node *p2p.Node, holds func(did.DID) bool) Status {
+	roster := c.Roster()
+	status := Status{Community: &Summary{DID: c.DID(), Name: roster.Name, Listed: c.Listed()}}
+	if len(roster.Relays) == 0 {
+		return status
+	}
+	answers := c.askMembers(ctx, node, roster)
+	answers[node.ID()] = answer{c.report(holds), Current}
+	connected := map[string]p2p.Peer{}
+	for _, p := range node.Peers() {
+		connected[p.ID] = p
+	}
+	holders := map[string][]string{}
+	for _, relay := range roster.Relays {
+		a, asked := answers[relay.Peer]
+		line := RelayStatus{Peer: relay.Peer, Version: versionOf(node, relay.Peer), Listens: len(relay.Addrs) > 0}
+		switch age, seen := lastSeenBy(answers, relay.Peer); {
+		case relay.Peer == node.ID():
+			line = selfStatus(node)
+		case a.state != "":
+			p := connected[relay.Peer.String()]
+			line.Up, line.LastSeen, line.Link, line.Listens = true, now(), linkOf(p), p.Routes || line.Listens && !p.Relayed
+		case seen:
+			line.LastSeen = new(now().Add(-age))
+			if !asked && age <= recentlySeen {
+				line.Up, line.Link = true, Reported
+			}
+		}
+		line.Name, line.Roster = relay.Name, a.state
+		status.Relays = append(status.Relays, line)
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(a.Holds))) {
+			holders[name] = append(holders[name], relay.Name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(roster.Names)) {
+		if len(holders[name]) < 2 && !slices.Contains(roster.Blocked, roster.Names[name]) {
+			status.AtRisk = append(status.AtRisk, SiteStatus{Name: name, DID: roster.Names[name], Holders: holders[name]})
+		}
+	}
+	return status
+}
+
+// lastSeenBy returns how long ago any of the members that answered saw id.
+func lastSeenBy(answers map[peer.ID]answer, id peer.ID) (age time.Duration, seen bool) {
+	const longest = 10 * 365 * 24 * 60 * 60 // More seconds than this are a lie, and could overflow.
+	least, key := int64(longest), id.String()
+	for _, a := range answers {
+		if seconds, ok := a.Seen[key]; ok && seconds >= 0 {
+			least = min(least, seconds)
+		}
+	}
+	return time.Duration(least) * time.Second, least < longest
+}
+
+// askMembers asks the connected members and up to maxDials others, those with
+// an address first. A member that did not answer gets the zero answer.
+func (c *Community) askMembers(ctx context.Context, node *p2p.Node, roster wire.Roster) map[peer.ID]answer {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	var (
+		mu      sync.Mutex
+		answers = map[peer.ID]answer{}
+		asks    sync.WaitGroup
+		dials   int
+	)
+	listenersFirst := func(a, b wire.Relay) int { return cmp.Compare(min(len(b.Addrs), 1), min(len(a.Addrs), 1)) }
+	for _, relay := range slices.SortedStableFunc(slices.Values(roster.Relays), listenersFirst) {
+		if relay.Peer == node.ID() {
+			continue
+		}
+		if !node.IsConnected(relay.Peer) {
+			if dials++; dials > maxDials {
+				continue
+			}
+		}
+		asks.Go(func() {
+			a := c.ask(ctx, node, relay.Peer)
+			mu.Lock()
+			defer mu.Unlock()
+			answers[relay.Peer] = a
+		})
+	}
+	asks.Wait()
+	return answers
+}
+
+func (c *Community) ask(ctx context.Context, node *p2p.Node, id peer.ID) (a answer) {
+	resp, err := request(ctx, node, id, http.MethodGet, rosterPath(c.DID())+"/status")
+	if err != nil {
+		return answer{}
+	}
+	defer resp.Body.Close()
+	switch ours := c.roster.Load(); {
+	case resp.StatusCode == http.StatusForbidden:
+		return answer{state: Refuses}
+	case resp.StatusCode == http.StatusNotFound:
+		return answer{report{Holds: heldBy(ctx, node, id, ours.Roster().Names)}, NotEnforced}
+	case resp.StatusCode != http.StatusOK || json.UnmarshalRead(io.LimitReader(resp.Body, wire.MaxBytes), &a.report) != nil:
+		return answer{}
+	case a.RosterTS < ours.Version().TS:
+		return answer{a.report, Older}
+	}
+	return answer{a.report, Current}
+}
+
+// heldBy asks a member that makes no report about each name, for as long as ctx
+// allows. A holder's answer has the ts of the site that it keeps.
+func heldBy(ctx context.Context, node *p2p.Node, member peer.ID, names map[string]did.DID) (held []string) {
+	for name, id := range names {
+		resp, err := request(ctx, node, member, http.MethodHead, "/site/"+id.String())
+		if err != nil {
+			break
+		}
+		resp.Body.Close()
+		if ts, err := strconv.ParseFloat(resp.Header.Get(tsHeader), 64); err == nil && ts >= 0 {
+			held = append(held, name)
+		}
+	}
+	return held
+}
+
+func request(ctx context.Context, node *p2p.Node, to peer.ID, method, path string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, path, nil)
+	if err != nil {
+		return nil, err
+	}
+	return node.Do(to, req)
+}
