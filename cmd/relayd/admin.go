@@ -19,7 +19,7 @@ type adminCommands struct {
 	Disallow adminDisallowCommand `cmd:"" help:"Take a DID off the allow list. What it has published stays." example:"relayd admin disallow did:key:z6Mk…"`
 	Block    adminBlockCommand    `cmd:"" help:"Stop serving a DID, and refuse its posts and mail." example:"relayd admin block did:key:z6Mk…"`
 	Unblock  adminUnblockCommand  `cmd:"" help:"Undo a block." example:"relayd admin unblock did:key:z6Mk…"`
-	Mirror   adminMirrorCommand   `cmd:"" help:"Keep, announce and follow a site of the mesh." example:"relayd admin mirror did:key:z6Mk…"`
+	Mirror   adminMirrorCommand   `cmd:"" help:"Keep, announce and follow a site of the mesh, or every named site of the community." example:"relayd admin mirror did:key:z6Mk…"`
 	Sites    adminSitesCommand    `cmd:"" help:"List the DIDs that are stored here or have a rule." example:"relayd admin sites --json"`
 	Remove   adminRemoveCommand   `cmd:"" help:"Delete a DID's site, card and waiting mail." example:"relayd admin remove did:key:z6Mk…"`
 	Backup   adminBackupCommand   `cmd:"" help:"Write the database and the peer key to a file, while the relay runs." example:"relayd admin backup relay.tar.gz"`
@@ -51,6 +51,9 @@ func (t *adminTarget) edit(ctx context.Context, term *console, edit admin.RuleEd
 	}
 	if rule.Blocked && edit.Blocked == nil {
 		term.note("It is still blocked; `relayd admin unblock` undoes that.")
+	}
+	if rule.Mirrored && edit.Mirrored != nil && !*edit.Mirrored {
+		term.note("It has a name in the community, so it is still mirrored; `relayd admin mirror --community --stop` ends that for all.")
 	}
 	return t.report(term, adminRuleReport{edit.DID.String(), rule.Allowed, rule.Blocked, rule.Mirrored, rule.Label},
 		func() { term.say("%s %s", edit.DID, outcome) })
@@ -97,20 +100,6 @@ type adminUnblockCommand struct{ adminTarget }
 
 func (c *adminUnblockCommand) Run(ctx context.Context, term *console) error {
 	return c.edit(ctx, term, admin.RuleEdit{Blocked: new(false)}, "is not blocked.")
-}
-
-type adminMirrorCommand struct {
-	adminTarget
-	adminLabelFlag
-	Stop bool `help:"Stop mirroring; what is stored becomes an ordinary copy."`
-}
-
-func (c *adminMirrorCommand) Run(ctx context.Context, term *console) error {
-	outcome := "is mirrored. It arrives once this relay is running and in a mesh (`relayd mesh peers`); `relayd admin sites` then shows it."
-	if c.Stop {
-		outcome = "is not mirrored."
-	}
-	return c.edit(ctx, term, admin.RuleEdit{Mirrored: new(!c.Stop), Label: c.Label}, outcome)
 }
 
 type adminRemoveCommand struct{ adminTarget }

@@ -12,6 +12,7 @@ import (
 	"relayd/internal/relay/admin"
 	"relayd/internal/relay/config"
 	"relayd/internal/relay/mesh"
+	"relayd/internal/relay/mesh/invite"
 	"relayd/internal/relay/mesh/membership"
 	"relayd/internal/relay/mesh/p2p"
 )
@@ -20,12 +21,14 @@ type meshCommands struct {
 	Mesh struct {
 		Invite  meshInviteCommand  `cmd:"" help:"Print the line with which another relay joins this mesh." example:"relayd mesh invite"`
 		Join    meshJoinCommand    `cmd:"" help:"Join a mesh, now and after every restart." example:"relayd mesh join relayd-mesh-1.eyJw…"`
-		Leave   meshLeaveCommand   `cmd:"" help:"Forget every invite and remembered peer." example:"relayd mesh leave"`
+		Leave   meshLeaveCommand   `cmd:"" help:"Leave the community, and forget every invite and remembered peer." example:"relayd mesh leave"`
+		Status  meshStatusCommand  `cmd:"" help:"Show which members are up, and the named sites that have only one holder." example:"relayd mesh status"`
 		Peers   meshPeersCommand   `cmd:"" help:"Show this relay's addresses and connected peers." example:"relayd mesh peers --json"`
 		Resolve meshResolveCommand `cmd:"" help:"Find the relays that hold a DID, and ask each." example:"relayd mesh resolve did:key:z6Mk…"`
 		Block   meshBlockCommand   `cmd:"" help:"Shut out a peer." example:"relayd mesh block 12D3KooW…"`
 		Unblock meshUnblockCommand `cmd:"" help:"Undo a block." example:"relayd mesh unblock 12D3KooW…"`
 	} `cmd:"" help:"Join other relays, so that a site opens on every gateway."`
+	Community communityCommands `cmd:"" help:"Organise a mesh that only the relays you list can join."`
 }
 
 type meshFlags struct {
@@ -40,10 +43,7 @@ func (c *meshInviteCommand) Run(ctx context.Context, term *console) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(in.Peers, p2p.IsPublic) {
-		term.note("No address in this invite is public, so it works only on this machine or its local network. " +
-			"If a port is forwarded to this relay, name it with --mesh-advertise.")
-	}
+	noteIfPrivate(term, in)
 	return c.report(term, struct {
 		Invite  string   `json:"invite"`
 		Peers   []string `json:"peers"`
@@ -51,9 +51,16 @@ func (c *meshInviteCommand) Run(ctx context.Context, term *console) error {
 	}{in.String(), in.Peers, in.Gateway}, func() { term.say("%s", in) })
 }
 
+func noteIfPrivate(term *console, in invite.Invite) {
+	if !slices.ContainsFunc(in.Peers, p2p.IsPublic) {
+		term.note("No address in this invite is public, so it works only on this machine or its local network. " +
+			"If a port is forwarded to this relay, name it with --mesh-advertise.")
+	}
+}
+
 type meshJoinCommand struct {
 	meshFlags
-	Invite []string `arg:"" help:"The line that 'mesh invite' printed, or a peer's address."`
+	Invite []string `arg:"" help:"The line that 'mesh invite' or 'community invite' printed, or a peer's address."`
 }
 
 func (c *meshJoinCommand) Run(ctx context.Context, term *console) error {
@@ -61,8 +68,23 @@ func (c *meshJoinCommand) Run(ctx context.Context, term *console) error {
 	if err != nil {
 		return err
 	}
-	return c.report(term, status, func() {
-		term.say("Joined the mesh.")
+	if status.Community == nil {
+		return c.report(term, status, func() {
+			term.say("Joined the mesh.")
+			sayMeshAddress(term, status)
+		})
+	}
+	term.note("This is a community: the relay now deals only with the members on its roster, and is cut off from every other peer. " +
+		"`relayd mesh leave` undoes that.")
+	return c.report(term, struct {
+		membership.Status
+		Add string `json:"add"`
+	}{status, addLine(status)}, func() {
+		if !status.Community.Listed {
+			sayAddLine(term, status)
+			return
+		}
+		term.say("Joined the community %s.", quoted(status.Community.Name))
 		sayMeshAddress(term, status)
 	})
 }
@@ -186,11 +208,16 @@ func meshStoredOf(s *mesh.Stored) string {
 type typedPeer struct{ id peer.ID }
 
 func (p *typedPeer) UnmarshalText(raw []byte) (err error) {
-	text := strings.TrimSpace(string(raw))
-	if p.id, err = peer.Decode(text[strings.LastIndex(text, "/")+1:]); err != nil {
-		return fmt.Errorf("%.100q is not a peer ID, such as 12D3KooW…; `relayd mesh peers` lists them, and `relayd admin block` takes a DID", text)
+	if p.id, err = peerIn(string(raw)); err != nil {
+		return fmt.Errorf("%.100q is not a peer ID, such as 12D3KooW…; `relayd mesh peers` lists them, and `relayd admin block` takes a DID", raw)
 	}
 	return nil
+}
+
+// peerIn reads a peer ID, alone or at the end of an address.
+func peerIn(text string) (peer.ID, error) {
+	text = strings.TrimSpace(text)
+	return peer.Decode(text[strings.LastIndex(text, "/")+1:])
 }
 
 type meshPeerTarget struct {

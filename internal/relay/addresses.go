@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"cmp"
+	"context"
 	"net"
 	"os"
 	"slices"
@@ -9,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"relayd/internal/relay/admin"
 	"relayd/internal/wire/mail"
 )
 
@@ -25,7 +28,7 @@ func (r *Relay) URL() string {
 func (r *Relay) ownURL() string { return r.config.OwnURL() }
 
 // PublicURL is where the world opens this relay's sites: its own address, or
-// else that of the gateway in its mesh invite, or else "".
+// else that of the gateway in its roster or invite, or else "".
 func (r *Relay) PublicURL() string { return r.mesh.PublicURL() }
 
 // originsTTL is how long a list of the machine's addresses is used. DHCP can
@@ -83,4 +86,17 @@ func (r *Relay) listOrigins() (origins []string) {
 		}
 	}
 	return origins
+}
+
+// OperatorURLCall asks for the address at which the operator's browser, on
+// another device too, can best reach this relay.
+const OperatorURLCall admin.Op[admin.None, string] = "url"
+
+func (r *Relay) operatorURL(context.Context, admin.None) (string, error) {
+	addr := r.httpPort.Addr().(*net.TCPAddr)
+	if name, err := os.Hostname(); err == nil && r.ownURL() == "" && addr.IP.IsUnspecified() {
+		short, _, _ := strings.Cut(name, ".")
+		return "http://" + net.JoinHostPort(short+".local", strconv.Itoa(addr.Port)), nil
+	}
+	return cmp.Or(r.ownURL(), r.URL()), nil
 }

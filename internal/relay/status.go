@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"relayd/internal/relay/admin"
@@ -35,7 +36,7 @@ type Status struct {
 	Store       store.Health `json:"store"`
 }
 
-func (r *Relay) status(context.Context, admin.None) (Status, error) {
+func (r *Relay) status(ctx context.Context, _ admin.None) (Status, error) {
 	s := Status{
 		Report: r.monitor.Report(), Name: r.config.Name, Version: version.Version, PeerID: r.key.ID.String(),
 		UptimeSeconds: int64(time.Since(r.started).Seconds()),
@@ -43,6 +44,13 @@ func (r *Relay) status(context.Context, admin.None) (Status, error) {
 		Publish: r.config.Publish, Requests: r.requests.Load(), Connections: r.conns.Open(),
 	}
 	s.Peers, _ = r.mesh.PeerCount()
+	// These checks ask other relays, and a neighbour's outage is no reason to
+	// change this relay's lights, so the monitor does not make them.
+	if s.State != health.Failed && s.State != health.Starting {
+		if mesh, err := r.mesh.MeshStatus(ctx); err == nil { // Otherwise the mesh is off.
+			s.Report = health.Summarize(slices.Concat(s.Checks, mesh.Checks()))
+		}
+	}
 	if s.State != health.Failed { // The store may hang.
 		s.Store, _ = r.store.Health() // Its error is among the checks.
 	}

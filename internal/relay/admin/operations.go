@@ -69,6 +69,9 @@ func (o Operations) EditRule(_ context.Context, edit RuleEdit) (store.Rule, erro
 		r.Allowed = *cmp.Or(edit.Allowed, &r.Allowed)
 		r.Blocked = *cmp.Or(edit.Blocked, &r.Blocked)
 		r.Mirrored = *cmp.Or(edit.Mirrored, &r.Mirrored)
+		if edit.Blocked != nil {
+			r.Unblocked = !r.Blocked && r.Community.Blocked
+		}
 		r.Label = *cmp.Or(edit.Label, &r.Label)
 	})
 	rule := o.Content.Rule(edit.DID)

@@ -13,6 +13,7 @@ import (
 
 	"relayd/internal/relay/admin"
 	"relayd/internal/relay/mesh"
+	"relayd/internal/relay/mesh/community"
 	"relayd/internal/relay/mesh/invite"
 	"relayd/internal/relay/mesh/p2p"
 	"relayd/internal/wire/did"
@@ -27,6 +28,12 @@ const (
 	ResolveCall admin.Op[did.DID, mesh.Survey]      = "mesh/resolve"
 	BlockCall   admin.Op[peer.ID, Status]           = "mesh/block"
 	UnblockCall admin.Op[peer.ID, Status]           = "mesh/unblock"
+	// StatusCall asks the members, and so may take a few seconds.
+	StatusCall admin.Op[admin.None, community.Status] = "mesh/status"
+	// PageCall returns the path of the operator's page, with its secret.
+	PageCall admin.Op[admin.None, string] = "mesh/page"
+	// MirrorCall takes the quota for each named DID, or 0 to stop.
+	MirrorCall admin.Op[int64, Status] = "mesh/mirror"
 )
 
 const (
@@ -51,12 +58,15 @@ type Status struct {
 	PublicURL string     `json:"public_url"`
 	Peers     []p2p.Peer `json:"peers"`
 	Blocked   []peer.ID  `json:"blocked"`
+	// Community is absent in a mesh without a roster.
+	Community *Joining `json:"community,omitzero"`
 }
 
 // Status reads only memory, and never waits.
 func (m *Manager) Status() Status {
 	status := Status{
 		PeerID: m.opts.Key.ID.String(), PublicURL: m.PublicURL(), Addrs: m.Addrs(), Observed: m.Observed(), Blocked: m.chosen().Blocked,
+		Community: m.joining(),
 	}
 	if running := m.running.Load(); running != nil {
 		status.On, status.Peers = true, running.Peers()
@@ -69,6 +79,9 @@ func (m *Manager) RegisterCalls(mux *http.ServeMux) {
 	PeersCall.Handle(mux, func(context.Context, admin.None) (Status, error) { return m.Status(), nil })
 	InviteCall.Handle(mux, m.invite)
 	ResolveCall.Handle(mux, m.resolve)
+	StatusCall.Handle(mux, func(ctx context.Context, _ admin.None) (community.Status, error) { return m.MeshStatus(ctx) })
+	PageCall.Handle(mux, func(context.Context, admin.None) (string, error) { return m.page.Path(), nil })
+	handleChange(m, mux, MirrorCall, m.mirrorCommunity)
 	handleChange(m, mux, JoinCall, m.join)
 	handleChange(m, mux, LeaveCall, m.leave)
 	handleChange(m, mux, BlockCall, m.blockPeer)
@@ -90,11 +103,20 @@ func (m *Manager) invite(context.Context, admin.None) (invite.Invite, error) {
 	if running == nil {
 		return invite.Invite{}, errMeshOff
 	}
-	peers := p2p.Strings(running.JoinPoints(invitePeers)...)
-	if len(peers) == 0 {
+	in := invite.Invite{Gateway: m.PublicURL()}
+	if c := m.Community(); c != nil {
+		if !c.Listed() {
+			return invite.Invite{}, errors.New("this relay is not a member of its community yet; ask the organiser for an invite")
+		}
+		in = invite.ToCommunity(c.Roster())
+	}
+	if len(in.Peers) == 0 {
+		in.Peers = p2p.Strings(running.JoinPoints(invitePeers)...)
+	}
+	if len(in.Peers) == 0 {
 		return invite.Invite{}, errors.New("this relay listens nowhere and has no peer now, so it knows no way in; ask another member for an invite")
 	}
-	return invite.Invite{Peers: peers, Gateway: m.PublicURL()}, nil
+	return in, nil
 }
 
 func (m *Manager) resolve(ctx context.Context, id did.DID) (mesh.Survey, error) {
@@ -109,6 +131,12 @@ func (m *Manager) join(ctx context.Context, line string) (err error) {
 	in, err := invite.Parse(line)
 	if err != nil {
 		return err
+	}
+	if err := m.checkSameCommunity(in); err != nil {
+		return err
+	}
+	if !in.Community.IsZero() {
+		return m.joinCommunity(ctx, in)
 	}
 	peers := in.AddrInfos()
 	if m.running.Load() == nil {
@@ -126,24 +154,29 @@ func (m *Manager) join(ctx context.Context, line string) (err error) {
 	defer cancel()
 	if err := running.Reach(ctx, peers); err != nil {
 		return fmt.Errorf("cannot join with that invite: %w. Nothing was changed; check that the inviter is up "+
-			"and that its mesh port is open, or ask for a new invite", err)
+			"and that its mesh port is open, or ask for a new invite. A community is joined only with its own invite", err)
 	}
-	err = m.choose(func(c *choices) {
-		earlier := slices.DeleteFunc(slices.Clone(c.Joined), func(addr string) bool { return slices.Contains(in.Peers, addr) })
-		all := slices.Concat(in.Peers, earlier)
-		c.Joined, c.Gateway = all[:min(len(all), 2*invite.MaxPeers)], cmp.Or(in.Gateway, c.Gateway)
-	})
-	if err == nil {
+	if err = m.chooseInvite(in); err == nil {
 		running.AddSeeds(peers)
 	}
 	return err
 }
 
+func (m *Manager) chooseInvite(in invite.Invite) error {
+	return m.choose(func(c *choices) {
+		c.Community = cmp.Or(in.Community, c.Community)
+		earlier := slices.DeleteFunc(slices.Clone(c.Joined), func(addr string) bool { return slices.Contains(in.Peers, addr) })
+		all := slices.Concat(in.Peers, earlier)
+		c.Joined, c.Gateway = all[:min(len(all), 2*invite.MaxPeers)], cmp.Or(in.Gateway, c.Gateway)
+	})
+}
+
 func (m *Manager) leave(context.Context, admin.None) error {
-	if err := m.choose(func(c *choices) { c.Joined, c.Gateway = nil, "" }); err != nil {
+	if err := m.choose(func(c *choices) { *c = choices{Blocked: c.Blocked} }); err != nil {
 		return err
 	}
-	return errors.Join(m.stop(), savePeers(m.opts.Settings, nil), m.runIfWanted())
+	// The roster stays saved, so that joining again cannot bring back an older one.
+	return errors.Join(m.stop(), savePeers(m.opts.Settings, nil), m.enterCommunity(), m.runIfWanted())
 }
 
 func (m *Manager) blockPeer(_ context.Context, id peer.ID) error {

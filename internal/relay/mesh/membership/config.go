@@ -18,8 +18,8 @@ const peerRateFactor = 10
 // the relay runs.
 type configured struct {
 	node p2p.Options
-	// gateway is that of the invite in the settings.
-	gateway string
+	// invite is the zero value if the settings have none.
+	invite invite.Invite
 }
 
 func readConfig(opts Options) (configured, error) {
@@ -44,7 +44,7 @@ func readConfig(opts Options) (configured, error) {
 		if err != nil {
 			return configured{}, fmt.Errorf("mesh.invite: %w", err)
 		}
-		c.node.Seeds, c.gateway = append(c.node.Seeds, in.AddrInfos()...), in.Gateway
+		c.node.Seeds, c.invite = append(c.node.Seeds, in.AddrInfos()...), in
 	}
 	return c, nil
 }

@@ -1,10 +1,12 @@
 // Package membership decides which mesh a relay is in, and starts and stops
 // that mesh while the relay runs. Start with [Manager]. The calls behind
-// `relayd mesh` are in calls.go.
+// `relayd mesh` are in calls.go, and what a community's roster changes on the
+// relay is in community.go.
 package membership
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -17,8 +19,10 @@ import (
 	"relayd/internal/relay/config"
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/gateway"
+	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/mailbox"
 	"relayd/internal/relay/mesh"
+	"relayd/internal/relay/mesh/community"
 	"relayd/internal/relay/mesh/p2p"
 	"relayd/internal/relay/peerkey"
 	"relayd/internal/relay/store"
@@ -44,11 +48,19 @@ type Manager struct {
 	configured configured
 
 	running atomic.Pointer[mesh.Mesh]
+	mail    atomic.Pointer[mesh.Mail]
 	choices atomic.Pointer[choices]
+	// community is nil in a mesh without a roster.
+	community atomic.Pointer[community.Community]
+	cards     namedCards
+	page      community.Page
 
 	// mu is held to start or stop the mesh, and to change the choices.
 	mu     sync.Mutex
 	closed bool
+	// tasks are the community's background work.
+	tasks       sync.WaitGroup
+	cancelTasks context.CancelFunc
 }
 
 // Start reads the settings and what the operator has chosen since, and starts
@@ -63,11 +75,17 @@ func (m *Manager) Start(opts Options) (err error) {
 		return err
 	}
 	m.choices.Store(&saved)
+	m.page.Status = m.MeshStatus
+	// A full disk must not keep the relay from starting. Who is a member does
+	// not depend on the store, and the rest is tried again with the next roster.
+	if err := m.enterCommunity(); err != nil {
+		opts.Log.Error("cannot apply the community's blocks and mirrors", "cause", err)
+	}
 	return m.runIfWanted()
 }
 
 func (m *Manager) runIfWanted() error {
-	if len(m.configured.node.Listen)+len(m.configured.node.Seeds)+len(m.chosen().Joined) == 0 {
+	if len(m.configured.node.Listen)+len(m.configured.node.Seeds)+len(m.chosen().Joined) == 0 && m.Community() == nil {
 		return nil
 	}
 	return m.run()
@@ -83,6 +101,7 @@ func (m *Manager) run() error {
 		return err
 	}
 	node.Seeds, node.Blocked, node.Handler = slices.Concat(node.Seeds, joined), chosen.Blocked, m.opts.PeerRoutes
+	node.Members = m.Community().Members()
 	// The list only saves time, so the mesh runs without it.
 	if node.Remembered, err = loadPeers(m.opts.Settings); err != nil {
 		m.opts.Log.Warn("cannot read the remembered peers", "cause", err)
@@ -93,11 +112,23 @@ func (m *Manager) run() error {
 		}
 	}
 	running, err := mesh.Start(node, m.opts.Content)
+	if err != nil {
+		return err
+	}
 	m.running.Store(running)
-	return err
+	m.mail.Store(mesh.NewMail(running))
+	m.startCommunityTasks()
+	if c := m.Community(); c != nil { // A roster may have come while the mesh started.
+		if err := c.Reapply(); err != nil {
+			m.opts.Log.Error("cannot apply the community's blocks and mirrors", "cause", err)
+		}
+	}
+	return nil
 }
 
 func (m *Manager) stop() error {
+	m.stopCommunityTasks()
+	m.mail.Store(nil)
 	if running := m.running.Swap(nil); running != nil {
 		return running.Close()
 	}
@@ -109,6 +140,9 @@ func (m *Manager) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.closed = true
+	if c := m.Community(); c != nil {
+		c.Close()
+	}
 	return m.stop()
 }
 
@@ -122,8 +156,8 @@ func (m *Manager) ForGateway() gateway.Mesh {
 
 // ForMailbox returns the running mesh, or nil.
 func (m *Manager) ForMailbox() mailbox.Mesh {
-	if running := m.running.Load(); running != nil {
-		return running
+	if mail := m.mail.Load(); mail != nil {
+		return mailbox.MirrorMesh(mail)
 	}
 	return nil
 }
@@ -151,10 +185,17 @@ func (m *Manager) Addrs() []string {
 }
 
 // PublicURL is where the world opens this relay's sites: its own address, or
-// else that of the gateway in its invite, or else "".
+// else that of the gateway in its roster or, without a roster, in its invite.
+// It is "" if there is none.
 func (m *Manager) PublicURL() string {
-	return cmp.Or(m.opts.Config.OwnURL(), m.chosen().Gateway, m.configured.gateway)
+	if roster := m.Community().Roster(); len(roster.Relays) > 0 {
+		return cmp.Or(m.opts.Config.OwnURL(), roster.Gateway())
+	}
+	return cmp.Or(m.opts.Config.OwnURL(), m.chosen().Gateway, m.configured.invite.Gateway)
 }
+
+// StatusPage is the operator's page about the mesh.
+func (m *Manager) StatusPage() httpd.Route { return m.page.Route() }
 
 // PeerCount returns how many peers are connected, and whether the mesh is on.
 func (m *Manager) PeerCount() (n int, on bool) {

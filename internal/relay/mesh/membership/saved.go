@@ -8,6 +8,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"relayd/internal/relay/mesh/p2p"
+	"relayd/internal/wire/community"
+	"relayd/internal/wire/did"
 )
 
 // Settings keeps small named values across restarts.
@@ -19,8 +21,8 @@ type Settings interface {
 
 // Each setting is stored as {"v":1, "value":…}.
 const (
-	choicesSetting, peersSetting = "mesh.membership", "mesh.peers"
-	savedVersion                 = 1
+	choicesSetting, peersSetting, rosterSetting = "mesh.membership", "mesh.peers", "mesh.roster"
+	savedVersion                                = 1
 )
 
 type saved[T any] struct {
@@ -35,6 +37,10 @@ type choices struct {
 	// Gateway is from the latest invite that named one.
 	Gateway string    `json:"gateway"`
 	Blocked []peer.ID `json:"blocked"`
+	// Community is the organiser's DID, if an invite named one.
+	Community did.DID `json:"community,omitzero"`
+	// MirrorQuota is not 0 while every named DID of the community is mirrored.
+	MirrorQuota int64 `json:"mirror_quota_bytes,omitzero"`
 }
 
 func (m *Manager) chosen() choices {
@@ -66,6 +72,19 @@ func loadPeers(from Settings) ([]peer.AddrInfo, error) {
 
 func savePeers(to Settings, peers []peer.AddrInfo) error {
 	return save(to, peersSetting, p2p.Strings(peers...))
+}
+
+// loadRoster returns nil if no roster of that community was saved.
+func loadRoster(from Settings, id did.DID) (*community.Verified, error) {
+	var raw string
+	if err := load(from, rosterSetting, &raw); err != nil || raw == "" {
+		return nil, err
+	}
+	roster, err := community.Verify([]byte(raw))
+	if err != nil || roster.DID() != id {
+		return nil, err
+	}
+	return roster, nil
 }
 
 func save[T any](to Settings, name string, value T) error {

@@ -1,0 +1,89 @@
+package organiser
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/text/unicode/norm"
+
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/community"
+	"relayd/internal/wire/did"
+)
+
+// Tidy gives a typed name one spelling.
+func Tidy(name string) string { return norm.NFC.String(strings.Join(strings.Fields(name), " ")) }
+
+// Find returns the position of the relay with that name or peer ID, or -1.
+func Find(r *community.Roster, who string) int {
+	who = Tidy(who)
+	return slices.IndexFunc(r.Relays, func(relay community.Relay) bool {
+		return relay.Peer.String() == who || home.Fold(relay.Name) == home.Fold(who)
+	})
+}
+
+// A Listing is a new member, or the parts of one to change.
+type Listing struct {
+	Peer peer.ID
+	// Name may be empty for a relay that is listed already.
+	Name string
+	// Addrs and Gateway are left as they are if nil.
+	Addrs   *[]string
+	Gateway *string
+}
+
+// Add lists a relay, or changes its entry. A relay that is given a gateway URL
+// moves to the front, so that it becomes the one in printed addresses.
+func Add(r *community.Roster, l Listing) error {
+	i, name := r.Index(l.Peer), Tidy(l.Name)
+	if other := Find(r, name); other >= 0 && other != i {
+		return fmt.Errorf("another relay is called %q; choose another --name, or first run `relayd community remove` on that one", name)
+	}
+	if i < 0 {
+		if name == "" {
+			return errors.New("a new member needs --name, such as --name bakery")
+		}
+		i, r.Relays = len(r.Relays), append(r.Relays, community.Relay{Peer: l.Peer})
+	}
+	relay := &r.Relays[i]
+	if name != "" {
+		relay.Name = name
+	}
+	if l.Addrs != nil {
+		relay.Addrs = *l.Addrs
+	}
+	if l.Gateway != nil {
+		if relay.Gateway = *l.Gateway; relay.Gateway != "" {
+			r.Relays = slices.Concat(r.Relays[i:i+1], r.Relays[:i], r.Relays[i+1:])
+		}
+	}
+	return nil
+}
+
+// Remove takes the relay with that name or peer ID off the roster.
+func Remove(r *community.Roster, who string) (community.Relay, error) {
+	i := Find(r, who)
+	switch {
+	case i < 0:
+		return community.Relay{}, fmt.Errorf("no member has the name or peer ID %.100q; `relayd community show` lists them, "+
+			"and `relayd community name NAME --remove` takes a site's name away", who)
+	case len(r.Relays) == 1:
+		return community.Relay{}, errors.New("a community needs one relay; add another first, or run `relayd mesh leave` on this one")
+	}
+	removed := r.Relays[i]
+	r.Relays = slices.Delete(r.Relays, i, i+1)
+	return removed, nil
+}
+
+// SetBlocked blocks a DID, or lifts its block.
+func SetBlocked(r *community.Roster, id did.DID, blocked bool) {
+	switch i := slices.Index(r.Blocked, id); {
+	case blocked && i < 0:
+		r.Blocked = append(r.Blocked, id)
+	case !blocked && i >= 0:
+		r.Blocked = slices.Delete(r.Blocked, i, i+1)
+	}
+}

@@ -1,0 +1,215 @@
+// Package organiser keeps a community's roster in its organiser's home, signs
+// each change, and posts it to a member. Start with [Organiser]. The changes
+// themselves are in edits.go.
+package organiser
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2/maybe"
+
+	"relayd/internal/agent/account"
+	"relayd/internal/agent/client"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/community"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/signed"
+)
+
+// rosterFile, in the identity's folder, is the signed roster as it is posted.
+const rosterFile = "community.json"
+
+// maxTries bounds the relays that one command tries.
+const maxTries = 4
+
+// An Organiser is the identity whose key signs a roster.
+type Organiser struct {
+	Account *account.Account
+	// Via, if set, is the URL of the only relay to use.
+	Via string
+}
+
+// An Outcome is the roster after a command, and what became of posting it.
+type Outcome struct {
+	Roster *community.Verified
+	// PostedTo is the relay that took it. If it is empty, NotPosted says why.
+	PostedTo  string
+	NotPosted error
+}
+
+// NotJoined reports whether the roster waits only for a relay to join.
+func (o Outcome) NotJoined() bool { return client.Code(o.NotPosted) == api.NotAllowed }
+
+// Create signs a community's first roster.
+func (o Organiser) Create(ctx context.Context, name string, first community.Relay) (Outcome, error) {
+	return o.update(ctx, func(r *community.Roster) error {
+		if len(r.Relays) > 0 {
+			return fmt.Errorf("this identity already organises %q; `relayd community show` lists it, and another community needs another identity (--as NAME)", r.Name)
+		}
+		r.Name = Tidy(name)
+		first.Name = Tidy(first.Name)
+		r.Relays = []community.Relay{first}
+		return nil
+	})
+}
+
+// Change applies edit to the newest roster, signs the result if it differs, and
+// posts it. With an edit that changes nothing, it posts the roster as it is.
+func (o Organiser) Change(ctx context.Context, edit func(*community.Roster) error) (Outcome, error) {
+	return o.update(ctx, func(r *community.Roster) error {
+		if len(r.Relays) == 0 {
+			return errors.New("this identity organises no community that is known here or on its relay; start one with " +
+				"`relayd community new NAME`, or name a member that has the roster with --via URL")
+		}
+		return edit(r)
+	})
+}
+
+func (o Organiser) update(ctx context.Context, edit func(*community.Roster) error) (Outcome, error) {
+	// Two commands at once would each sign a roster without the other's change.
+	lock := flock.New(o.path() + ".lock")
+	if err := lock.Lock(); err != nil {
+		return Outcome{}, err
+	}
+	defer lock.Close()
+	saved, damage := o.load()
+	relays, err := o.relays(saved)
+	if err != nil {
+		return Outcome{}, err
+	}
+	newest, failed := o.newest(ctx, saved, relays)
+	if newest == nil && damage != nil {
+		return Outcome{}, damage
+	}
+	roster, err := o.signEdit(newest, edit)
+	if err != nil {
+		return Outcome{}, err
+	}
+	if roster != saved {
+		if err := maybe.WriteFile(o.path(), roster.Bytes(), 0o600); err != nil {
+			return Outcome{}, err
+		}
+	}
+	// The change may have named a new gateway, and that may be the only relay up.
+	if relays, err = o.relays(roster); err != nil {
+		return Outcome{}, err
+	}
+	return post(ctx, roster, relays, failed), nil
+}
+
+func (o Organiser) path() string { return filepath.Join(o.Account.Dir, rosterFile) }
+
+// load returns nil if the home has no roster.
+func (o Organiser) load() (*community.Verified, error) {
+	raw, err := os.ReadFile(o.path())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	roster, err := community.Verify(raw)
+	if err == nil && roster.DID() != o.Account.DID() {
+		err = fmt.Errorf("it is the roster of %s", roster.DID())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w; name a member that has the roster with --via URL", o.path(), err)
+	}
+	return roster, nil
+}
+
+// relays lists where the roster may be posted, in the order to try: the
+// organiser's own relay, and then the other gateways, which the organiser named.
+func (o Organiser) relays(roster *community.Verified) (relays []*client.Relay, err error) {
+	if o.Via != "" {
+		url, err := client.RelayURL(o.Via)
+		return []*client.Relay{o.Account.Base.TrustedRelay(url)}, err
+	}
+	s, err := o.Account.Settings()
+	if err != nil {
+		return nil, err
+	}
+	urls := s.RelayURLs()
+	if roster != nil {
+		for _, relay := range roster.Roster().Relays {
+			if relay.Gateway != "" && relay.Peer.String() != s.Relay.PeerID && !slices.Contains(urls, relay.Gateway) {
+				urls = append(urls, relay.Gateway)
+			}
+		}
+	}
+	if len(urls) == 0 {
+		return nil, errors.New("this identity has no relay yet; run `relayd init --relay URL`, or name a member with --via URL")
+	}
+	for _, url := range urls[:min(len(urls), maxTries)] {
+		relays = append(relays, o.Account.Base.TrustedRelay(url))
+	}
+	return relays, nil
+}
+
+// newest returns the saved roster, or that of the first relay that has one if
+// it is newer, as it is when another home of this key has made a change. It
+// also returns the relays that did not answer, by URL.
+func (o Organiser) newest(ctx context.Context, saved *community.Verified, relays []*client.Relay) (*community.Verified, map[string]error) {
+	failed := map[string]error{}
+	for _, relay := range relays {
+		theirs, err := relay.Roster(ctx, o.Account.Key)
+		if _, silent := errors.AsType[*client.UnreachableError](err); silent {
+			failed[relay.URL] = err
+		}
+		if err != nil {
+			continue
+		}
+		if saved == nil || theirs.Version().Compare(saved.Version()) > 0 {
+			return theirs, failed
+		}
+		break
+	}
+	return saved, failed
+}
+
+// signEdit returns before itself if edit changes nothing. before may be nil.
+func (o Organiser) signEdit(before *community.Verified, edit func(*community.Roster) error) (*community.Verified, error) {
+	var old community.Roster
+	var earlier []float64
+	if before != nil {
+		old, earlier = before.Roster(), []float64{before.Version().TS}
+	}
+	r := old
+	r.Relays, r.Blocked, r.Names = slices.Clone(old.Relays), slices.Clone(old.Blocked), map[string]did.DID{}
+	maps.Copy(r.Names, old.Names)
+	if err := edit(&r); err != nil {
+		return nil, err
+	}
+	if reflect.DeepEqual(r, old) {
+		return before, nil
+	}
+	roster, err := community.Sign(o.Account.Key, signed.NextTS(o.Account.Now(), earlier...), r)
+	if err != nil {
+		return nil, fmt.Errorf("nothing was changed: %w", err)
+	}
+	return roster, nil
+}
+
+// post stops at the first relay that takes the roster, which passes it on.
+func post(ctx context.Context, roster *community.Verified, relays []*client.Relay, failed map[string]error) Outcome {
+	outcome := Outcome{Roster: roster}
+	for _, relay := range relays {
+		err := failed[relay.URL]
+		if err == nil {
+			err = relay.PostRoster(ctx, roster)
+		}
+		if err == nil {
+			return Outcome{Roster: roster, PostedTo: relay.URL}
+		}
+		outcome.NotPosted = errors.Join(outcome.NotPosted, err)
+	}
+	return outcome
+}
