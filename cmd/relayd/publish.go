@@ -59,6 +59,7 @@ func (c *publishCommand) Run(ctx context.Context, term *console, agent *agentFla
 	}
 	defer draft.Close()
 	describeDraft(term.note, draft)
+	describeOrigin(term.note, draft, p.to)
 	term.note("Publishing %s to %s.", sizeOfDraft(draft), p.Relay.URL)
 	outcome, err := p.Publish(ctx, draft)
 	if err != nil {

@@ -21,13 +21,14 @@ import (
 	"relayd/internal/safetext"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
+	"relayd/internal/wire/siteaddr"
 )
 
 type siteCommands struct {
 	Site struct {
 		New     siteNewCommand     `cmd:"" help:"Write a starter site into a folder." example:"relayd site new my-site"`
 		Check   siteCheckCommand   `cmd:"" help:"Find what will not work on a gateway, and list the site's tools." example:"relayd site check public --strict"`
-		Preview sitePreviewCommand `cmd:"" help:"Serve a folder here, just as a gateway would." example:"relayd site preview my-site"`
+		Preview sitePreviewCommand `cmd:"" help:"Serve a folder here, just as a gateway would, under the path and on an origin." example:"relayd site preview my-site"`
 
 		History  siteHistoryCommand  `cmd:"" help:"List the versions of your site that its relay keeps." example:"relayd site history"`
 		Rollback siteRollbackCommand `cmd:"" help:"Publish an earlier version again." example:"relayd site rollback" example:"relayd site rollback 1767225600"`
@@ -43,7 +44,7 @@ type siteSourceFlags struct {
 	Path    string     `arg:"" help:"The folder, or one HTML file."`
 	Exclude []string   `sep:"none" help:"Leave out files that match, such as '*.mp4' or 'drafts/**'. Repeat it for more." placeholder:"PATTERN"`
 	Index   string     `help:"The front page, for a folder with no index.html." placeholder:"FILE"`
-	Base    adapt.Base `help:"The address that the site was built for. By default it is taken from the canonical link or the sitemap." placeholder:"URL"`
+	Base    adapt.Base `help:"The address that the site was built for. By default it is taken from the canonical link, the sitemap or CNAME." placeholder:"URL"`
 	Raw     bool       `help:"Change nothing in any file."`
 }
 
@@ -91,8 +92,17 @@ func (c *siteNewCommand) Run(term *console, agent *agentFlags) error {
 
 type siteCheckCommand struct {
 	siteSourceFlags
-	Strict bool `help:"Fail if anything will be blocked, a file cannot be adapted, a handoff goes to another DID, or the site is over the usual limits."`
+	Strict bool   `help:"Fail if anything will be blocked, a file cannot be adapted, a handoff goes to another DID, or the site is over the usual limits."`
+	Place  string `enum:"both,path,origin,domain" default:"both" help:"Where to judge the site: under a gateway's path, on an origin, on an own domain with your _headers' policy, or both of the first two." placeholder:"PLACE"`
 	jsonFlag
+}
+
+// place is the flag as findings name it.
+func (c *siteCheckCommand) place() adapt.Place {
+	if c.Place == "domain" {
+		return adapt.OnOrigin
+	}
+	return adapt.Place(c.Place)
 }
 
 func (c *siteCheckCommand) Run(term *console, agent *agentFlags) error {
@@ -103,16 +113,21 @@ func (c *siteCheckCommand) Run(term *console, agent *agentFlags) error {
 	if c.Strict {
 		to.Limits = site.DefaultLimits
 	}
+	to.OwnPolicy = c.Place == "domain"
 	draft, err := author.Prepare(c.source(), to)
 	if err != nil {
 		return err
 	}
 	defer draft.Close()
+	draft.Findings = slices.DeleteFunc(draft.Findings, func(f adapt.Finding) bool { return !f.Place.Overlaps(c.place()) })
 	if !known && dropHandoffFindings(draft) {
 		term.note("There is no identity here, or none was chosen with --as, so the DIDs in handoffs were not compared with yours.")
 	}
 	err = c.report(term, reportOfDraft(draft), func() {
 		describeDraft(term.say, draft)
+		if draft.NeedsOrigin {
+			term.say("The site needs an origin: an own domain, or a relay with a sites domain. Under a gateway's path it will not work in full.")
+		}
 		for _, tool := range draft.Tools {
 			term.say("%s", safetext.Line(fmt.Sprintf("%s:%d: tool %s: %s", tool.File, tool.Line, tool.Name, tool.Description)))
 		}
@@ -121,15 +136,32 @@ func (c *siteCheckCommand) Run(term *console, agent *agentFlags) error {
 	if usual := site.DefaultLimits; draft.Bytes > usual.Total || len(draft.Listing.Files) > usual.ManifestFiles {
 		term.note("Most relays take at most %s and %d files; --strict lists the largest.", humanize.IBytes(uint64(usual.Total)), usual.ManifestFiles)
 	}
-	if c.Strict && slices.ContainsFunc(draft.Findings, func(f adapt.Finding) bool { return f.Kind.Serious() }) {
-		return errors.New("parts of the site will not work on a gateway; fix those listed, or leave their files out with --exclude")
+	if c.Strict {
+		return errors.Join(err, strictVerdict(draft.Findings))
 	}
 	return err
 }
 
+// strictVerdict is an error if any finding is serious.
+func strictVerdict(findings []adapt.Finding) error {
+	failsIn := func(place adapt.Place) bool {
+		return slices.ContainsFunc(findings, func(f adapt.Finding) bool { return f.Kind.Serious() && f.Place.Overlaps(place) })
+	}
+	const advice = "parts of the site will not work on a gateway; fix those listed, or leave their files out with --exclude"
+	switch {
+	case failsIn(adapt.OnOrigin):
+		return errors.New(advice)
+	case failsIn(adapt.UnderPath):
+		return errors.New(advice + ". They fail only under the path, so if the site will have an origin, check it with --place origin")
+	default:
+		return nil
+	}
+}
+
 type sitePreviewCommand struct {
 	siteSourceFlags
-	Listen string `default:"127.0.0.1:8000" help:"Where to listen. Port 0 takes any free one." placeholder:"HOST:PORT"`
+	Listen    string `default:"127.0.0.1:8000" help:"Where to listen. Port 0 takes any free one." placeholder:"HOST:PORT"`
+	OwnDomain bool   `help:"On the origin, honour the Content-Security-Policy in _headers, as an own domain does."`
 }
 
 func (c *sitePreviewCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
@@ -143,11 +175,16 @@ func (c *sitePreviewCommand) Run(ctx context.Context, term *console, agent *agen
 	}
 	defer listener.Close()
 	to.Gateway = "http://" + listener.Addr().String()
+	_, port, _ := net.SplitHostPort(listener.Addr().String()) // A listener's address has a port.
+	to.OriginURL, to.OwnPolicy = siteaddr.Origin(to.DID(), "http://localhost:"+port), c.OwnDomain
 	preview, err := author.NewPreview(c.source(), to, func(d *author.Draft) {
 		if !known {
 			dropHandoffFindings(d)
 		}
 		describeDraft(term.note, d)
+		if d.NeedsOrigin {
+			term.note("The site needs an origin, so the path sends a browser there.")
+		}
 	})
 	if err != nil {
 		return err
@@ -156,7 +193,8 @@ func (c *sitePreviewCommand) Run(ctx context.Context, term *console, agent *agen
 		term.note("Note: %s.", pages.NoShim)
 	}
 	term.say("%s", to.URL())
-	term.note("Previewing. Reload to see your changes, and press Ctrl-C to stop.")
+	term.say("%s", to.OriginURL)
+	term.note("Previewing, first under a gateway's path and then on an origin. Reload to see your changes, and press Ctrl-C to stop.")
 	server := &http.Server{Handler: preview, ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })() // Serve reports the outcome.
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -12,20 +12,24 @@ import (
 	"relayd/internal/safetext"
 )
 
+// most is how many names, or repeats of one problem, are printed.
+const most = 3
+
 // A draftReport is the JSON of what was noticed about a site.
 type draftReport struct {
-	Files     int             `json:"files"`
-	Bytes     int64           `json:"bytes"`
-	Base      string          `json:"base,omitempty"`
-	Tools     []adapt.Tool    `json:"tools"`
-	Findings  []adapt.Finding `json:"findings"`
-	Unlisted  int             `json:"unlisted_findings,omitzero"`
-	LeftOut   []string        `json:"left_out"`
-	Unmatched []string        `json:"unmatched_excludes"`
+	Files       int             `json:"files"`
+	Bytes       int64           `json:"bytes"`
+	Base        string          `json:"base,omitempty"`
+	Tools       []adapt.Tool    `json:"tools"`
+	Findings    []adapt.Finding `json:"findings"`
+	Unlisted    int             `json:"unlisted_findings,omitzero"`
+	LeftOut     []string        `json:"left_out"`
+	Unmatched   []string        `json:"unmatched_excludes"`
+	NeedsOrigin bool            `json:"needs_origin"`
 }
 
 func reportOfDraft(d *author.Draft) draftReport {
-	return draftReport{len(d.Listing.Files), d.Bytes, d.Base.String(), d.Tools, d.Findings, d.Unlisted, d.LeftOut, d.Unmatched}
+	return draftReport{len(d.Listing.Files), d.Bytes, d.Base.String(), d.Tools, d.Findings, d.Unlisted, d.LeftOut, d.Unmatched, d.NeedsOrigin}
 }
 
 // dropHandoffFindings is for a draft whose author is not known.
@@ -39,10 +43,8 @@ func sizeOfDraft(d *author.Draft) string {
 	return english.Plural(len(d.Listing.Files), "file", "") + ", " + humanize.IBytes(uint64(d.Bytes))
 }
 
-// describeDraft prints what was left out and what was found. A theme repeats one
-// problem on every page, so only the first few places of each are printed.
+// describeDraft prints what was left out and what was found.
 func describeDraft(print func(string, ...any), d *author.Draft) {
-	const most = 3
 	if n := len(d.LeftOut); n > 0 {
 		names := slices.Clone(d.LeftOut[:min(n, most)])
 		if n > most {
@@ -56,18 +58,46 @@ func describeDraft(print func(string, ...any), d *author.Draft) {
 	if !d.Base.IsZero() && d.Base.String() != "/" {
 		print("Links under %s count as the site's own; --base changes that.", safetext.Line(d.Base.String()))
 	}
-	seen, repeats := map[string]int{}, 0
-	for _, f := range d.Findings {
-		if seen[f.Problem]++; seen[f.Problem] > most {
+	describeFindings(print, d.Report)
+}
+
+var placeWords = map[adapt.Place]string{adapt.UnderPath: "under the path, ", adapt.OnOrigin: "on an origin, "}
+
+// describeFindings prints only the first few of each problem, since a theme
+// repeats one on every page.
+func describeFindings(print func(string, ...any), r adapt.Report) {
+	seen, repeats, underPath := map[string]int{}, 0, 0
+	for i, f := range r.Findings {
+		switch {
+		// A site that needs an origin has many of these, and an origin cures them all.
+		case r.NeedsOrigin && f.Kind == adapt.Broken && f.Place == adapt.UnderPath:
+			underPath++
+		case seen[f.Problem] == most || i > 0 && f == r.Findings[i-1]:
 			repeats++
-			continue
+		default:
+			seen[f.Problem]++
+			print("%s", safetext.Line(fmt.Sprintf("%s:%d: %s%s; %s", f.File, f.Line, placeWords[f.Place], f.Problem, f.Remedy)))
 		}
-		print("%s", safetext.Line(fmt.Sprintf("%s:%d: %s; %s", f.File, f.Line, f.Problem, f.Remedy)))
 	}
 	if repeats > 0 {
 		print("The same problems are in %s; `relayd site check --json` lists them.", english.Plural(repeats, "more place", ""))
 	}
-	if d.Unlisted > 0 {
-		print("%d more are not listed; fix these, and check again.", d.Unlisted)
+	if underPath > 0 {
+		print("Under the path, %s will also miss; `relayd site check --json` lists them.", english.Plural(underPath, "address", "addresses"))
+	}
+	if r.Unlisted > 0 {
+		print("%d more are not listed; fix these, and check again.", r.Unlisted)
+	}
+}
+
+// describeOrigin prints what the site's origin on a relay, or the lack of one, means for it.
+func describeOrigin(print func(string, ...any), d *author.Draft, to author.Destination) {
+	if d.NeedsOrigin && to.OriginURL == "" {
+		print("The site needs an origin, and this relay has none for it, so it will not work in full. " +
+			"Ask the operator to set sites_domain, or to add a domain of yours with `relayd admin domain add`.")
+	}
+	if d.NamesOldAddress {
+		print("On the origin, canonical links and sitemaps still name %s. If the site has left that address, build it for %s/.",
+			safetext.Line(d.Base.String()), safetext.Line(to.OriginURL))
 	}
 }

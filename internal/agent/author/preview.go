@@ -7,18 +7,20 @@ import (
 	"sync"
 
 	"relayd/internal/pages"
+	"relayd/internal/wire/siteaddr"
 )
 
-// A Preview serves a source as a gateway would once it was published, and
-// follows changes to its files. It is safe for concurrent use.
+// A Preview serves a source as a gateway would once it was published, under the
+// path and on the origin that its [Destination] names. It follows changes to the
+// files, and is safe for concurrent use.
 type Preview struct {
 	source  Source
 	to      Destination
 	onDraft func(*Draft)
 
-	mu      sync.Mutex
-	files   []entry
-	handler http.Handler
+	mu    sync.Mutex
+	files []entry
+	draft *Draft
 }
 
 // NewPreview reads the source once, so that a mistake shows at once. It calls
@@ -29,16 +31,16 @@ func NewPreview(source Source, to Destination, onDraft func(*Draft)) (*Preview, 
 	return p, err
 }
 
-// current serves the files as they are now.
-func (p *Preview) current() (http.Handler, error) {
+// current is the draft of the files as they are now.
+func (p *Preview) current() (*Draft, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	tree, err := list(p.source, p.to.Limits)
 	if err != nil {
 		return nil, err
 	}
-	if p.handler != nil && slices.Equal(tree.files, p.files) {
-		return p.handler, nil
+	if p.draft != nil && slices.Equal(tree.files, p.files) {
+		return p.draft, nil
 	}
 	draft, err := tree.prepare(p.to)
 	if err != nil {
@@ -46,23 +48,55 @@ func (p *Preview) current() (http.Handler, error) {
 	}
 	// The last draft may still be answering a request. Its temporary file is closed
 	// when it is collected.
-	p.files, p.handler = tree.files, pages.Server{DID: p.to.DID(), Listing: draft.Listing, Single: draft.Single, Read: draft.Read}
+	p.files, p.draft = tree.files, draft
 	p.onDraft(draft)
-	return p.handler, nil
+	return draft, nil
 }
 
 func (p *Preview) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch {
-	case r.URL.Path == "/":
-		http.Redirect(w, r, "/"+p.to.Key.DID().ZKey()+"/", http.StatusFound)
-	case strings.HasPrefix(r.URL.Path, pages.ScriptPrefix):
+	place, prefix := p.placeOf(r), siteaddr.Path(p.to.DID())
+	switch path := r.URL.Path; {
+	case path == "/" && place == pages.UnderPath:
+		http.Redirect(w, r, prefix+"/", http.StatusFound)
+	case path == "/a"+prefix || path == pages.ScriptPrefix+"write":
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		_, _ = w.Write([]byte(messageBoxNote)) // The client has left.
+	case strings.HasPrefix(path, pages.ScriptPrefix):
 		pages.Scripts().ServeHTTP(w, r)
 	default:
-		handler, err := p.current()
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
-		}
-		handler.ServeHTTP(w, r)
+		p.serveSite(w, r, place)
 	}
+}
+
+// messageBoxNote stands in for the gateway's page where a visitor writes to the author.
+const messageBoxNote = `<!doctype html><html lang="en"><meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
+<title>Preview</title><body style="font: 1.1rem/1.5 system-ui, sans-serif; max-width: 32em; margin: 4em auto; padding: 0 1em">
+<p>Once the site is published, this opens your message box, with the visitor's text filled in. The preview sends no messages.
+<p><a href="/">Back to the site</a>`
+
+func (p *Preview) placeOf(r *http.Request) pages.Place {
+	switch id, _, isOrigin := siteaddr.ParseHost(siteaddr.Hostname(r.Host)); {
+	case !isOrigin || id != p.to.DID():
+		return pages.UnderPath
+	case p.to.OwnPolicy:
+		return pages.OnOwnDomain
+	default:
+		return pages.OnOrigin
+	}
+}
+
+func (p *Preview) serveSite(w http.ResponseWriter, r *http.Request, place pages.Place) {
+	draft, err := p.current()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	// The origin is under localhost, so only a browser on this machine can follow.
+	rest, inSite := strings.CutPrefix(r.URL.RequestURI(), siteaddr.Path(p.to.DID())+"/")
+	if inSite && place == pages.UnderPath && draft.Listing.NeedsOrigin && p.to.OriginURL != "" &&
+		r.Header.Get("Sec-Fetch-Mode") == "navigate" && siteaddr.IsLocal(siteaddr.Hostname(r.Host)) {
+		http.Redirect(w, r, p.to.OriginURL+"/"+rest, http.StatusFound)
+		return
+	}
+	pages.Server{DID: p.to.DID(), Place: place, Listing: draft.Listing, Single: draft.Single, Read: draft.Read}.ServeHTTP(w, r)
 }

@@ -18,15 +18,21 @@ type file struct {
 	rebased bool
 	// inserted says that the file is a part of a page, which a script puts into other pages.
 	inserted bool
+	shared   *sharedByPlaces
+}
+
+// sharedByPlaces is what the rewritings of one file have in common.
+type sharedByPlaces struct {
 	// lineStarts is made at the first finding.
 	lineStarts []int
-	// found is shared between the places, so that a problem of both is listed
-	// once. It gives the index of each finding, or -1 for one that is not listed.
+	tokens     []token
+	// found lets a problem of both places be listed once. It gives the index of
+	// each finding, or -1 for one that is not listed.
 	found map[findingKey]int
 }
 
 func (a *adapter) newFile(name, text string, place Place) *file {
-	return &file{adapter: a, name: name, text: text, place: place, dir: folderOf(escapePath(name)), found: map[findingKey]int{}}
+	return &file{adapter: a, name: name, text: text, place: place, dir: folderOf(escapePath(name)), shared: &sharedByPlaces{found: map[findingKey]int{}}}
 }
 
 // folderOf returns a path up to and including its last slash.

@@ -77,8 +77,8 @@ type findingKey struct {
 // report lists a finding for the place that the file is being rewritten for.
 func (f *file) report(offset int, kind Kind, problem, remedy string) {
 	key := findingKey{offset, problem}
-	if i, seen := f.found[key]; !seen {
-		f.found[key] = f.list(Finding{f.name, f.line(offset), kind, problem, remedy, f.place})
+	if i, seen := f.shared.found[key]; !seen {
+		f.shared.found[key] = f.list(Finding{f.name, f.line(offset), kind, problem, remedy, f.place})
 	} else if i >= 0 && f.result.Findings[i].Place != f.place {
 		f.result.Findings[i].Place = Everywhere
 	}
@@ -114,15 +114,15 @@ func (f *file) needOrigin(offset int, problem, remedy string) {
 
 // line counts LF, CRLF and CR alike.
 func (f *file) line(offset int) int {
-	if f.lineStarts == nil {
-		f.lineStarts = []int{0}
+	if f.shared.lineStarts == nil {
+		f.shared.lineStarts = []int{0}
 		for i := range len(f.text) {
 			if c := f.text[i]; c == '\n' || c == '\r' && (i+1 == len(f.text) || f.text[i+1] != '\n') {
-				f.lineStarts = append(f.lineStarts, i+1)
+				f.shared.lineStarts = append(f.shared.lineStarts, i+1)
 			}
 		}
 	}
-	return sort.SearchInts(f.lineStarts, offset+1)
+	return sort.SearchInts(f.shared.lineStarts, offset+1)
 }
 
 // mergeFront lists what was found in index.html in place of what was found in

@@ -77,14 +77,21 @@ func (a *adapter) locate(link, dir string) (target, bool) {
 func isGatewayPath(path string) bool {
 	first, rest := pages.SplitPath(path)
 	if first == "a" {
-		_, err := did.ParseZKey(strings.TrimPrefix(strings.Trim(unescape(rest), "/"), did.Prefix))
-		return err == nil
+		return isZKey(strings.TrimPrefix(strings.Trim(unescape(rest), "/"), did.Prefix))
 	}
 	if first == "card" || first == "site" {
 		return strings.HasPrefix(unescape(rest), "/"+did.Prefix)
 	}
-	_, err := did.ParseZKey(first)
-	return err == nil || strings.HasPrefix(path, pages.ScriptPrefix)
+	return isZKey(first) || strings.HasPrefix(path, pages.ScriptPrefix)
+}
+
+func isZKey(text string) bool {
+	// Nearly every link fails this first test, which spares it the making of an error.
+	if !strings.HasPrefix(text, "z6Mk") {
+		return false
+	}
+	_, err := did.ParseZKey(text)
+	return err == nil
 }
 
 // clean removes dot segments and empty ones, and says whether the path tried

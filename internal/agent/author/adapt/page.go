@@ -1,7 +1,9 @@
 package adapt
 
 import (
+	"iter"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/html"
@@ -48,6 +50,20 @@ func (f *file) fragment() string {
 	return f.page()
 }
 
+// maxKeptTokens is the size of the largest page whose tokens are kept from one
+// place for the next. They take some ten times as much memory as their text.
+const maxKeptTokens = 1 << 20
+
+func (f *file) tokens() iter.Seq[token] {
+	if len(f.text) > maxKeptTokens {
+		return tokens(f.text)
+	}
+	if f.shared.tokens == nil {
+		f.shared.tokens = slices.Collect(tokens(f.text))
+	}
+	return slices.Values(f.shared.tokens)
+}
+
 // page rewrites an HTML file.
 func (f *file) page() string {
 	p := &page{file: f, head: -1, foot: -1}
@@ -55,7 +71,7 @@ func (f *file) page() string {
 		f.report(0, Broken, "the front page is empty", "check that the build or the export finished")
 	}
 	var previous token
-	for t := range tokens(f.text) {
+	for t := range f.tokens() {
 		p.noteLandmark(t)
 		switch {
 		case t.isOpening():

@@ -105,7 +105,7 @@ func (a *adapter) checkRules() {
 	for _, p := range a.rules.parsed[UnderPath].Problems(a, pages.UnderPath) {
 		finding := Finding{File: p.File, Line: p.Line, Kind: Rule, Problem: p.Text, Remedy: "correct the line, or remove it", Place: Everywhere}
 		if p.Needs != pages.UnderPath {
-			finding.Remedy = "it is ignored elsewhere"
+			finding.Remedy = "elsewhere the line is ignored"
 			if p.Needs <= a.servedAs(OnOrigin) {
 				finding.Place = UnderPath
 			}
