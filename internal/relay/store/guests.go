@@ -154,7 +154,7 @@ func (t *txn) makeRoomForGuest(old, h Head) error {
 		}
 		id := guestInOrder(key)
 		g := readGuest(t.Tx, id)
-		if len(g.WroteTo) > 0 && g.idle(t.uptime()) < evictableAfter {
+		if len(g.WroteTo) > 0 && g.idle(t.store.uptime()) < evictableAfter {
 			return refusal{ErrNoRoomForGuests} // All after it listened later still.
 		}
 		if isGuest(t.Tx, id) && bytes.Equal(key, g.orderKey(id)) && len(mailboxOf(t.Tx, id)) == 0 {
