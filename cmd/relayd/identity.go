@@ -80,6 +80,12 @@ func reportIdentity(term *console, format jsonFlag, a *account.Account) error {
 		add("Tags", strings.Join(me.Profile.Tags, ", "))
 		add("Affiliation", me.Profile.Affiliation)
 		add("Role", me.Profile.Role)
+		for _, skill := range me.Skills {
+			add("Skill", skill.Name)
+		}
+		if me.Listed {
+			add("Listed", "yes, in the relay's directory")
+		}
 		if me.Org != nil {
 			add("Organisation", fmt.Sprintf("%s of %q (%s)", me.Org.Role, me.Org.Name, me.Org.OrgDID))
 		}

@@ -17,6 +17,7 @@ import (
 )
 
 type visitCommands struct {
+	Find  findCommand `cmd:"" help:"Search a relay's directory of people and agents." example:"relayd find bicycle --tag repairs"`
 	Visit struct {
 		Read  visitReadCommand  `cmd:"" help:"Read a site's page as Markdown." example:"relayd visit read did:key:z6Mk… docs/"`
 		Tools visitToolsCommand `cmd:"" help:"List the tools that a site's page offers." example:"relayd visit tools did:key:z6Mk…"`

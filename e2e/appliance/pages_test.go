@@ -75,10 +75,10 @@ func TestPagesFitAndKeepTextAsText(t *testing.T) {
 	for _, page := range []struct{ name, url, heading string }{
 		{"front", shed.URL, "Garden shed"},
 		{"profile", shed.URL + "/a/" + shop.ZKey(), "Corner Bakery"},
-		{"error", shed.URL + "/" + did.NewKey().DID().ZKey() + "/", "Not Found"},
+		{"error", shed.URL + "/" + did.NewKey().DID().ZKey() + "/", "nothing at this address"},
 		{"hostile-front", odd.URL, markup},
 		{"hostile-profile", shed.URL + "/a/" + host(t, shed.URL, hostileProfile).ZKey(), markup},
-		{"hostile-error", shed.URL + "/a/%3Cb%3E%3Cscript%3E%1b%e2%80%ae", "Not Found"},
+		{"hostile-error", shed.URL + "/a/%3Cb%3E%3Cscript%3E%1b%e2%80%ae", "nothing at this address"},
 	} {
 		testkit.Must(t, chromedp.Do(browser, chromedp.Navigate(page.url)))
 		for _, screen := range screens {
@@ -125,6 +125,32 @@ func TestPagesShowNothingPrivate(t *testing.T) {
 	profile := testkit.Get(t, r.URL+"/a/"+shop.ZKey()).Want(t, http.StatusOK).Body
 	wantIn(t, profile, "28 May 2026", "relayd fetch "+r.URL+"/"+shop.ZKey(), "relayd contact dm "+shop.String())
 	wantNotIn(t, profile, "a private note")
+}
+
+// The commands that make a site must not touch one that is published already.
+func TestFrontPageCommandsWorkAsShownAndStopAtAFailure(t *testing.T) {
+	t.Parallel()
+	r, newcomer, dir := noBoard(t).StartRelay(t), testkit.NewUser(t), t.TempDir()
+	blocks := regexp.MustCompile(`<pre>(relayd .*)</pre>`).FindAllStringSubmatch(testkit.Get(t, r.URL).Body, -1)
+	paste := func(block []string, dir string) error {
+		shell := newcomer
+		shell.Argv = []string{"sh", "-c", `relayd() { "$0" "$@"; }; ` + html.UnescapeString(block[1]), testkit.Binary(t)}
+		cmd := shell.Command(t)
+		cmd.Dir = dir
+		return cmd.Run()
+	}
+	for _, block := range blocks {
+		testkit.Must(t, paste(block, dir))
+	}
+	wantIn(t, testkit.Get(t, r.URL+"/?tag=bikes").Body, "My shop")
+	wantNotIn(t, blocks[0][1], "publish")
+
+	r.Stop(t)
+	empty := t.TempDir()
+	err := paste(blocks[0], empty)
+	if made, _ := os.ReadDir(empty); err == nil || len(made) > 0 {
+		t.Errorf("with the relay off, the commands ended with %v and made %v", err, made)
+	}
 }
 
 func TestProfileCommandsWorkAsShown(t *testing.T) {

@@ -22,6 +22,7 @@ import (
 	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/config"
 	"relayd/internal/relay/content"
+	"relayd/internal/relay/directory"
 	"relayd/internal/relay/gateway"
 	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/mailbox"
@@ -42,6 +43,7 @@ type Relay struct {
 	responder *httpd.Responder
 	gateway   *gateway.Gateway
 	mailbox   *mailbox.Mailbox
+	directory *directory.Directory
 	mesh      membership.Manager
 	origins   originCache
 
@@ -128,6 +130,9 @@ func (r *Relay) assemble() {
 		Limits: c.Limits.OfMail(), Keep: time.Duration(c.Limits.KeepMail),
 		Guests: c.Guests, KeepGuests: mailbox.KeepGuests, Shows: r.gateway.Shows,
 	})
+	r.directory = directory.New(directory.Options{Content: r.content, RateLimit: rateLimit, Shows: r.gateway.Shows, Named: r.mesh.NamesForDirectory})
+	r.store.AfterChange(r.directory.Changed)
+	r.responder.WritePage = r.pages().WriteRefusal
 	admin.Operations{Content: r.content, Configured: c.AllowedDIDs(), Announce: r.mesh.Announce}.Register(r.adminRoutes)
 	r.mesh.RegisterCalls(r.adminRoutes)
 	StatusCall.Handle(r.adminRoutes, r.status)

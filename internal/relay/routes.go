@@ -21,6 +21,7 @@ func (r *Relay) routes() []httpd.Route {
 	return slices.Concat(
 		r.gateway.Routes(),
 		r.mailbox.Routes(),
+		r.directory.Routes(),
 		r.pages().Routes(),
 		[]httpd.Route{
 			{Method: http.MethodGet, Path: "/health", Client: r.serveHealth},
@@ -32,7 +33,8 @@ func (r *Relay) routes() []httpd.Route {
 func (r *Relay) pages() ui.Pages {
 	return ui.Pages{
 		Name: cmp.Or(r.config.Name, r.config.Domain, "A relayd relay"), OwnURL: r.ownURL(), AllowCommand: r.allowCommand(),
-		Gateway: r.gateway, Health: r.monitor.Report,
+		DownloadURL: r.config.DownloadURL, Community: r.mesh.CommunityName,
+		Directory: r.directory, Gateway: r.gateway, Health: r.monitor.Report,
 	}
 }
 
@@ -48,6 +50,9 @@ func (r *Relay) publicRoutes() http.Handler {
 				own.ServeHTTP(w, req)
 				return
 			}
+		}
+		if ui.RedirectMistyped(w, req) {
+			return
 		}
 		// Pages are most requests, and must not have their paths tidied by mux.
 		if gateway.IsPagePath(req.URL.Path) {

@@ -199,6 +199,8 @@ type Summary struct {
 	MailRelay string       `json:"mail_relay"`
 	Door      string       `json:"door,omitempty"`
 	Profile   card.Profile `json:"profile"`
+	Listed    bool         `json:"listed"`
+	Skills    []card.Skill `json:"skills,omitempty"`
 	consent.Policy
 	Org           *card.Membership `json:"org,omitzero"`
 	PublishOnly   bool             `json:"publish_only"`
@@ -214,7 +216,7 @@ func (a *Account) Whoami() (Summary, error) {
 		sum := Summary{
 			DID: a.DID(), Name: a.Name, Relay: s.Relay.URL, MailRelay: s.Mailbox().URL, Door: s.DoorURL,
 			Profile: s.Profile, Policy: s.Policy, PublishOnly: s.PublishOnly, CardPublished: s.CardSent,
-			Org: VerifiedOrg(s.Org, a.DID(), a.Now()),
+			Org: VerifiedOrg(s.Org, a.DID(), a.Now()), Listed: s.Listed, Skills: s.Skills,
 		}
 		if s.Relay.URL == "" {
 			sum.Notes = []string{errNoRelay.Error()}

@@ -212,7 +212,7 @@ func (a *Account) signCard(tx *home.Tx, s *home.Settings) (*card.Verified, error
 		ProtocolVersion: card.ProtocolVersion, DID: a.DID(), Version: "1",
 		Name: s.Profile.DisplayName, Description: s.Profile.Bio, Profile: s.Profile, Org: s.Org,
 		URL: s.DoorURL, Relay: s.Mailbox().Address(), RelayPeer: s.Mailbox().PeerID, EncPub: mail.NewBoxKey(a.Key).EncPub(),
-		Capabilities: jsontext.Value(`{}`), Skills: []card.Skill{},
+		Capabilities: jsontext.Value(`{}`), Skills: append([]card.Skill{}, s.Skills...), Listed: card.Flag(s.Listed),
 		DefaultInputModes: []string{"text/plain"}, DefaultOutputModes: []string{"text/plain"},
 		ConnectPolicy: s.Policy.Connect, DMPolicy: s.Policy.DM, TrustQuery: s.Policy.Trust,
 	}

@@ -38,6 +38,8 @@ type Config struct {
 	PublicURL string `key:"public_url" placeholder:"URL" help:"The address at which the world reaches this relay."`
 	Domain    string `key:"domain" placeholder:"NAME" help:"Serve HTTPS under this name, with an automatic certificate."`
 
+	DownloadURL string `key:"download_url" placeholder:"URL" help:"Where the front page sends people to get relayd."`
+
 	Publish string `key:"publish" placeholder:"open|allowlist" help:"Who may publish. Open by default only on loopback with no public URL or domain."`
 	Allow   []DID  `key:"allow" placeholder:"DID" help:"DIDs that may publish, beside those of 'admin allow'."`
 	Serve   string `name:"gateway-serve" key:"gateway.serve" default:"all" placeholder:"all|allowed" help:"Show any site of the mesh, or only hosted, mirrored and allowed DIDs."`
@@ -99,6 +101,11 @@ func (c *Config) Complete() error {
 	if c.PublicURL != "" {
 		if c.PublicURL, err = mail.BareOrigin(c.PublicURL); err != nil {
 			return fmt.Errorf("public_url: %w", err)
+		}
+	}
+	if c.DownloadURL = strings.TrimSpace(c.DownloadURL); c.DownloadURL != "" {
+		if _, err := mail.Origin(c.DownloadURL); err != nil {
+			return fmt.Errorf("download_url: %w", err)
 		}
 	}
 	if err := c.completeNames(); err != nil {

@@ -32,6 +32,8 @@ type Responder struct {
 	sometimes rate.Sometimes
 	// OnRefusal, if set before use, is told of each error response.
 	OnRefusal func(*api.Error)
+	// WritePage, if set before use, answers a browser with a refusal.
+	WritePage func(http.ResponseWriter, *http.Request, *api.Error)
 }
 
 // NewResponder returns a responder that logs at most a line a second. explain
@@ -66,8 +68,8 @@ func (rs *Responder) Refuse(w http.ResponseWriter, r *http.Request, err error) {
 		h.Set("Connection", "close") // Otherwise net/http reads the rest of the body before it answers.
 	}
 	h.Set("Cache-Control", "no-cache")
-	if strings.Contains(r.Header.Get("Accept"), "text/html") {
-		writeErrorPage(w, refusal)
+	if rs.WritePage != nil && strings.Contains(r.Header.Get("Accept"), "text/html") {
+		rs.WritePage(w, r, refusal)
 		return
 	}
 	writeJSON(w, refusal.Status, refusal)

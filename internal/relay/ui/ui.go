@@ -10,6 +10,7 @@ import (
 
 	"relayd/internal/pages"
 	"relayd/internal/relay/appliance/health"
+	"relayd/internal/relay/directory"
 	"relayd/internal/relay/gateway"
 	"relayd/internal/relay/httpd"
 	"relayd/internal/wire/device"
@@ -23,8 +24,13 @@ type Pages struct {
 	OwnURL string
 	// AllowCommand, followed by a DID, lets that DID publish.
 	AllowCommand string
-	Gateway      *gateway.Gateway
-	Health       func() health.Report
+	// DownloadURL is where people get relayd, or "".
+	DownloadURL string
+	// Community, if set, returns the name of the relay's community, or "".
+	Community func() string
+	Directory *directory.Directory
+	Gateway   *gateway.Gateway
+	Health    func() health.Report
 	// SiteOf returns the DID whose site the request's host name serves without
 	// the sandbox, if there is one. That site can use any key kept under the name.
 	SiteOf func(*http.Request) (did.DID, bool)

@@ -11,13 +11,14 @@ import (
 
 	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/httpd"
+	"relayd/internal/relay/ui"
 	"relayd/internal/wire/api"
 )
 
 var (
 	//go:embed page.html
-	pageText   string
-	statusPage = httpd.NewPage(pageText)
+	pageText        string
+	writeStatusPage = ui.NewPageWriter(pageText)
 )
 
 const (
@@ -76,7 +77,7 @@ func (p *Page) serve(w http.ResponseWriter, r *http.Request) error {
 			view.Warnings = append(view.Warnings, check)
 		}
 	}
-	statusPage.Write(w, http.StatusOK, view)
+	writeStatusPage(w, http.StatusOK, view)
 	return nil
 }
 

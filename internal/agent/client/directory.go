@@ -1,0 +1,85 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/mail"
+	"relayd/internal/wire/siteaddr"
+)
+
+// A DirectoryPage is one answer of a relay's directory, after checking.
+type DirectoryPage struct {
+	Cards []*card.Verified
+	// Refused counts the entries that were left out: a card that fails
+	// verification, is another DID's, or did not ask to be listed.
+	Refused int
+	// Next is the "after" of the following page, or "".
+	Next string
+}
+
+// A directoryAnswer is an [api.Directory] in which a bad entry cannot spoil the rest.
+type directoryAnswer struct {
+	Agents []struct {
+		DID  string         `json:"did"`
+		Card jsontext.Value `json:"card"`
+	} `json:"agents"`
+	Next string `json:"next"`
+}
+
+// Directory searches the relay's listed cards, and verifies each.
+func (r *Relay) Directory(ctx context.Context, text string, tags []string, after string) (DirectoryPage, error) {
+	query := url.Values{"q": {text}, "tag": tags, "after": {after}}
+	ask := func(path string) (directoryAnswer, error) {
+		return decode[directoryAnswer](ctx, r, call{url: r.URL + path + "?" + query.Encode(), limit: api.MaxDirectoryBytes + maxAnswerBytes})
+	}
+	answer, err := ask(api.DirectoryPath)
+	if _, unreachable := errors.AsType[*UnreachableError](err); err != nil && !unreachable && Code(err) != api.RateLimited {
+		answer, err = ask(api.ReservedDirectoryPath)
+	}
+	if Status(err) == http.StatusNotFound {
+		return DirectoryPage{}, fmt.Errorf("%s has no directory, and may be an older relay; name another with --relay, or search for a DID", r.URL)
+	}
+	page := DirectoryPage{Next: answer.Next}
+	for _, entry := range answer.Agents {
+		if v, err := card.Verify(entry.Card); err == nil && v.DID().String() == entry.DID && v.Card().Listed {
+			page.Cards = append(page.Cards, v)
+		} else {
+			page.Refused++
+		}
+	}
+	return page, err
+}
+
+// OriginOfAddress is the scheme and host of a URL as a person pastes it.
+func OriginOfAddress(pasted string) (string, error) {
+	text := siteaddr.TrimPunctuation(strings.TrimLeft(pasted, ` <("'`))
+	if mail.HasLogin(text) {
+		return "", mail.ErrLoginInURL
+	}
+	return mail.Origin(text)
+}
+
+// SignedCardAt fetches and verifies the card that an ordinary origin serves as its own.
+func (c *Client) SignedCardAt(ctx context.Context, origin string) (*card.Verified, error) {
+	raw, err := c.Relay(origin).do(ctx, call{url: origin + card.WellKnownSignedPath, limit: card.MaxBytes})
+	if Status(err) == http.StatusNotFound {
+		return nil, fmt.Errorf("%s has no signed card; to search a relay's directory, give its address as --relay", origin)
+	}
+	if err != nil {
+		return nil, err
+	}
+	v, err := card.Verify(raw)
+	if err != nil {
+		return nil, fmt.Errorf("the card from %s fails verification: %w", origin, err)
+	}
+	return v, nil
+}
