@@ -140,7 +140,7 @@ func (n *Node) addQUIC(conns *swarm.Swarm) error {
 		return network.WithConnManagementScope(ctx, scope), nil
 	}
 	sockets, err := quicreuse.NewConnManager(quic.StatelessResetKey(keys[:32]), quic.TokenGeneratorKey(keys[32:]),
-		quicreuse.ConnContext(admit), quicreuse.VerifySourceAddress(resources.VerifySourceAddress))
+		append([]quicreuse.Option{quicreuse.ConnContext(admit), quicreuse.VerifySourceAddress(resources.VerifySourceAddress)}, n.opts.QUIC...)...)
 	if err != nil {
 		return err
 	}

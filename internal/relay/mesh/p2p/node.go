@@ -28,6 +28,7 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/net/conngater"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
+	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	ma "github.com/multiformats/go-multiaddr"
 )
 
@@ -60,7 +61,10 @@ type Options struct {
 	// RecordLife is how long this node keeps a provider record that is not
 	// renewed. Zero is [DefaultRecordLife].
 	RecordLife time.Duration
-	Log        *slog.Logger
+	// QUIC are more options for the QUIC sockets. A simulated network replaces
+	// the sockets through them.
+	QUIC []quicreuse.Option
+	Log  *slog.Logger
 }
 
 // A Node is safe for concurrent use.

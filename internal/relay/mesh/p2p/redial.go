@@ -40,9 +40,11 @@ type dialTargets struct {
 	mu                sync.Mutex
 	seeds, remembered []*dialTarget
 	// listed are the listeners among the members.
-	listed  []*dialTarget
-	unsaved bool
-	saves   *rate.Limiter
+	listed       []*dialTarget
+	spareTurn    int
+	spareDialled time.Time
+	unsaved      bool
+	saves        *rate.Limiter
 }
 
 func (a *dialTargets) load(remembered []peer.AddrInfo) {
@@ -131,10 +133,14 @@ func (n *Node) redialTargets(routers []peer.ID) {
 			n.redial(seed, longest, true)
 		}
 	}
-	for i, listener := range a.listed {
-		if i < keptListeners || len(routers) < enoughPeers {
-			n.redial(listener, longest, false)
-		}
+	kept := min(len(a.listed), keptListeners)
+	for _, listener := range a.listed[:kept] {
+		n.redial(listener, longest, false)
+	}
+	// The others are tried in turn, so that a start is no flood of dials.
+	if spare := a.listed[kept:]; len(spare) > 0 && len(routers) < enoughPeers && time.Since(a.spareDialled) >= upkeepEvery/2 {
+		a.spareTurn, a.spareDialled = (a.spareTurn+1)%len(spare), time.Now()
+		n.redial(spare[a.spareTurn], longest, false)
 	}
 	if len(routers) < enoughPeers {
 		for _, known := range a.remembered {
