@@ -64,7 +64,7 @@ func (c *siteKeyRevokeCommand) Run(ctx context.Context, term *console, agent *ag
 		term.say("All site keys are revoked.")
 		switch {
 		case r.Replaced && withdrawn:
-			term.say("You had signed no version yourself, so the site is withdrawn until you or a new key publish it.")
+			term.say("There is no version of your own to go back to, so the site is withdrawn until you or a new key publish it.")
 		case r.Replaced:
 			term.say("The site is again your own version of %s.", localTime(r.Restored.Head().Version.Time()))
 		}

@@ -12,7 +12,8 @@ import (
 )
 
 // History returns the site as the relay serves it, and then the earlier versions
-// that it keeps, newest first. It is empty if there is no site.
+// that it keeps, newest first. It is empty if there is no site. If only the
+// earlier versions cannot be had, the current one comes with the error.
 func (p *Publisher) History(ctx context.Context) ([]site.Envelope, error) {
 	if err := p.mustBeOwner("read the site's history"); err != nil {
 		return nil, err
@@ -28,7 +29,7 @@ func (p *Publisher) History(ctx context.Context) ([]site.Envelope, error) {
 	}
 	earlier, err := p.Relay.History(ctx, p.Key)
 	if err != nil && client.Code(err) != api.NotFound {
-		return nil, err
+		return []site.Envelope{current}, fmt.Errorf("asking for the site's earlier versions: %w", err)
 	}
 	return append([]site.Envelope{current}, earlier...), nil
 }

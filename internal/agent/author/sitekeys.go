@@ -24,10 +24,13 @@ func (p *Publisher) knownVersions(ctx context.Context) (versions []site.Envelope
 	if !p.takesManifests() {
 		return nil, 0, p.errOlderRelay("knows no site keys")
 	}
-	if versions, err = p.History(ctx); err != nil {
+	versions, err = p.History(ctx)
+	last, _ := p.Records.LastSite() // A damaged copy is as good as none.
+	// A revocation is urgent, and the home's copy can stand in for the earlier versions.
+	if err != nil && (len(versions) == 0 || last == nil) {
 		return nil, 0, err
 	}
-	if last, _ := p.Records.LastSite(); last != nil { // A damaged copy is as good as none.
+	if last != nil {
 		versions = append(versions, last)
 	}
 	// Another home may have made a key of the first epoch that has signed nothing yet.
@@ -84,6 +87,8 @@ func (p *Publisher) RevokeKeys(ctx context.Context, keepSite bool) (r Revocation
 	if r.Restored != nil {
 		v = p.versionOf(ctx, r.Restored)
 	}
-	r.Outcome, err = p.publish(ctx, v, least)
-	return r, err
+	if r.Outcome, err = p.publish(ctx, v, least); err != nil {
+		return r, fmt.Errorf("the keys may still be valid: %w\nRun this again. The next `relayd publish` from this home also ends them", err)
+	}
+	return r, nil
 }

@@ -15,8 +15,8 @@ import (
 )
 
 // publishManifest serves the owner's site as a manifest and its blobs.
-func (h *host) publishManifest(t *testing.T, ts int64, listing site.Listing, blobs wiretest.Blobs) {
-	m, err := site.SignManifest(site.Signer{Key: owner}, ts, 0, listing, "")
+func (h *host) publishManifest(t *testing.T, listing site.Listing, blobs wiretest.Blobs) {
+	m, err := site.SignManifest(site.Signer{Key: owner}, 1, 0, listing, "")
 	testkit.Must(t, err)
 	h.serve("/site/"+owner.DID().String(), string(m.Bytes()))
 	for hash, data := range blobs {
@@ -43,7 +43,7 @@ func wantReading(t *testing.T, v *Visitor, address, path, want string) Reading {
 func TestOnlyTheBlobsOfThePageAreFetched(t *testing.T) {
 	gateway, blobs := newHost(t), wiretest.Blobs{}
 	listing := site.Listing{Files: blobs.Add("index.html", "front", "price.html", "10 coins", "film.mp4", wiretest.Noise("film", 9<<20))}
-	gateway.publishManifest(t, 1, listing, blobs)
+	gateway.publishManifest(t, listing, blobs)
 	v := newVisitor(t, gateway)
 	for range 2 {
 		wantReading(t, v, owner.DID().String(), "", "front")
@@ -64,8 +64,8 @@ func TestASiteIsReadAsItIsInEachPlace(t *testing.T) {
 		Files:  blobs.Add("index.html", "under the path", "docs/index.html", "docs", "_redirects", "/old /docs 301\n/away "+elsewhere.URL+"/ 302\n/app/* /index.html 200"),
 		Origin: blobs.Add("index.html", "on the origin"),
 	}
-	gateway.publishManifest(t, 1, listing, blobs)
-	domain.publishManifest(t, 1, listing, blobs)
+	gateway.publishManifest(t, listing, blobs)
+	domain.publishManifest(t, listing, blobs)
 	claim := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set(siteaddr.DIDHeader, owner.DID().String())
 		_, _ = w.Write([]byte("the host's own words"))
@@ -110,7 +110,7 @@ func TestToolsRunOnTheOriginThatASiteNeeds(t *testing.T) {
 		Files:  blobs.Add("index.html", "broken here", "menu.txt", "soup", "price.txt", "10 coins", "film.mp4", wiretest.Noise("film", 17<<20)),
 		Origin: blobs.Add("index.html", page), NeedsOrigin: true,
 	}
-	gateway.publishManifest(t, 1, listing, blobs)
+	gateway.publishManifest(t, listing, blobs)
 	gateway.serve(blobPath(listing.Files["price.txt"].Hashes[0]), "90 coins")
 	gateway.serve("/info", text(json.Marshal(api.Info{SiteOrigin: api.SiteOrigin{OriginURL: gateway.origin()}})))
 	v := newVisitor(t, gateway)
