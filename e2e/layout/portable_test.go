@@ -16,6 +16,7 @@ import (
 // Compiling for each of these takes over a minute, nearly all of it in the
 // libraries. The long release tests do that; this checks our own code's types.
 func TestTheCodeFitsEveryReleasedSystem(t *testing.T) {
+	testkit.SkipIfShort(t, "it loads the code for other systems")
 	root := testkit.Root(t)
 	parse := func(files *token.FileSet, name string, source []byte) (*ast.File, error) {
 		file, err := parser.ParseFile(files, name, source, parser.SkipObjectResolution)

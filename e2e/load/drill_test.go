@@ -33,6 +33,7 @@ type drill struct {
 var bystanderPage = prose(0, 16*kib)
 
 func newDrill(t *testing.T, flags ...string) drill {
+	testkit.SkipIfShort(t, "it is a drill")
 	r := testkit.StartRelay(t, flags...)
 	return drill{r, publish(t, r, files{site.Index: bystanderPage})}
 }

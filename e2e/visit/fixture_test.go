@@ -17,6 +17,7 @@ import (
 
 func needChromium(t testing.TB) {
 	t.Helper()
+	testkit.SkipIfShort(t, "it drives a browser")
 	if _, err := browser.Find(""); err != nil {
 		testkit.Missing(t, "chromium")
 	}

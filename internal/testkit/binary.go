@@ -24,7 +24,7 @@ func Binary(t testing.TB) string { return BinaryFor(t, "host") }
 // GOARCH=arm64. Test packages share the result: go leaves a current binary alone.
 func BinaryFor(t testing.TB, name string, env ...string) string {
 	t.Helper()
-	if len(env) > 0 {
+	if slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "GOARCH=") || strings.HasPrefix(v, "GOOS=") }) {
 		SkipIfShort(t, "it builds for another machine")
 	}
 	root := Root(t)
@@ -76,11 +76,11 @@ func (c CLI) Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	argv := c.Argv
 	if argv == nil {
-		argv = []string{Binary(t)}
+		argv = []string{binaryToRun(t, args)}
 	}
 	cmd := exec.CommandContext(t.Context(), argv[0], slices.Concat(argv[1:], args)...)
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "RELAYD_") })
-	cmd.Env = slices.Concat(inherited, []string{"RELAYD_CONFIG=" + os.DevNull}, c.Env)
+	cmd.Env = slices.Concat(inherited, []string{"RELAYD_CONFIG=" + os.DevNull, raceOptions}, c.Env)
 	return cmd
 }
 

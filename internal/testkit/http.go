@@ -17,9 +17,9 @@ type Response struct {
 // Client shows responses as they are: it neither follows redirects nor
 // decompresses.
 var Client = &http.Client{
-	Transport:     &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 128, ExpectContinueTimeout: patience},
+	Transport:     &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 128, ExpectContinueTimeout: waitLimit},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	Timeout:       patience,
+	Timeout:       waitLimit,
 }
 
 // TryHTTP makes one request. headers are pairs of name and value.

@@ -37,8 +37,9 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
-		p.Kill()
-		if text := p.Log(); t.Failed() && text != "" {
+		if p.Kill(); strings.Contains(p.Log(), "WARNING: DATA RACE") {
+			t.Errorf("%s had a data race:\n%s", strings.Join(cmd.Args, " "), p.Log())
+		} else if text := p.Log(); t.Failed() && text != "" {
 			t.Logf("%s:\n%s", strings.Join(cmd.Args, " "), text[max(0, len(text)-4000):])
 		}
 	})
@@ -92,7 +93,7 @@ func (p *Process) Wait(t testing.TB) {
 	t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		t.Fatal("gave up waiting until the process exits")
 	}
 	if !p.Cmd.ProcessState.Success() {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -33,9 +34,16 @@ func SkipIfShort(t testing.TB, why string) {
 	}
 }
 
-// Need returns the path of the first of programs that is installed.
+// slowPrograms take seconds to start, or to do anything.
+var slowPrograms = []string{"chromium", "firefox", "hugo", "mkdocs", "node", "npm", "qemu", "sphinx", "systemd-analyze"}
+
+// Need returns the path of the first of programs that is installed. Under -short
+// it skips a test that needs a browser, a generator or another slow program.
 func Need(t testing.TB, programs ...string) string {
 	t.Helper()
+	if slices.ContainsFunc(slowPrograms, func(slow string) bool { return strings.HasPrefix(filepath.Base(programs[0]), slow) }) {
+		SkipIfShort(t, "it runs "+programs[0])
+	}
 	for _, program := range programs {
 		if path, err := exec.LookPath(program); err == nil {
 			return path
@@ -61,6 +69,7 @@ func Long() bool { return os.Getenv("RELAYD_TEST_LONG") != "" }
 // NeedLong skips the test unless [Long].
 func NeedLong(t testing.TB) {
 	t.Helper()
+	SkipIfShort(t, "it takes minutes")
 	if !Long() {
 		t.Skip("skipped: it takes minutes; set RELAYD_TEST_LONG=1")
 	}
@@ -109,14 +118,14 @@ func Refused(t testing.TB, err error, want string) {
 	}
 }
 
-// patience is how long anything may take. It catches hangs; speed is for
+// waitLimit is how long anything may take. It catches hangs; speed is for
 // benchmarks to judge.
-const patience = 90 * time.Second
+const waitLimit = 90 * time.Second
 
 // Eventually waits until done reports true, and fails the test if it never does.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !done(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -64,6 +64,7 @@ var siteCount atomic.Int64
 // tool(name, execute).
 func scripted(t testing.TB, script string, more served) Site {
 	t.Helper()
+	testkit.SkipIfShort(t, "it drives a browser")
 	if _, err := Find(""); err != nil {
 		testkit.Missing(t, "chromium")
 	}

@@ -89,6 +89,7 @@ func newVisitor(t testing.TB, hosts ...*host) *Visitor {
 
 func needChromium(t testing.TB) {
 	t.Helper()
+	testkit.SkipIfShort(t, "it drives a browser")
 	if _, err := browser.Find(""); err != nil {
 		testkit.Missing(t, "chromium")
 	}

@@ -1,0 +1,5 @@
+package compat_test
+
+import "relayd/internal/testkit"
+
+func init() { testkit.RaceDaemons() }

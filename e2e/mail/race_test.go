@@ -1,0 +1,5 @@
+package mail_test
+
+import "relayd/internal/testkit"
+
+func init() { testkit.RaceDaemons() }

@@ -1,0 +1,5 @@
+package mesh_test
+
+import "relayd/internal/testkit"
+
+func init() { testkit.RaceDaemons() }
