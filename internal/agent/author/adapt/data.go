@@ -41,6 +41,9 @@ var addressKey = regexp.MustCompile(`(?i)(url|uri|href|link|^base|^scope)"$`)
 // json moves the strings that name the site's files, as in a search index.
 // Text that is not JSON is left alone.
 func (f *file) json(text string) string {
+	if !f.mayNameFiles(text) {
+		return text
+	}
 	start := len(text) - len(strings.TrimPrefix(text, "\ufeff"))
 	decoder := jsontext.NewDecoder(strings.NewReader(text[start:]), jsontext.AllowDuplicateNames(true))
 	var edits []edit
@@ -61,6 +64,14 @@ func (f *file) json(text string) string {
 			return apply(text, edits)
 		}
 	}
+}
+
+// mayNameFiles spares most JSON a parse.
+func (f *file) mayNameFiles(text string) bool {
+	if !f.sandboxed() && f.Base.IsZero() {
+		return false // On an origin, only what names the old address moves.
+	}
+	return strings.Contains(text, `"/`) || strings.Contains(text, `"\/`) || f.Base.host != "" && strings.Contains(text, f.Base.host)
 }
 
 // maxAddressBytes spares long strings of JSON the search for a file.

@@ -49,6 +49,9 @@ func (d decoded) encode(text string) (body []byte, ok bool) {
 	if d.encoding == nil {
 		return nil, false
 	}
+	if d.encoding == encoding.Nop {
+		return []byte(text), true
+	}
 	body, err := d.encoding.NewEncoder().Bytes([]byte(text))
 	return body, err == nil
 }

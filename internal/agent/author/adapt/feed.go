@@ -11,8 +11,8 @@ var (
 	// identifier in RSS, Atom, RDF and JSON Feed, and a namespace. A reader shows
 	// an item again as new if its identifier changes. It also matches the
 	// stylesheet instruction, which is for browsers.
-	verbatim = regexp.MustCompile(`(?s)<guid[\s>].*?</guid>|<(?:atom:)?id[\s>].*?</(?:atom:)?id>|` +
-		`\b(?:rdf:about|rdf:resource|xmlns(?::[\w.-]+)?)\s*=\s*(?:"[^"]*"|'[^']*')|"id"\s*:\s*"(?:[^"\\]|\\.)*"|<\?xml-stylesheet\s.*?\?>`)
+	verbatim = regexp.MustCompile(`<(?:guid|id|atom:id)(?:\s[^<>]*)?>\s*(?:<!\[CDATA\[)?[^<]*|"id"\s*:\s*"[^"]*|` +
+		`\b(?:rdf:about|rdf:resource|xmlns(?::[\w.-]+)?)\s*=\s*["'][^"']*|<\?xml-stylesheet\s[^<>]*`)
 )
 
 // feed gives every address of the site its public form, for a file that a feed

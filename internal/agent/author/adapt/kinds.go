@@ -11,6 +11,10 @@ import (
 // sniffBytes is how much of a file is read to tell what kind it is.
 const sniffBytes = 1024
 
+// maxDataBytes bounds the data and drawings that are searched for addresses.
+// Larger ones seldom hold any, and would take much time and memory.
+const maxDataBytes = 4 << 20
+
 // IsPage reports whether a gateway sends the file of this name as HTML.
 func IsPage(name string) bool { return mediaType(name) == "text/html" }
 
@@ -31,7 +35,7 @@ type rewriter func(*file) string
 
 // rewriterFor is nil for a file that holds no addresses. It is not for pages.
 func (a *adapter) rewriterFor(name, kind string) rewriter {
-	isXML, isJSON := strings.HasSuffix(kind, "xml"), strings.HasSuffix(kind, "json")
+	isXML, isJSON, isPlaylist := strings.HasSuffix(kind, "xml"), strings.HasSuffix(kind, "json"), strings.HasSuffix(kind, "mpegurl")
 	switch {
 	case kind == "text/javascript":
 		return (*file).scriptFile
@@ -42,19 +46,18 @@ func (a *adapter) rewriterFor(name, kind string) rewriter {
 	// Other programs read these, and give their paths a meaning of their own.
 	case strings.HasPrefix(name, ".well-known/"), strings.EqualFold(path.Ext(name), ".map"):
 		return nil
-	// Data can be large, and seldom holds addresses then.
-	case a.input.Sizes[name] > MaxFileBytes:
-		return nil
-	case kind == "image/svg+xml":
-		return (*file).svg
-	case strings.HasSuffix(kind, "mpegurl"):
-		return (*file).playlist
-	case !isXML && !isJSON:
+	case !isXML && !isJSON && !isPlaylist:
 		return nil
 	}
 	switch start := a.read(name, sniffBytes); {
-	case feedStart.Match(start):
+	case feedStart.Match(start) && kind != "image/svg+xml":
 		return (*file).feed
+	case a.input.Sizes[name] > maxDataBytes:
+		return nil
+	case kind == "image/svg+xml":
+		return (*file).svg
+	case isPlaylist:
+		return (*file).playlist
 	case kind == "application/json", kind == "application/manifest+json":
 		return func(f *file) string { return f.json(f.text) }
 	case isXML && bytes.Contains(start, []byte("<?xml-stylesheet")):

@@ -42,7 +42,11 @@ func (f *file) script(code string, where locator) (rewritten string, loads []str
 	edits := f.viteLoader(code)
 	tools := toolFinder{file: f, where: where, enabled: mentionsTools(code) || strings.Contains(code, "muretai")}
 	features := featureFinder{file: f, where: where}
-	goesTo := destinations(code)
+	goesTo, parsed := f.shared.destinations[code]
+	if !parsed {
+		goesTo = destinations(code)
+		f.shared.destinations[code] = goesTo
+	}
 	for w := range words(code) {
 		tools.see(w)
 		features.see(w)

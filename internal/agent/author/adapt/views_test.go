@@ -370,8 +370,8 @@ func TestLongCaching(t *testing.T) {
 }
 
 func TestOnlyFilesThatCanHoldAddressesAreRead(t *testing.T) {
-	input := inputOf(files{site.Index: `<video src="v.mp4">`, "v.mp4": "", "a.png": "", "s.css": "", "huge.js": "", "huge.json": ""})
-	input.Sizes["huge.js"], input.Sizes["huge.json"] = MaxFileBytes+1, MaxFileBytes+1
+	input := inputOf(files{site.Index: `<video src="v.mp4">`, "v.mp4": "", "a.png": "", "s.css": "", "huge.js": ""})
+	input.Sizes["huge.js"] = MaxFileBytes + 1
 	open, opened := input.Open, map[string]bool{}
 	input.Open = func(name string) (io.ReadCloser, error) {
 		opened[name] = true
