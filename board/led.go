@@ -12,7 +12,7 @@ import (
 	"periph.io/x/conn/v3/gpio"
 	"periph.io/x/conn/v3/gpio/gpioreg"
 
-	// The character-device driver alone: host.Init would also load one that
+	// Import only the character-device driver: host.Init would also load one that
 	// assumes a Pi 4's registers.
 	_ "periph.io/x/host/v3/gpioioctl"
 )

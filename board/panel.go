@@ -10,7 +10,7 @@ import (
 // Tick is how long an LED shows one character of a [Pattern].
 const Tick = 100 * time.Millisecond
 
-// A Pattern is a rhythm that repeats: '#' is lit and '.' is dark.
+// A Pattern is a sequence of ticks that repeats: '#' is lit and '.' is dark.
 type Pattern string
 
 // The patterns, chosen to be told apart on a single LED.
@@ -41,27 +41,27 @@ type Display struct {
 
 // A Panel is the LEDs that were found.
 type Panel struct {
-	status, mesh, activity, onboard lamp
+	status, mesh, activity, onboard cachedLED
 	log                             *slog.Logger
 }
 
-// A lamp is an LED, or the place of one, that is written only when it changes.
-type lamp struct {
+// A cachedLED is written only when its state changes. led is nil if there is no such LED.
+type cachedLED struct {
 	led       led
 	on, known bool
 }
 
-// OpenPanel takes the LEDs of w. What is missing costs one line in the log.
+// OpenPanel takes the LEDs of w. Those that cannot be opened are logged once, and left out.
 func (b Board) OpenPanel(w Wiring, log *slog.Logger) *Panel {
 	p := &Panel{log: log}
 	var problems []error
-	take := func(l led, err error) lamp {
+	take := func(l led, err error) cachedLED {
 		problems = append(problems, err)
-		return lamp{led: l}
+		return cachedLED{led: l}
 	}
-	pin := func(name string) lamp {
+	pin := func(name string) cachedLED {
 		if name == "" {
-			return lamp{}
+			return cachedLED{}
 		}
 		return take(openPin(name))
 	}
@@ -91,26 +91,27 @@ func (p *Panel) Run(ctx context.Context, display func() Display) {
 	ticker := time.NewTicker(Tick)
 	defer ticker.Stop()
 	const second = int(time.Second / Tick)
-	var blinked, winked uint64
+	// These are the counts of traffic that each LED last showed.
+	var activityTraffic, onboardTraffic uint64
 	for tick := 0; ; tick = (tick + 1) % len(SlowBlink) {
 		d := display()
 		p.show(&p.status, d.Status.lit(tick))
 		p.show(&p.mesh, d.Mesh.lit(tick))
 
 		// Dark on every other tick, so that constant traffic still flickers.
-		blink := d.Traffic != blinked && !p.activity.on
+		blink := d.Traffic != activityTraffic && !p.activity.on
 		if blink {
-			blinked = d.Traffic
+			activityTraffic = d.Traffic
 		}
 		p.show(&p.activity, blink)
 
-		// The lone LED winks at most once a second, and only while steady, so
-		// that traffic never looks like another pattern.
-		wink := tick%second == 0 && d.Traffic != winked
-		if wink {
-			winked = d.Traffic
+		// The onboard LED shows traffic by going dark for one tick. It does so at most
+		// once a second, and only while steady, so that this never looks like another pattern.
+		darken := tick%second == 0 && d.Traffic != onboardTraffic
+		if darken {
+			onboardTraffic = d.Traffic
 		}
-		p.show(&p.onboard, d.Status.lit(tick) && (!wink || d.Status != Steady))
+		p.show(&p.onboard, d.Status.lit(tick) && (!darken || d.Status != Steady))
 
 		select {
 		case <-ctx.Done():
@@ -120,7 +121,7 @@ func (p *Panel) Run(ctx context.Context, display func() Display) {
 	}
 }
 
-func (p *Panel) show(l *lamp, on bool) {
+func (p *Panel) show(l *cachedLED, on bool) {
 	if l.led == nil || (l.known && l.on == on) {
 		return
 	}
@@ -132,7 +133,7 @@ func (p *Panel) show(l *lamp, on bool) {
 }
 
 func (p *Panel) release() {
-	for _, l := range []lamp{p.status, p.mesh, p.activity, p.onboard} {
+	for _, l := range []cachedLED{p.status, p.mesh, p.activity, p.onboard} {
 		if l.led == nil {
 			continue
 		}

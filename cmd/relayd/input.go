@@ -38,7 +38,7 @@ func (s *span) UnmarshalText(typed []byte) error {
 	return nil
 }
 
-// readText reads a file, or standard input for "-", as an editor or a shell saved it.
+// readText reads a file, or standard input for "-", in UTF-8 or UTF-16 and with or without a byte order mark.
 func readText(term *console, path string, limit int64) (string, error) {
 	in, name := term.In, "the input"
 	if path != "-" {
@@ -69,7 +69,7 @@ func readDocument(term *console, arg string, limit int64) (string, error) {
 	return strings.TrimSpace(text), err
 }
 
-// lifetime reads a --ttl, which is zero only when it is absent.
+// lifetime reads a --ttl. It returns zero for an absent one, and refuses a given zero.
 func lifetime(ttl *span) (time.Duration, error) {
 	if ttl == nil {
 		return 0, nil

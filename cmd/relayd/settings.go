@@ -17,8 +17,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// A setting is a flag with a `key` tag. `key:"gateway.serve"` is also the
-// variable RELAYD_GATEWAY_SERVE and that key of the TOML file, in that order.
+// A setting is a flag with a `key` tag. If a flag with `key:"gateway.serve"` is not
+// given, its value comes from RELAYD_GATEWAY_SERVE, or else from that key of the TOML file.
 
 // systemConfig is where the package keeps its settings.
 const systemConfig = "/etc/relayd/relayd.toml"
@@ -63,7 +63,7 @@ func (*commandLine) BeforeResolve(ctx *kong.Context) error {
 		return fmt.Errorf("--config: %w", err)
 	}
 	text, err := os.ReadFile(path)
-	// setup is what makes the file.
+	// The file may be missing if nobody named it, or if `relayd setup` is about to make it.
 	if errors.Is(err, fs.ErrNotExist) && (named == "" || ctx.Command() == "setup") {
 		return nil
 	}
@@ -95,8 +95,8 @@ func parseSettings(text []byte, known map[string][]*kong.Flag) (settingsFile, er
 	return settings, settings.addTable("", root, known)
 }
 
-// explainSyntax names the faults that an editor does not show, of which the
-// parser reports only the first byte.
+// explainSyntax names the faults that are hard to see in an editor, such as curly
+// quotes or another encoding. The parser's own error shows only their first byte.
 func explainSyntax(text []byte, syntax *toml.DecodeError) error {
 	number, column := syntax.Position()
 	line := bytes.Split(text, []byte("\n"))[number-1]

@@ -26,7 +26,7 @@ const (
 	MaxPages = 4
 	// MaxArgumentBytes bounds a call's arguments, as JSON.
 	MaxArgumentBytes = 1 << 20
-	// MaxIdle ends a forgotten page, whose scripts would run on for ever.
+	// MaxIdle is how long an unused page stays open. Its scripts would otherwise run for ever.
 	MaxIdle = 30 * time.Minute
 )
 
@@ -76,7 +76,7 @@ type Result struct {
 // until Close. It is safe for concurrent use; calls to one page take turns.
 type Browser struct {
 	options Options
-	// life ends at Close.
+	// life is a context that Close cancels, by calling end.
 	life context.Context
 	end  context.CancelFunc
 	// work counts the operations and closings that Close waits for.
@@ -164,7 +164,7 @@ func (b *Browser) use(ctx context.Context, site Site, wanted string, do func(con
 		found, err := s.page.await(ctx, wanted)
 		switch {
 		case err == nil && site.Version == "" && len(found.Tools) == 0:
-			// It may have been a notice of maintenance, and has no state to lose.
+			// Reload an ordinary page that has no tools: it may have been a temporary error page.
 		case err == nil && (found.has(wanted) || found.Document == s.page.firstDocument):
 			return do(ctx, s.page, found)
 		case ctx.Err() != nil || errors.Is(err, errStuck):

@@ -115,7 +115,7 @@ func TestLateToolsAreListed(t *testing.T) {
 	site := scripted(t, `tool("first", () => 1);
 		setTimeout(() => tool("timer", () => 2), 600);
 		import("/late.js");`, served{"/late.js": func(w http.ResponseWriter, r *http.Request) {
-		time.Sleep(graceTime + quietTime) // A slow link.
+		time.Sleep(maxSettleTime + quietTime) // A slow link.
 		file("text/javascript", `document.modelContext.registerTool({name: "module", description: "d",
 			inputSchema: {type: "object", required: ["q"]}, execute() {}})`)(w, r)
 	}})

@@ -76,7 +76,7 @@ type chromium struct {
 	ctx     context.Context
 	kill    context.CancelFunc
 	profile string
-	janitor *janitor
+	cleaner *cleaner
 }
 
 func launch(ctx context.Context, program string) (*chromium, error) {
@@ -85,12 +85,12 @@ func launch(ctx context.Context, program string) (*chromium, error) {
 		return nil, fmt.Errorf("making Chromium's profile: %w; set TMPDIR to a folder that you can write", err)
 	}
 	c := &chromium{profile: profile}
-	if c.janitor, err = startJanitor(profile); err != nil {
+	if c.cleaner, err = startCleaner(profile); err != nil {
 		return nil, errors.Join(err, os.Remove(profile))
 	}
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(program), chromedp.UserDataDir(profile), chromedp.StartTimeout(startTimeout),
-		chromedp.ModifyCmdFunc(c.janitor.watch), chromedp.NoInheritEnv, chromedp.Env(environment(profile)...),
+		chromedp.ModifyCmdFunc(c.cleaner.watch), chromedp.NoInheritEnv, chromedp.Env(environment(profile)...),
 	}
 	for _, flag := range flags {
 		if name, value, ok := strings.Cut(flag, "="); ok {
@@ -101,23 +101,23 @@ func launch(ctx context.Context, program string) (*chromium, error) {
 	}
 	allocator, kill := chromedp.NewExecAllocator(context.Background(), options...)
 	c.kill = kill
-	// What chromedp logs is events that it does not know, and a page's own text.
+	// Silence chromedp's log, which has only events that it does not know, and text from pages.
 	c.ctx, _ = chromedp.NewContext(allocator, chromedp.WithLogf(func(string, ...any) {}))
 
 	defer context.AfterFunc(ctx, kill)()
 	if _, err := chromedp.CallBrowser(c.ctx, fetch.Enable, fetch.EnableParams{}); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting %s: %w; check that it runs, or name another with --chromium", program, err), c.stop())
 	}
-	// A tab answers its own requests first. What comes here is from a popup, a
+	// Fail every request that no tab has answered. Those come from a popup, a
 	// service worker, a prefetch or Chromium itself.
-	strays := chromedp.BrowserEvents(c.ctx, fetch.RequestPaused)
+	unclaimed := chromedp.BrowserEvents(c.ctx, fetch.RequestPaused)
 	go func() {
-		for stray, err := range strays {
+		for request, err := range unclaimed {
 			if err != nil {
 				return
 			}
 			_, _ = chromedp.CallBrowser(c.ctx, fetch.FailRequest, // A request left paused goes nowhere either.
-				fetch.FailRequestParams{RequestID: stray.RequestID, ErrorReason: network.ErrorReasonBlockedByClient})
+				fetch.FailRequestParams{RequestID: request.RequestID, ErrorReason: network.ErrorReasonBlockedByClient})
 		}
 	}()
 	return c, nil
@@ -130,8 +130,8 @@ func environment(profile string) []string {
 	return append(env, "XDG_CONFIG_HOME="+filepath.Join(profile, "config"), "XDG_CACHE_HOME="+filepath.Join(profile, "cache"))
 }
 
-// stop asks Chromium to leave, so that it removes its own temporary files, and
-// then makes sure.
+// stop asks Chromium to exit, so that it removes its own temporary files. It then
+// kills whatever is left, and removes the profile.
 func (c *chromium) stop() error {
 	if c.ctx.Err() == nil {
 		ctx, cancel := context.WithTimeout(c.ctx, stopTimeout)
@@ -140,7 +140,7 @@ func (c *chromium) stop() error {
 		cancel()
 	}
 	c.kill()
-	c.janitor.dismiss()
+	c.cleaner.stop()
 	// A Chromium that was killed leaves its socket in a folder of its own.
 	if socket, err := os.Readlink(filepath.Join(c.profile, "SingletonSocket")); err == nil {
 		folder := filepath.Dir(socket)

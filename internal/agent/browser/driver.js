@@ -1,7 +1,7 @@
-// The visitor's hands in a page. It runs after the polyfill and before any of
-// the page's own scripts. Each method answers with one string: a letter that
-// says what follows, and then that. A string's length cannot be faked, so
-// nothing past the limit leaves the page.
+// Lists and calls a page's tools for tab.go. It runs after the polyfill and
+// before any of the page's own scripts. Each method returns one string, whose
+// first letter says what the rest is: see replyResult in tab.go. A page cannot
+// fake a string's length, so no result past the limit is sent to relayd.
 (() => {
   "use strict";
 
@@ -39,12 +39,12 @@
   const answer = (letter, text, limit) => (text.length > limit ? "L" + text.length : letter + text);
 
   /**
-   * Text that was cut inside an emoji is still text.
+   * Replaces a lone surrogate, as in text cut inside an emoji, which strict JSON would refuse.
    *
    * @param {string} _name
    * @param {unknown} value
    */
-  const mend = (_name, value) => (typeof value === "string" ? value.replace(/\p{Surrogate}/gu, "\uFFFD") : value);
+  const wellFormed = (_name, value) => (typeof value === "string" ? value.replace(/\p{Surrogate}/gu, "\uFFFD") : value);
 
   addEventListener("DOMContentLoaded", () => (parsedAt = now()), { once: true, capture: true });
   addEventListener("load", () => busy());
@@ -70,7 +70,7 @@
         parsed_ms: Math.max(-1, now() - parsedAt),
         quiet_ms: now() - Math.max(busyUntil, Math.min(parsedAt, now())),
       };
-      return answer("R", stringify(state, mend), limit);
+      return answer("R", stringify(state, wellFormed), limit);
     },
 
     /**
@@ -87,7 +87,7 @@
       }
       try {
         const text = stringify(result) ?? "null";
-        return answer("R", text.length > limit ? text : stringify(parse(text), mend), limit);
+        return answer("R", text.length > limit ? text : stringify(parse(text), wellFormed), limit);
       } catch (thrown) {
         return answer("J", describe(thrown), 1000);
       }

@@ -42,7 +42,7 @@ type loader struct {
 	mu       sync.Mutex
 	pending  int
 	lastDone time.Time
-	// scripts are the pending loads that are scripts.
+	// scripts counts the pending loads that are scripts, and lastScript is when one last ended.
 	scripts    int
 	lastScript time.Time
 	// pageErr is why the last top-level document was refused.
@@ -51,7 +51,7 @@ type loader struct {
 
 func (l *loader) start(ctx context.Context) error {
 	running := make(chan struct{}, parallelLoads)
-	each(ctx, l.session, fetch.RequestPaused, func(paused fetch.EventRequestPaused) {
+	onEvent(ctx, l.session, fetch.RequestPaused, func(paused fetch.EventRequestPaused) {
 		script := paused.ResourceType == network.ResourceTypeScript
 		if !l.admit(script) {
 			l.refuse(ctx, paused, errors.New("too many requests at once"))
@@ -125,8 +125,8 @@ func (l *loader) isPage(paused fetch.EventRequestPaused) bool {
 	return paused.ResourceType == network.ResourceTypeDocument && paused.FrameID == l.top
 }
 
-// refuse aborts a request. Any other failure of a navigation would put an error
-// page in place of the site.
+// refuse fails a request as "aborted". With any other reason, a failed navigation
+// would replace the site by Chromium's error page.
 func (l *loader) refuse(ctx context.Context, paused fetch.EventRequestPaused, why error) {
 	if l.isPage(paused) {
 		l.mu.Lock()
@@ -146,7 +146,7 @@ func (l *loader) answer(ctx context.Context, paused fetch.EventRequestPaused) er
 	if err != nil {
 		return err
 	}
-	// A tool is taken as its site's word, so no other origin may take the tab.
+	// A tool's result is attributed to the site, so the tab must not navigate to another origin.
 	if l.isPage(paused) && !SameOrigin(req.URL, l.site.URL) {
 		return fmt.Errorf("it leads to another origin; visit %.200q instead", req.URL.Redacted())
 	}

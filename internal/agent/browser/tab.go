@@ -29,18 +29,27 @@ import (
 var driverJS string
 
 const (
-	// A page has settled when nothing has happened in it for quietTime or, if
-	// it has no tool that will do or never rests, graceTime after it was parsed.
-	quietTime = 200 * time.Millisecond
-	graceTime = 2500 * time.Millisecond
-	// On a slow link, a script may still be on its way then. It is waited for, and
-	// gets scriptStartTime to register its tools.
+	// A page has finished registering its tools ("settled") once it has one and
+	// nothing has happened in it for quietTime. A page with no suitable tool, or
+	// one that is never quiet, counts as settled maxSettleTime after it was parsed.
+	quietTime     = 200 * time.Millisecond
+	maxSettleTime = 2500 * time.Millisecond
+	// A script that is still loading then, as on a slow link, is waited for, and
+	// gets scriptStartTime more to register its tools.
 	scriptStartTime = time.Second
 	pollInterval    = 15 * time.Millisecond
 	// loadTimeout is the least time that a page gets to load.
 	loadTimeout = 15 * time.Second
 	// maxListingBytes bounds all that a page says of its tools.
 	maxListingBytes = 256 << 10
+)
+
+// Each reply of driver.js starts with one of these, which says what follows.
+const (
+	replyResult  = 'R'
+	replyTooLong = 'L'
+	replyThrown  = 'T'
+	replyNotJSON = 'J'
 )
 
 var (
@@ -61,7 +70,7 @@ type tab struct {
 	session cdp.Session
 	loader  *loader
 	opened  time.Time
-	// firstDocument is the one that the page had when it had opened.
+	// firstDocument is the state's Document when the page was opened. It differs after a navigation.
 	firstDocument float64
 }
 
@@ -69,7 +78,7 @@ type tab struct {
 type state struct {
 	Listing
 	URL string `json:"url"`
-	// Document is the time at which this document began, which names it.
+	// Document identifies the current document, by the time at which it began to load.
 	Document float64 `json:"document"`
 	// ParsedMS is negative until the document has been parsed.
 	ParsedMS float64 `json:"parsed_ms"`
@@ -115,7 +124,7 @@ func (t *tab) open(ctx context.Context, wanted string) (state, error) {
 	if err := t.prepare(); err != nil {
 		return state{}, fmt.Errorf("opening a page in Chromium: %w", err)
 	}
-	loading, cancel := t.within(ctx, t.loadLimit(), errStuck)
+	loading, cancel := t.withTimeLimit(ctx, t.loadLimit(), errStuck)
 	defer cancel()
 	loaded, err := cdp.Call(loading, t.session, page.Navigate, page.NavigateParams{URL: t.site.URL.String()})
 	if err != nil {
@@ -150,9 +159,9 @@ func (t *tab) prepare() error {
 		page.AddScriptToEvaluateOnNewDocumentParams{Source: pages.Polyfill() + driverJS}); err != nil {
 		return err
 	}
-	each(t.ctx, t.session, inspector.TargetCrashed, func(inspector.EventTargetCrashed) { t.abandon(errCrashed) })
-	each(t.ctx, t.session, page.JavascriptDialogOpening, func(dialog page.EventJavascriptDialogOpening) {
-		// Nobody is there to agree to anything.
+	onEvent(t.ctx, t.session, inspector.TargetCrashed, func(inspector.EventTargetCrashed) { t.abandon(errCrashed) })
+	onEvent(t.ctx, t.session, page.JavascriptDialogOpening, func(dialog page.EventJavascriptDialogOpening) {
+		// Decline every dialog, since no person sees it, except the one that asks to leave the page.
 		_, _ = cdp.Call(t.ctx, t.session, page.HandleJavaScriptDialog, // If this fails, the call times out.
 			page.HandleJavaScriptDialogParams{Accept: dialog.Type == page.DialogTypeBeforeunload})
 	})
@@ -160,8 +169,8 @@ func (t *tab) prepare() error {
 	return t.loader.start(t.ctx)
 }
 
-// each subscribes at once, and then handles events in turn until ctx ends.
-func each[E any](ctx context.Context, session cdp.Session, event cdp.Event[E], handle func(E)) {
+// onEvent subscribes at once, and then handles events in turn until ctx ends.
+func onEvent[E any](ctx context.Context, session cdp.Session, event cdp.Event[E], handle func(E)) {
 	events := cdp.Events(ctx, session, event)
 	go func() {
 		for e, err := range events {
@@ -172,9 +181,9 @@ func each[E any](ctx context.Context, session cdp.Session, event cdp.Event[E], h
 	}()
 }
 
-// within returns a context that ends with ctx, with the tab, or after limit
+// withTimeLimit returns a context that ends with ctx, with the tab, or after limit
 // with the cause late.
-func (t *tab) within(ctx context.Context, limit time.Duration, late error) (context.Context, context.CancelFunc) {
+func (t *tab) withTimeLimit(ctx context.Context, limit time.Duration, late error) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(limit, func() {
 		cancel(fmt.Errorf("%w: stopped after %s; the next call opens the page afresh", late, limit))
@@ -202,7 +211,7 @@ func (t *tab) explain(ctx context.Context, err error) error {
 
 // await waits until the page has the wanted tool, or has settled.
 func (t *tab) await(ctx context.Context, wanted string) (state, error) {
-	ctx, cancel := t.within(ctx, t.loadLimit(), errStuck)
+	ctx, cancel := t.withTimeLimit(ctx, t.loadLimit(), errStuck)
 	defer cancel()
 	for {
 		found, err := t.state(ctx)
@@ -213,7 +222,7 @@ func (t *tab) await(ctx context.Context, wanted string) (state, error) {
 		case err != nil:
 			return state{}, err
 		case parsed < 0:
-		case parsed >= graceTime && !t.awaitsScripts(), found.has(wanted) && (wanted != "" || quiet >= quietTime):
+		case parsed >= maxSettleTime && !t.awaitsScripts(), found.has(wanted) && (wanted != "" || quiet >= quietTime):
 			return found, nil
 		}
 		select {
@@ -233,11 +242,11 @@ func (t *tab) awaitsScripts() bool {
 func (t *tab) loadLimit() time.Duration { return max(loadTimeout, t.options.Timeout) }
 
 func (t *tab) state(ctx context.Context) (state, error) {
-	letter, text, err := t.ask(ctx, "state", maxListingBytes)
+	kind, text, err := t.callDriver(ctx, "state", maxListingBytes)
 	if err != nil {
 		return state{}, err
 	}
-	if letter == 'L' {
+	if kind == replyTooLong {
 		return state{}, fmt.Errorf("the page's list of tools is past the limit of %s; its author must shorten it", humanize.IBytes(maxListingBytes))
 	}
 	var found state
@@ -251,19 +260,19 @@ func (t *tab) state(ctx context.Context) (state, error) {
 }
 
 func (t *tab) call(ctx context.Context, name string, arguments jsontext.Value) (jsontext.Value, error) {
-	ctx, cancel := t.within(ctx, t.options.Timeout, fmt.Errorf("tool %q did not answer within the time limit (--tool-timeout)", name))
+	ctx, cancel := t.withTimeLimit(ctx, t.options.Timeout, fmt.Errorf("tool %q did not answer within the time limit (--tool-timeout)", name))
 	defer cancel()
-	letter, text, err := t.ask(ctx, "call", t.options.ResultBytes, name, string(arguments))
+	kind, text, err := t.callDriver(ctx, "call", t.options.ResultBytes, name, string(arguments))
 	switch {
 	case err != nil:
 		return nil, err
-	case letter == 'L':
+	case kind == replyTooLong:
 		size, _ := strconv.ParseUint(text, 10, 64) // Only the message depends on it.
 		return nil, fmt.Errorf("tool %q returned %s, and the limit is %s (--tool-result-bytes); ask it for less",
 			name, humanize.IBytes(size), humanize.IBytes(uint64(t.options.ResultBytes)))
-	case letter == 'T':
+	case kind == replyThrown:
 		return nil, fmt.Errorf("tool %q threw %q (the site's own words); check the arguments against its inputSchema", name, text)
-	case letter == 'J':
+	case kind == replyNotJSON:
 		return nil, fmt.Errorf("tool %q returned something that is not JSON (%q); its author must correct it", name, text)
 	}
 	result, err := canon.Format([]byte(text))
@@ -273,9 +282,9 @@ func (t *tab) call(ctx context.Context, name string, arguments jsontext.Value) (
 	return result, nil
 }
 
-// ask calls a method of driver.js, and splits its answer. Past limit bytes, the
-// answer is 'L' and the size.
-func (t *tab) ask(ctx context.Context, method string, limit int, args ...string) (letter byte, text string, err error) {
+// callDriver calls a method of driver.js, and splits its answer. Past limit bytes, the
+// answer is replyTooLong and the size.
+func (t *tab) callDriver(ctx context.Context, method string, limit int, args ...string) (kind byte, text string, err error) {
 	encoded, err := json.Marshal(args)
 	if err != nil {
 		return 0, "", fmt.Errorf("the tool's name is not text: %w", err)
@@ -285,7 +294,7 @@ func (t *tab) ask(ctx context.Context, method string, limit int, args ...string)
 		AwaitPromise: new(true), Silent: new(true), AllowUnsafeEvalBlockedByCSP: new(false),
 	})
 	if _, refused := errors.AsType[*cdproto.Error](err); refused && ctx.Err() == nil {
-		return 0, "", errNavigated // Its document went away under it.
+		return 0, "", errNavigated // The page navigated during the call.
 	}
 	if err != nil {
 		return 0, "", t.explain(ctx, err)
@@ -293,8 +302,8 @@ func (t *tab) ask(ctx context.Context, method string, limit int, args ...string)
 	if reply.ExceptionDetails != nil || json.Unmarshal(reply.Result.Value, &text, jsontext.AllowInvalidUTF8(true)) != nil || text == "" {
 		return 0, "", errors.New("the page's scripts broke the registry of its tools; its author must correct it")
 	}
-	if size := len(text) - 1; text[0] == 'R' && size > limit { // The page counted characters.
-		return 'L', strconv.Itoa(size), nil
+	if size := len(text) - 1; text[0] == replyResult && size > limit { // The driver's own check counted characters, not bytes.
+		return replyTooLong, strconv.Itoa(size), nil
 	}
 	return text[0], text[1:], nil
 }

@@ -53,7 +53,7 @@ func New(allowPrivate bool) *Client {
 		guarded:      newTransport(&net.Dialer{Timeout: dialTimeout, Control: guard}),
 		silent:       &silentRelays{failures: map[string]timedFailure{}},
 	}
-	// A proxy would dial on our behalf, out of the guard's sight.
+	// Only trusted origins go through a proxy, since the guard cannot see what a proxy dials.
 	c.direct.Proxy = http.ProxyFromEnvironment
 	return c
 }

@@ -22,8 +22,8 @@ const (
 	// asked for is over maxPause.
 	maxTries = 6
 	maxPause = 10 * time.Second
-	// expectAbove is the size from which a body waits for the relay's go-ahead,
-	// so that a refusal costs no upload.
+	// expectAbove is the size from which a body is sent with "Expect: 100-continue",
+	// so that the relay can refuse it before it is uploaded.
 	expectAbove = 256 << 10
 	// maxAnswerBytes bounds an answer that carries no document.
 	maxAnswerBytes = 64 << 10
@@ -123,7 +123,7 @@ func (r *Relay) notARelay() error {
 	return fmt.Errorf("%s does not answer as a relay does; check the URL", r.URL)
 }
 
-// Info is the relay's unsigned word about itself.
+// Info asks the relay to describe itself. The answer is not signed.
 func (r *Relay) Info(ctx context.Context) (api.Info, error) { return r.info(ctx, "") }
 
 // InfoFor is [Relay.Info], with where the relay would serve id's site.

@@ -151,8 +151,8 @@ func (f *formatter) array() error {
 	return f.delimiter(']')
 }
 
-// written is where one `"name":value` stands in the output.
-type written struct {
+// A memberSpan is where one `"name":value` stands in the output.
+type memberSpan struct {
 	name       string
 	start, end int
 }
@@ -161,7 +161,7 @@ func (f *formatter) object() error {
 	if err := f.delimiter('{'); err != nil {
 		return err
 	}
-	var members []written
+	var members []memberSpan
 	for f.dec.PeekKind() != '}' {
 		if f.members++; f.members > MaxMembers {
 			return fmt.Errorf("more than %d members", MaxMembers)
@@ -173,7 +173,7 @@ func (f *formatter) object() error {
 		if len(members) > 0 {
 			f.out = append(f.out, ',')
 		}
-		m := written{name: token.String(), start: len(f.out)}
+		m := memberSpan{name: token.String(), start: len(f.out)}
 		if f.out, err = jsontext.AppendQuote(f.out, m.name); err != nil {
 			return err
 		}
@@ -195,8 +195,8 @@ func (f *formatter) object() error {
 
 // sort reorders the members that end the output. The byte order of UTF-8 is
 // the order of its code points.
-func (f *formatter) sort(members []written) {
-	byName := func(a, b written) int { return strings.Compare(a.name, b.name) }
+func (f *formatter) sort(members []memberSpan) {
+	byName := func(a, b memberSpan) int { return strings.Compare(a.name, b.name) }
 	if slices.IsSortedFunc(members, byName) {
 		return
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// tsCeiling is the first "ts" that is refused as milliseconds.
+	// tsCeiling is the least "ts" that is refused: so large a number must be in milliseconds.
 	tsCeiling = 1e11
 	// MaxTS is the greatest "ts" that a signer can write.
 	MaxTS = tsCeiling - 1
@@ -54,8 +54,8 @@ func (v Version) ETag() string {
 }
 
 // NextTS is the ts that an author signs: now, or 1 more than the greatest of
-// earlier. Pass only its own records and envelopes verified as its own, never
-// a relay's unsigned word, which could freeze the DID at the ceiling.
+// earlier. Pass only times from the author's own records, or from envelopes
+// verified as its own. A relay could claim [MaxTS], after which the DID could never publish again.
 func NextTS(now time.Time, earlier ...float64) int64 {
 	ts := max(now.Unix(), 0)
 	for _, e := range earlier {

@@ -15,9 +15,9 @@ var earliest = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 type Clock struct {
 	// Now is normally [time.Now].
 	Now func() time.Time
-	// Synchronized, normally [KernelSynchronized], is for a machine without a
-	// clock battery, which wakes at a plausible but old time. With nil, any
-	// plausible time is believed.
+	// Synchronized, normally [KernelSynchronized], reports whether the network has
+	// set the clock. A machine without a clock battery needs it, since that boots
+	// with a plausible but old time. With nil, any plausible time is believed.
 	Synchronized func() bool
 
 	wasSet atomic.Bool

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A Level is how well one part is.
+// A Level is the result of checking one part.
 type Level string
 
 // The levels, from best to worst.
@@ -89,18 +89,18 @@ func (r Report) Mesh() (Check, bool) {
 type Probe func() Check
 
 const (
-	// interval is shorter than the two seconds that an under-voltage alarm lasts.
+	// interval is the time between probes. It is shorter than the two seconds that an under-voltage alarm lasts.
 	interval = time.Second
-	// stuckAfter is longer than a slow SD card stalls.
+	// stuckAfter is how long the probes may hang before that counts as a failure. A slow SD card stalls for less.
 	stuckAfter = 45 * time.Second
 	// meshGrace is how long a mesh may take to find a peer before that is logged.
 	meshGrace = 30 * time.Second
 )
 
 // A Monitor keeps the latest report. Its zero value is [Starting].
-type Monitor struct{ latest atomic.Pointer[round] }
+type Monitor struct{ latest atomic.Pointer[timedReport] }
 
-type round struct {
+type timedReport struct {
 	Report
 	at time.Time
 }
@@ -122,7 +122,7 @@ func (m *Monitor) Report() Report {
 // change of level. The returned channel is closed after the last probe.
 func (m *Monitor) Start(ctx context.Context, log *slog.Logger, probes ...Probe) <-chan struct{} {
 	changes := changeLog{log: log, since: map[string]time.Time{}, logged: map[string]bool{}}
-	look := func() {
+	probeAll := func() {
 		var checks []Check
 		for _, probe := range probes {
 			c := probe()
@@ -132,9 +132,9 @@ func (m *Monitor) Start(ctx context.Context, log *slog.Logger, probes ...Probe) 
 			checks = append(checks, c)
 			changes.note(c)
 		}
-		m.latest.Store(&round{Summarize(checks), time.Now()})
+		m.latest.Store(&timedReport{Summarize(checks), time.Now()})
 	}
-	look()
+	probeAll()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -143,14 +143,14 @@ func (m *Monitor) Start(ctx context.Context, log *slog.Logger, probes ...Probe) 
 			case <-ctx.Done():
 				return
 			case <-ticks:
-				look()
+				probeAll()
 			}
 		}
 	}()
 	return done
 }
 
-// A changeLog writes a line when a part gets into trouble, and one when it is out.
+// A changeLog writes a line when a part's check stops being OK, and one when it is OK again.
 type changeLog struct {
 	log    *slog.Logger
 	since  map[string]time.Time
