@@ -16,7 +16,7 @@ func (s *Store) Recipients() (list []did.DID, err error) {
 	err = s.view(func(tx *bolt.Tx) error {
 		c := tx.Bucket(mailboxesBucket).Cursor()
 		for key, _ := c.First(); len(key) > keySize; key, _ = c.Seek(append(bytes.Clone(key[:keySize]), pastMailbox...)) {
-			list = append(list, didAt(key))
+			list = append(list, didAt(key[:keySize]))
 		}
 		return nil
 	})
