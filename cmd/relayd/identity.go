@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/home"
@@ -97,6 +98,12 @@ func reportIdentity(term *console, format jsonFlag, a *account.Account) error {
 			add("Mail", me.MailRelay)
 			add("Door", me.Door)
 			add("Policies", fmt.Sprintf("connect %s, dm %s, trust query %s", me.Connect, me.DM, me.Trust))
+			if me.Unanswered != 0 {
+				add("Strangers", fmt.Sprintf("may send %d unanswered messages a day", me.Unanswered))
+			}
+			if me.KeepMailSeconds != 0 {
+				add("Mail is kept", span(time.Duration(me.KeepMailSeconds)*time.Second).String())
+			}
 			if !me.CardPublished {
 				add("Card", "not published yet")
 			}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,16 +21,18 @@ type profileCommands struct {
 }
 
 type profileSetCommand struct {
-	Name          *string  `aliases:"display-name" help:"The name that your card shows. An empty value clears a field." placeholder:"TEXT"`
-	Bio           *string  `help:"A few words about you." placeholder:"TEXT"`
-	Tags          *string  `help:"Keywords, with commas between." placeholder:"A,B"`
-	Listed        *bool    `negatable:"" help:"Ask to be shown on your relay's front page and by 'relayd find'."`
-	Skill         []string `sep:"none" help:"Something that you offer, as 'NAME: description'. Repeat it for each; together they replace the card's skills." placeholder:"TEXT"`
-	Affiliation   *string  `help:"Whom you work with; unlike 'org join', it is only your word." placeholder:"TEXT"`
-	Role          *string  `help:"What you do there." placeholder:"TEXT"`
-	ConnectPolicy string   `help:"Which strangers may connect: filtered (those with a grant), open or closed." placeholder:"POLICY"`
-	DMPolicy      string   `name:"dm-policy" help:"What becomes of their mail: quarantine (held for you) or gate (delivered)." placeholder:"POLICY"`
-	TrustQuery    string   `help:"Who may ask who your contacts are: self, trusted or public." placeholder:"POLICY"`
+	Name          *string   `aliases:"display-name" help:"The name that your card shows. An empty value clears a field." placeholder:"TEXT"`
+	Bio           *string   `help:"A few words about you." placeholder:"TEXT"`
+	Tags          *string   `help:"Keywords, with commas between." placeholder:"A,B"`
+	Listed        *bool     `negatable:"" help:"Ask to be shown on your relay's front page and by 'relayd find'."`
+	Skill         []string  `sep:"none" help:"Something that you offer, as 'NAME: description'. Repeat it for each; together they replace the card's skills." placeholder:"TEXT"`
+	Affiliation   *string   `help:"Whom you work with; unlike 'org join', it is only your word." placeholder:"TEXT"`
+	Role          *string   `help:"What you do there." placeholder:"TEXT"`
+	ConnectPolicy string    `help:"Which strangers may connect: filtered (those with a grant), open or closed." placeholder:"POLICY"`
+	DMPolicy      string    `name:"dm-policy" help:"What becomes of their mail: quarantine (held for you) or gate (delivered)." placeholder:"POLICY"`
+	TrustQuery    string    `help:"Who may ask who your contacts are: self, trusted or public." placeholder:"POLICY"`
+	MaxUnanswered *int      `help:"How many messages a stranger may send in a day until you answer: 5 at first." placeholder:"N"`
+	KeepMail      *keepSpan `help:"Delete delivered and sent mail after this long, or 'forever' to keep it, as at first." placeholder:"90d"`
 	jsonFlag
 }
 
@@ -55,9 +58,31 @@ func (c *profileSetCommand) Run(ctx context.Context, term *console, agent *agent
 				return err
 			}
 		}
+		if c.KeepMail != nil {
+			s.KeepMailSeconds = int64(time.Duration(c.KeepMail.span) / time.Second)
+		}
+		if c.MaxUnanswered != nil {
+			if s.Policy.Unanswered = *c.MaxUnanswered; *c.MaxUnanswered < 1 || *c.MaxUnanswered > consent.MaxUnanswered {
+				return fmt.Errorf("--max-unanswered is 1 to %d; to take no strangers at all, use --connect-policy closed", consent.MaxUnanswered)
+			}
+		}
 		s.Policy, err = s.Policy.With(consent.Policy{Connect: c.ConnectPolicy, DM: c.DMPolicy, Trust: c.TrustQuery})
 		return err
 	})
+}
+
+// A keepSpan is how long to keep mail. Its span is zero for "forever".
+type keepSpan struct{ span span }
+
+func (k *keepSpan) UnmarshalText(typed []byte) error {
+	if home.Fold(string(typed)) == "forever" {
+		return nil
+	}
+	err := k.span.UnmarshalText(typed)
+	if err == nil && time.Duration(k.span) < time.Second {
+		return errors.New("that would delete mail as it arrives; give a longer time, such as 90d, or 'forever'")
+	}
+	return err
 }
 
 // editIdentity shows the identity once a change is saved, published or not.
@@ -138,4 +163,13 @@ func (c *orgLeaveCommand) Run(ctx context.Context, term *console, agent *agentFl
 		s.Org = nil
 		return nil
 	})
+}
+
+// String gives whole days as days, and any other span as Go does.
+func (s span) String() string {
+	const day = 24 * time.Hour
+	if d := time.Duration(s); d%day != 0 {
+		return d.String()
+	}
+	return fmt.Sprintf("%dd", time.Duration(s)/day)
 }

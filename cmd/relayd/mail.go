@@ -12,10 +12,11 @@ import (
 )
 
 type mailCommands struct {
-	Mail  mailboxCommands `embed:""`
-	Agent agentCommand    `cmd:"" help:"Stay running: receive, send receipts, retry, and let a program answer." example:"relayd agent --exec 'jq -r .text | rev'"`
-	Grant grantCommands   `cmd:"" help:"Decide how many strangers may connect." example:"relayd grant new --uses 20 --ttl 30d"`
-	Op    mailboxCommands `cmd:"" help:"The contact, inbox and outbox commands, as the network's own tools spell them." example:"relayd op --as shop contact dm did:key:z6Mk… 'Hello'"`
+	Mail   mailboxCommands `embed:""`
+	Agent  agentCommand    `cmd:"" help:"Stay running: receive, send receipts, retry, and let a program answer." example:"relayd agent --exec 'jq -r .text | rev'"`
+	Device deviceCommands  `cmd:"" help:"Read and answer your mail from a phone's browser." example:"relayd device link"`
+	Grant  grantCommands   `cmd:"" help:"Decide how many strangers may connect." example:"relayd grant new --uses 20 --ttl 30d"`
+	Op     mailboxCommands `cmd:"" help:"The contact, inbox and outbox commands, as the network's own tools spell them." example:"relayd op --as shop contact dm did:key:z6Mk… 'Hello'"`
 }
 
 type mailboxCommands struct {
@@ -30,8 +31,12 @@ func (f *agentFlags) mail(term *console) (*messaging.Service, error) {
 		return nil, err
 	}
 	service := messaging.New(a)
-	service.Sender.Unanswered = func(to did.DID, cause error) {
-		term.note("%s has no receipt yet; later mail commands try again: %s", to, oneLine(cause.Error()))
+	service.Sender.Unanswered = func(to []did.DID, cause error) {
+		who := fmt.Sprint(to[0], " has")
+		if len(to) > 1 {
+			who = fmt.Sprint(len(to), " senders have")
+		}
+		term.note("%s no receipt yet; later mail commands try again: %s", who, oneLine(cause.Error()))
 	}
 	return service, nil
 }
@@ -74,7 +79,8 @@ func (c *inboxCommand) Run(ctx context.Context, term *console, agent *agentFlags
 		}
 		err = c.report(term, box.Messages, func() {
 			for _, m := range box.Messages {
-				term.say("#%d  %s  %s\n%s\n", m.Seq, localTime(m.Time), safetext.Line(m.Label()), quoted(m.Text))
+				term.say("#%d  %s  %s\n%s\n%s\n", m.Seq, localTime(m.Time), safetext.Line(m.Label()),
+					messageBody(m.Text, m.Attachments, m.Data), threadLine(m.MessageID, m.ContextID, m.ReplyTo))
 			}
 			if len(box.Messages) == 0 {
 				term.note("No messages.")
@@ -86,6 +92,7 @@ func (c *inboxCommand) Run(ctx context.Context, term *console, agent *agentFlags
 		if box.Note != "" {
 			term.note("%s", box.Note)
 		}
+		printNotes(term, box.Limits)
 		return err
 	})
 }
@@ -111,7 +118,7 @@ func (c *outboxCommand) Run(ctx context.Context, term *console, agent *agentFlag
 		}
 		return c.report(term, list, func() {
 			for _, sent := range list {
-				term.say("%s  %s  to %s\n%s", sent.Status, localTime(sent.Time), safetext.Line(sent.Label()), quoted(sent.Text))
+				term.say("%s  %s  to %s\n%s", sent.Status, localTime(sent.Time), safetext.Line(sent.Label()), messageBody(sent.Text, sent.Attachments, sent.Data))
 				if sent.Reason != "" {
 					term.say("  %s", oneLine(sent.Reason))
 				}

@@ -8,7 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"relayd/internal/agent/messaging"
+
+	"relayd/internal/agent/messaging/notify"
 	"relayd/internal/agent/messaging/program"
 	"relayd/internal/safetext"
 	"relayd/internal/wire/did"
@@ -17,34 +21,78 @@ import (
 
 type agentCommand struct {
 	Exec        string `help:"Give each delivered message to this shell command, as JSON on its input, and send what it prints as the reply." placeholder:"CMD"`
+	ExecJSON    bool   `name:"exec-json" help:"The command prints its reply as JSON, which can have a thread, attachments and data."`
 	ExecTimeout span   `default:"2m" help:"Stop the command after this long."`
 	Door        string `help:"Also take messages directly, and serve your card, at this address." placeholder:"HOST:PORT"`
 	DoorURL     string `name:"door-url" help:"The door's address for your card, if it is not http://HOST:PORT/." placeholder:"URL"`
+	WalkIns     bool   `help:"Let the door give unsigned A2A requests, from anyone, to the --exec command."`
+	Notify      string `help:"Post a notice of new mail to this ntfy topic or webhook." placeholder:"URL"`
+	NotifyText  bool   `help:"Put the sender and the start of the message in the notice."`
+	NotifyJSON  bool   `name:"notify-json" help:"Post the notice as JSON, as the webhooks of chat services take it."`
+
+	Install   agentInstallCommand   `cmd:"" help:"Keep the agent running with these flags, as a systemd service." example:"relayd agent install --notify https://ntfy.example/my-topic"`
+	Uninstall agentUninstallCommand `cmd:"" help:"Stop and remove that service." example:"relayd agent uninstall"`
 }
 
-func (c *agentCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+// check refuses flags that make no sense together.
+func (c *agentCommand) check() error {
+	c.Notify, c.DoorURL = strings.TrimSpace(c.Notify), strings.TrimSpace(c.DoorURL)
+	switch {
+	case c.ExecTimeout == 0:
+		return errors.New("an --exec-timeout of 0 would stop the command at once; give a longer one")
+	case c.ExecJSON && c.Exec == "":
+		return errors.New("--exec-json needs --exec, the command that prints the JSON")
+	case c.Door == "" && c.DoorURL != "":
+		return errors.New("--door-url needs --door, the address to listen on")
+	case c.WalkIns && (c.Door == "" || c.Exec == ""):
+		return errors.New("--walk-ins needs --door, where they arrive, and --exec, which answers them")
+	case c.Notify == "" && (c.NotifyText || c.NotifyJSON):
+		return errors.New("--notify-text and --notify-json need --notify, the address to post to")
+	case mail.HasLogin(c.DoorURL):
+		return fmt.Errorf("--door-url goes into your public card: %w", mail.ErrLoginInURL)
+	}
+	if _, err := mail.Origin(c.DoorURL); err != nil && c.DoorURL != "" {
+		return fmt.Errorf("--door-url: %w", err)
+	}
+	if _, _, err := net.SplitHostPort(c.Door); err != nil && c.Door != "" {
+		return fmt.Errorf("the door cannot open: %w; give --door a free HOST:PORT", err)
+	}
+	if c.Notify != "" {
+		return notify.CheckURL(c.Notify)
+	}
+	return nil
+}
+
+func (c *agentCommand) Run(ctx context.Context, line *kong.Context, term *console, agent *agentFlags) error {
+	// kong also runs a command after one of its subcommands.
+	if line.Selected().Name != "agent" {
+		return nil
+	}
+	if err := c.check(); err != nil {
+		return err
+	}
 	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
-	options := messaging.Agent{Log: term.logger()}
-	service.Sender.Unanswered = func(to did.DID, cause error) { options.Log.Warn("a receipt is not sent yet", "to", to, "err", cause) }
-	if c.ExecTimeout == 0 {
-		return errors.New("an --exec-timeout of 0 would stop the command at once; give a longer one")
+	options := messaging.Agent{Log: term.logger(), WalkIns: c.WalkIns, Notify: notify.Options{URL: c.Notify, WithText: c.NotifyText, JSON: c.NotifyJSON}}
+	service.Sender.Unanswered = func(to []did.DID, cause error) {
+		options.Log.Warn("a receipt is not sent yet", "to", to[0], "others", len(to)-1, "err", cause)
 	}
-	if c.Exec != "" {
+	if c.ExecJSON {
+		options.Program = program.ShellJSON(c.Exec, time.Duration(c.ExecTimeout), plainWriter{term})
+	} else if c.Exec != "" {
 		options.Program = program.Shell(c.Exec, time.Duration(c.ExecTimeout), plainWriter{term})
-	}
-	if c.Door == "" && c.DoorURL != "" {
-		return errors.New("--door-url needs --door, the address to listen on")
 	}
 	if c.Door != "" {
 		if options.Door, err = net.Listen("tcp", c.Door); err != nil {
 			return fmt.Errorf("the door cannot open: %w; give --door a free HOST:PORT", err)
 		}
 		defer options.Door.Close()
-		if options.DoorURL, err = c.doorURL(options.Door.Addr().(*net.TCPAddr)); err != nil {
-			return err
+		if listening := options.Door.Addr().(*net.TCPAddr); c.DoorURL != "" {
+			options.DoorURL = c.DoorURL
+		} else if !listening.IP.IsUnspecified() {
+			options.DoorURL = "http://" + listening.String() + "/"
 		}
 		options.Log.Info("door is open", "listen", options.Door.Addr(), "url", options.DoorURL)
 		if options.DoorURL == "" {
@@ -52,20 +100,6 @@ func (c *agentCommand) Run(ctx context.Context, term *console, agent *agentFlags
 		}
 	}
 	return service.Run(ctx, options)
-}
-
-func (c *agentCommand) doorURL(listening *net.TCPAddr) (string, error) {
-	if url := strings.TrimSpace(c.DoorURL); url != "" {
-		if mail.HasLogin(url) {
-			return "", fmt.Errorf("--door-url goes into your public card: %w", mail.ErrLoginInURL)
-		}
-		_, err := mail.Origin(url)
-		return url, err
-	}
-	if listening.IP.IsUnspecified() {
-		return "", nil
-	}
-	return "http://" + listening.String() + "/", nil
 }
 
 // A plainWriter passes on a program's complaints, which may quote a message.

@@ -2,24 +2,24 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"relayd/internal/agent/messaging"
 	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/safetext"
-	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
-	"relayd/internal/wire/mail"
 )
 
 type contactCommands struct {
 	DM      dmCommand          `cmd:"" name:"dm" help:"Send a message, connecting first if need be." example:"relayd contact dm did:key:z6Mk… 'Are you open on Sunday?' --wait 30s"`
+	Show    showCommand        `cmd:"" help:"Show your conversation with someone, both ways, in order." example:"relayd contact show Ana"`
+	Forget  forgetCommand      `cmd:"" help:"Delete your conversation with someone, and its attachments." example:"relayd contact forget Ana"`
 	List    contactListCommand `cmd:"" help:"List your contacts and the DIDs you have blocked." example:"relayd contact list"`
 	Pending pendingCommand     `cmd:"" help:"Show the strangers who wait, and what they wrote." example:"relayd contact pending"`
 	Approve approveCommand     `cmd:"" help:"Make a contact, and deliver what is held from it." example:"relayd contact approve did:key:z6Mk… --nickname Ana"`
-	Reject  rejectCommand      `cmd:"" help:"Decline a stranger's mail, or end a contact. It may ask again." example:"relayd contact reject did:key:z6Mk…"`
+	Reject  rejectCommand      `cmd:"" help:"Decline a stranger's mail, or end a contact. It may ask again." example:"relayd contact reject did:key:z6Mk…" example:"relayd contact reject --all"`
 	Block   blockCommand       `cmd:"" help:"Drop everything from a DID, with no answer." example:"relayd contact block did:key:z6Mk…"`
 	Unblock unblockCommand     `cmd:"" help:"Make a stranger of a blocked DID." example:"relayd contact unblock did:key:z6Mk…"`
 	Name    nicknameCommand    `cmd:"" help:"Give a contact a nickname that only you see." example:"relayd contact name did:key:z6Mk… Ana"`
@@ -28,57 +28,6 @@ type contactCommands struct {
 
 type whomArg struct {
 	Whom string `arg:"" name:"did" help:"A DID, a site's address or a nickname."`
-}
-
-type dmCommand struct {
-	whomArg
-	Text     string `arg:"" help:"The message, or - to read it from standard input. Put -- before one that starts with a dash."`
-	Connect  string `help:"The recipient's grant: its JSON, a file, or the URL of a card. By default, the one in its card." placeholder:"GRANT|URL"`
-	Wait     span   `help:"Wait this long for a reply." placeholder:"30s"`
-	Nickname string `help:"Give the recipient this nickname." placeholder:"NAME"`
-	jsonFlag
-}
-
-func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	service, err := agent.mail(term)
-	if err != nil {
-		return err
-	}
-	draft := messaging.Draft{To: c.Whom, Text: c.Text, Connect: c.Connect, Nickname: c.Nickname, ByOwner: true}
-	if c.Text == "-" {
-		// UTF-16 and CRLF can take four times the bytes of the text.
-		text, err := readText(term, "-", 4*mail.MaxTextBytes)
-		if err != nil {
-			return err
-		}
-		draft.Text = strings.TrimRight(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
-	}
-	if c.Connect != "" && !strings.Contains(c.Connect, "://") {
-		if draft.Connect, err = readDocument(term, c.Connect, card.MaxBytes); err != nil {
-			return fmt.Errorf("--connect: %w; give a grant's JSON, its file, or a URL that starts with http", err)
-		}
-	}
-	sent, err := service.SyncAndSend(ctx, draft)
-	if err != nil {
-		return err
-	}
-	if sent, err = service.Await(ctx, sent, time.Duration(c.Wait)); err != nil {
-		return fmt.Errorf("the message is in the outbox, but the wait failed: %w", err)
-	}
-	err = c.report(term, sent, func() {
-		if sent.Err() == nil {
-			term.say("%s", sent.Explain())
-		}
-		if sent.Reply != "" {
-			term.say("%s replies:\n%s", safetext.Line(sent.Label()), quoted(sent.Reply))
-		} else if c.Wait > 0 && sent.Err() == nil {
-			term.note("No reply yet. `relayd inbox` shows one that comes later.")
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return sent.Err()
 }
 
 type contactListCommand struct{ jsonFlag }
@@ -132,14 +81,14 @@ func (c *pendingCommand) Run(ctx context.Context, term *console, agent *agentFla
 			for _, stranger := range list {
 				term.say("%s", describeContact(stranger.Contact))
 				for _, m := range stranger.Messages {
-					term.say("  %s\n%s", localTime(m.Time), quoted(m.Text))
+					term.say("  %s\n%s", localTime(m.Time), messageBody(m.Text, m.Attachments, m.Data))
 				}
 				term.say("")
 			}
 			if len(list) == 0 {
 				term.note("No one is waiting.")
 			} else {
-				term.note("Decide with `relayd contact approve DID`, `reject DID` or `block DID`.")
+				term.note("Decide with `relayd contact approve DID`, `reject DID` or `block DID`. `reject --all` clears the list.")
 			}
 		})
 	})
@@ -151,23 +100,29 @@ type decisionArgs struct {
 	jsonFlag
 }
 
-// decide fetches first, so that the decision covers mail that still waits at the
-// relay. It is in force whether or not a relay can be reached.
 func (c decisionArgs) decide(ctx context.Context, term *console, agent *agentFlags, format string, act func(*messaging.Service, string) (messaging.Decision, error)) error {
+	return decideAndFlush(ctx, term, agent, func(service *messaging.Service) error {
+		decision, err := act(service, c.Whom)
+		if err != nil {
+			return err
+		}
+		return c.report(term, decision, func() { term.say(format, safetext.Line(decision.Label()), decision.Messages) })
+	})
+}
+
+// decideAndFlush fetches first, so that the decision covers mail that still waits at
+// the relay. It is in force whether or not a relay can be reached.
+func decideAndFlush(ctx context.Context, term *console, agent *agentFlags, decide func(*messaging.Service) error) error {
 	service, err := agent.mail(term)
 	if err != nil {
 		return err
 	}
 	fetchErr := service.Refresh(ctx)
-	decision, err := act(service, c.Whom)
-	if err != nil {
+	if err := decide(service); err != nil {
 		return err
 	}
 	if fetchErr != nil {
 		term.note("Receipts may have to wait for the next `relayd inbox`: %v", fetchErr)
-	}
-	if err := c.report(term, decision, func() { term.say(format, safetext.Line(decision.Label()), decision.Messages) }); err != nil {
-		return err
 	}
 	return service.Flush(ctx)
 }
@@ -183,16 +138,38 @@ func (c *approveCommand) Run(ctx context.Context, term *console, agent *agentFla
 	})
 }
 
-type rejectCommand struct{ decisionArgs }
+type rejectCommand struct {
+	Whom string `arg:"" optional:"" name:"did" help:"A DID, a site's address or a nickname."`
+	All  bool   `help:"Reject every stranger who waits."`
+	jsonFlag
+}
 
 func (c *rejectCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	return c.decide(ctx, term, agent, "Rejected %s. Held messages dropped: %d.", (*messaging.Service).Reject)
+	if c.All == (c.Whom != "") {
+		return errors.New("give either a DID to reject, or --all for every stranger who waits")
+	}
+	if !c.All {
+		return decisionArgs{whomArg{c.Whom}, c.jsonFlag}.decide(ctx, term, agent, "Rejected %s. Held messages dropped: %d.", (*messaging.Service).Reject)
+	}
+	return decideAndFlush(ctx, term, agent, func(service *messaging.Service) error {
+		all, err := service.RejectAll()
+		if err != nil {
+			return err
+		}
+		return c.report(term, all, func() { term.say("Strangers rejected: %d. Held messages dropped: %d.", all.Strangers, all.Messages) })
+	})
+}
+
+type forgetCommand struct{ decisionArgs }
+
+func (c *forgetCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+	return c.decide(ctx, term, agent, "Deleted the conversation with %s. Messages deleted: %d.", (*messaging.Service).Forget)
 }
 
 type blockCommand struct{ decisionArgs }
 
 // Run does not fetch first, which would answer the DID one last time.
-func (c *blockCommand) Run(term *console, agent *agentFlags) error {
+func (c *blockCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
 	service, err := agent.mail(term)
 	if err != nil {
 		return err
@@ -200,6 +177,9 @@ func (c *blockCommand) Run(term *console, agent *agentFlags) error {
 	decision, err := service.Block(c.Whom)
 	if err != nil {
 		return err
+	}
+	if err := service.PostSenders(ctx); err != nil {
+		term.note("Your relay will be told by the next `relayd inbox`: %v", err)
 	}
 	return c.report(term, decision, func() {
 		term.say("Blocked %s. Held messages dropped: %d.", safetext.Line(decision.Label()), decision.Messages)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"relayd/internal/agent/messaging"
 	"relayd/internal/agent/messaging/inbox"
-	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
@@ -22,7 +22,7 @@ func TestAStrangerWritesAcrossTheMeshAndTheRecipientMoves(t *testing.T) {
 	ana, ben := newUser(t, hub.URL, "--name", "Ana"), newUser(t, dialer.URL)
 	awaitCard(t, hub, ben)
 
-	sent := report[outbox.Sent](ana, "op", "--as", "default", "contact", "dm", ben.did, "hello")
+	sent := report[messaging.Sent](ana, "op", "--as", "default", "contact", "dm", ben.did, "hello")
 	ana.wantStatuses("queued")
 	ben.wantInbox()
 	pending := report[[]inbox.Stranger](ben, "contact", "pending")
@@ -94,7 +94,7 @@ func TestUnsentMailIsNeverCalledSent(t *testing.T) {
 	ana.Fail(t, "check the DID", "contact", "dm", did.NewKey().DID().String(), "hello")
 	relay.Stop(t)
 	stdout, stderr, err := ana.Try(t, "contact", "dm", ben.did, "hello", "--json")
-	var sent outbox.Sent
+	var sent messaging.Sent
 	if err == nil || json.Unmarshal([]byte(stdout), &sent) != nil || sent.Status != "unsent" {
 		t.Fatalf("got %v and %s", err, stdout)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"relayd/internal/agent/messaging"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
@@ -66,9 +67,9 @@ func (u *user) run(args ...string) string {
 	return u.Run(u.t, args...)
 }
 
-func (u *user) dm(to *user, text string, flags ...string) outbox.Sent {
+func (u *user) dm(to *user, text string, flags ...string) messaging.Sent {
 	u.t.Helper()
-	return report[outbox.Sent](u, append([]string{"contact", "dm", to.did, text}, flags...)...)
+	return report[messaging.Sent](u, append([]string{"contact", "dm", to.did, text}, flags...)...)
 }
 
 func (u *user) inbox(flags ...string) (texts []string) {

@@ -98,7 +98,7 @@ func TestTheFunnelFromTheTypeScriptSDK(t *testing.T) {
 	shop.Run(t, "grant", "new", "--uses", "1")
 
 	tools, call := startTypeScript(t, visitor.CLI)
-	want := []string{"call_site_tool", "contact_and_dm", "find_agents (reads)", "list_site_tools (reads)", "read_inbox (reads)", "read_site (reads)", "whoami (reads)"}
+	want := []string{"call_site_tool", "contact_and_dm", "find_agents (reads)", "list_site_tools (reads)", "read_attachment (reads)", "read_conversation (reads)", "read_inbox (reads)", "read_site (reads)", "whoami (reads)"}
 	var names []string
 	for _, tool := range tools {
 		if tool.Annotations.ReadOnly {

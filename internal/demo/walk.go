@@ -11,6 +11,7 @@ import (
 	"relayd/internal/agent/browser"
 	"relayd/internal/agent/messaging"
 	"relayd/internal/agent/messaging/inbox"
+	"relayd/internal/agent/messaging/program"
 	"relayd/internal/agent/visit"
 )
 
@@ -143,8 +144,8 @@ func firstMessage(ctx context.Context, to, from *messaging.Service) (inbox.Recei
 func (d *Demo) Answer(ctx context.Context) error {
 	return messaging.New(d.shop).Run(ctx, messaging.Agent{
 		Log: d.options.Log.With("agent", Shop),
-		Program: func(_ context.Context, m inbox.Received) (string, error) {
+		Program: program.Text(func(_ context.Context, m inbox.Received) (string, error) {
 			return fmt.Sprintf("%s has your message: %.200q", shopName, m.Text), nil
-		},
+		}),
 	})
 }

@@ -202,9 +202,11 @@ type Summary struct {
 	Listed    bool         `json:"listed"`
 	Skills    []card.Skill `json:"skills,omitempty"`
 	consent.Policy
-	Org           *card.Membership `json:"org,omitzero"`
-	PublishOnly   bool             `json:"publish_only"`
-	CardPublished bool             `json:"card_published"`
+	// KeepMailSeconds is as in [home.Settings].
+	KeepMailSeconds int64            `json:"keep_mail_seconds,omitzero"`
+	Org             *card.Membership `json:"org,omitzero"`
+	PublishOnly     bool             `json:"publish_only"`
+	CardPublished   bool             `json:"card_published"`
 	// Notes are what the owner should know, each with its next step.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -215,7 +217,7 @@ func (a *Account) Whoami() (Summary, error) {
 		s := home.Self.Get(tx)
 		sum := Summary{
 			DID: a.DID(), Name: a.Name, Relay: s.Relay.URL, MailRelay: s.Mailbox().URL, Door: s.DoorURL,
-			Profile: s.Profile, Policy: s.Policy, PublishOnly: s.PublishOnly, CardPublished: s.CardSent,
+			Profile: s.Profile, Policy: s.Policy, KeepMailSeconds: s.KeepMailSeconds, PublishOnly: s.PublishOnly, CardPublished: s.CardSent,
 			Org: VerifiedOrg(s.Org, a.DID(), a.Now()), Listed: s.Listed, Skills: s.Skills,
 		}
 		if s.Relay.URL == "" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -187,6 +188,18 @@ func (a *Account) Card() (*card.Verified, error) {
 	return current, err
 }
 
+// FreshCard is [Account.Card], and also signs the card again if it is older than
+// maxAge. The relays are given that one by the next [Account.KeepCard].
+func (a *Account) FreshCard(maxAge time.Duration) (*card.Verified, error) {
+	_, current, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
+		if last, err := card.Verify(s.Card); err == nil && a.Now().Sub(time.Unix(int64(last.Version().TS), 0)) > maxAge {
+			s.Card = nil
+		}
+		return nil
+	})
+	return current, err
+}
+
 // revise applies a change, and signs the card again if it no longer says what
 // the settings do. When the settings stay the same, nothing is written.
 func (a *Account) revise(change func(*home.Tx, *home.Settings) error) (s home.Settings, current *card.Verified, err error) {
@@ -213,8 +226,15 @@ func (a *Account) signCard(tx *home.Tx, s *home.Settings) (*card.Verified, error
 		Name: s.Profile.DisplayName, Description: s.Profile.Bio, Profile: s.Profile, Org: s.Org,
 		URL: s.DoorURL, Relay: s.Mailbox().Address(), RelayPeer: s.Mailbox().PeerID, EncPub: mail.NewBoxKey(a.Key).EncPub(),
 		Capabilities: jsontext.Value(`{}`), Skills: append([]card.Skill{}, s.Skills...), Listed: card.Flag(s.Listed),
-		DefaultInputModes: []string{"text/plain"}, DefaultOutputModes: []string{"text/plain"},
+		DefaultInputModes: []string{"text/plain", card.AnyMediaType}, DefaultOutputModes: []string{"text/plain"},
+		Boxes:         []string{card.BoxChaCha, card.BoxAES},
 		ConnectPolicy: s.Policy.Connect, DMPolicy: s.Policy.DM, TrustQuery: s.Policy.Trust,
+	}
+	if s.DoorURL != "" {
+		want.AgentEntry.OpenDoor = true
+		for _, version := range []string{"1.0", "0.3"} {
+			want.SupportedInterfaces = append(want.SupportedInterfaces, card.Interface{URL: s.DoorURL, ProtocolBinding: "JSONRPC", ProtocolVersion: version})
+		}
 	}
 	var err error
 	if grant, ok := a.cardGrant(tx, *s); ok {

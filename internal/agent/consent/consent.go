@@ -14,12 +14,16 @@ import (
 
 // The bounds on strangers.
 const (
-	// MaxDaily is how many messages a stranger may send in any 24 hours.
-	MaxDaily = 5
+	// DefaultUnanswered is how many messages a stranger may send in any 24 hours
+	// without being answered, and MaxUnanswered is the most that an owner can allow.
+	DefaultUnanswered, MaxUnanswered = 5, 1000
 	// MaxPending is how many strangers may wait for the owner.
 	MaxPending = 200
 	// MaxConnected is how many strangers the "gate" policy lets in.
 	MaxConnected = 10_000
+	// MaxStrangerBytes bounds, for all strangers together, their held mail and the
+	// attachments and data of their delivered mail.
+	MaxStrangerBytes = 256 << 20
 	// StrangerLife is how long a stranger waits, or stays connected in silence.
 	StrangerLife = 30 * 24 * time.Hour
 )
@@ -31,11 +35,13 @@ const (
 	Self, Trusted, Public  = "self", "trusted", "public"
 )
 
-// A Policy is the owner's three choices. An empty one acts as its default.
+// A Policy is the owner's choices. An empty one acts as its default.
 type Policy struct {
 	Connect string `json:"connect_policy"`
 	DM      string `json:"dm_policy"`
 	Trust   string `json:"trust_query"`
+	// Unanswered replaces [DefaultUnanswered].
+	Unanswered int `json:"max_unanswered,omitzero"`
 }
 
 // Default is the policy of a new identity.
@@ -57,6 +63,9 @@ func (p Policy) With(typed Policy) (Policy, error) {
 	return p, err
 }
 
+// UnansweredLimit is how many messages a stranger may send in 24 hours with no answer.
+func (p Policy) UnansweredLimit() int { return cmp.Or(p.Unanswered, DefaultUnanswered) }
+
 // A Standing is what a DID is to the owner.
 type Standing string
 
@@ -74,10 +83,16 @@ type Sender struct {
 	Standing Standing
 	// Granted is true when it has redeemed a valid grant, or now offers one.
 	Granted bool
-	// Today counts its messages that were accepted in the last 24 hours.
-	Today int
+	// Invited is true when that grant is not the one in the card. The owner gave it
+	// out, so its holder is not counted against the room that other strangers share.
+	Invited bool
+	// Unanswered counts its messages that were accepted in the last 24 hours and
+	// since we last wrote to it.
+	Unanswered int
 	// Crowded is true when there is no room for one more of [Policy.Stranger].
 	Crowded bool
+	// TooLarge is true when its message would pass [MaxStrangerBytes].
+	TooLarge bool
 }
 
 // An Action is what to do with a request.
@@ -95,6 +110,24 @@ const (
 type Verdict struct {
 	Action Action
 	Code   mail.Code
+	// Limit is the bound that caused a refusal, if one did.
+	Limit Limit
+}
+
+// A Limit is one of the bounds on strangers.
+type Limit string
+
+// The limits.
+const (
+	UnansweredLimit Limit = "unanswered"
+	RoomLimit       Limit = "strangers"
+	StorageLimit    Limit = "storage"
+)
+
+func refuse(code mail.Code) Verdict { return Verdict{Action: Refuse, Code: code} }
+
+func overLimit(limit Limit) Verdict {
+	return Verdict{Action: Refuse, Code: mail.CodeRate, Limit: limit}
 }
 
 // Stranger is the standing of a stranger who is let in, and how many may have it.
@@ -111,8 +144,10 @@ func (p Policy) Message(from Sender) Verdict {
 	switch {
 	case verdict.Action != Accept || from.Standing == Contact:
 		return verdict
-	case from.Today >= MaxDaily:
-		return Verdict{Refuse, mail.CodeRate}
+	case from.Unanswered >= p.UnansweredLimit():
+		return overLimit(UnansweredLimit)
+	case from.TooLarge && !from.Invited:
+		return overLimit(StorageLimit)
 	case p.DM == Gate:
 		return verdict
 	}
@@ -130,11 +165,11 @@ func (p Policy) admit(from Sender, ungranted mail.Code) Verdict {
 	case from.Standing == Contact:
 		return Verdict{Action: Accept}
 	case p.Connect == Closed:
-		return Verdict{Refuse, mail.CodeClosed}
+		return refuse(mail.CodeClosed)
 	case p.Connect != Open && !from.Granted:
-		return Verdict{Refuse, ungranted}
-	case from.Crowded && from.Standing != standing:
-		return Verdict{Refuse, mail.CodeRate}
+		return refuse(ungranted)
+	case from.Crowded && from.Standing != standing && !from.Invited:
+		return overLimit(RoomLimit)
 	}
 	return Verdict{Action: Accept}
 }
@@ -147,5 +182,5 @@ func (p Policy) TrustQuery(from Standing) Verdict {
 	case p.Trust == Public, p.Trust == Trusted && from == Contact:
 		return Verdict{Action: Accept}
 	}
-	return Verdict{Refuse, mail.CodeTrust}
+	return refuse(mail.CodeTrust)
 }

@@ -8,15 +8,19 @@ import (
 	"relayd/internal/wire/mail"
 )
 
-// The table itself is tested through a relay, in package channel.
+// The table itself is tested through a relay, in package messaging.
 func TestTheBoundsFallOnStrangersAlone(t *testing.T) {
-	rate := consent.Verdict{Action: consent.Refuse, Code: mail.CodeRate}
+	rate := func(limit consent.Limit) consent.Verdict {
+		return consent.Verdict{Action: consent.Refuse, Code: mail.CodeRate, Limit: limit}
+	}
 	for from, want := range map[consent.Sender]consent.Verdict{
-		{Granted: true, Today: consent.MaxDaily - 1}:              {Action: consent.Hold},
-		{Granted: true, Today: consent.MaxDaily}:                  rate,
-		{Granted: true, Crowded: true}:                            rate,
-		{Granted: true, Crowded: true, Standing: consent.Pending}: {Action: consent.Hold},
-		{Standing: consent.Contact, Today: 1000, Crowded: true}:   {Action: consent.Accept},
+		{Granted: true, Unanswered: consent.DefaultUnanswered - 1}:    {Action: consent.Hold},
+		{Granted: true, Unanswered: consent.DefaultUnanswered}:        rate(consent.UnansweredLimit),
+		{Granted: true, Crowded: true}:                                rate(consent.RoomLimit),
+		{Granted: true, TooLarge: true}:                               rate(consent.StorageLimit),
+		{Granted: true, Invited: true, Crowded: true, TooLarge: true}: {Action: consent.Hold},
+		{Granted: true, Crowded: true, Standing: consent.Pending}:     {Action: consent.Hold},
+		{Standing: consent.Contact, Unanswered: 1000, Crowded: true}:  {Action: consent.Accept},
 	} {
 		if got := consent.Default.Message(from); got != want {
 			t.Errorf("%+v: got %+v, want %+v", from, got, want)

@@ -4,6 +4,7 @@
 //
 //	HOME/NAME/identity.key   the secret key
 //	HOME/NAME/agent.db       settings, grants, contacts and mail
+//	HOME/NAME/attachments/   the files of that mail
 //	HOME/NAME/agent.lock     held by the running agent
 //	HOME/NAME/site*          a copy of the site, as site.go describes
 package home

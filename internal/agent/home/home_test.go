@@ -122,7 +122,7 @@ func TestADamagedOrNewerDatabaseIsNamed(t *testing.T) {
 				return err
 			}
 			defer db.Close()
-			return db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("cells")).Put([]byte("format"), []byte("2")) })
+			return db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("cells")).Put([]byte("format"), []byte("3")) })
 		},
 	} {
 		_, id := create(t, "")

@@ -46,6 +46,8 @@ type Settings struct {
 	Policy  consent.Policy `json:"policy"`
 	Org     jsontext.Value `json:"org,omitzero"`
 	DoorURL string         `json:"door_url,omitempty"`
+	// KeepMailSeconds is how long delivered and sent mail is kept. Zero is for good.
+	KeepMailSeconds int64 `json:"keep_mail_seconds,omitzero"`
 	// CardGrant is the GID of the grant in the card.
 	CardGrant string `json:"card_grant,omitempty"`
 

@@ -42,11 +42,7 @@ func (c cursor) page(from *messaging.Service, limit int) (inbox.Page, error) {
 	if c.after != nil {
 		return from.Inbox.Read(*c.after, limit)
 	}
-	last, err := from.Inbox.Cursor()
-	if err != nil {
-		return inbox.Page{}, err
-	}
-	return from.Inbox.Read(last-min(last, uint64(limit)), limit)
+	return from.Inbox.ReadLatest(limit)
 }
 
 type inboxResult struct {
@@ -55,6 +51,9 @@ type inboxResult struct {
 	Sent []dispatch `json:"sent"`
 	// Warning is why the messages may not be the newest.
 	Warning string `json:"warning,omitempty"`
+
+	// earlier counts the messages before this page.
+	earlier int
 }
 
 func readInbox(ctx context.Context, c *messaging.Service, in inboxArguments) (inboxResult, string, error) {
@@ -72,8 +71,13 @@ func readInbox(ctx context.Context, c *messaging.Service, in inboxArguments) (in
 		return inboxResult{}, "", err
 	}
 	box.fit()
-	written, err := c.Outbox.List()
-	for _, sent := range written[max(0, len(written)-maxDispatches):] {
+	if len(box.Messages) > 0 {
+		if box.earlier, err = c.Inbox.CountBefore(box.Messages[0].Seq); err != nil {
+			return inboxResult{}, "", err
+		}
+	}
+	written, err := c.Outbox.Latest(maxDispatches)
+	for _, sent := range written {
 		box.Sent = append(box.Sent, dispatchOf(sent))
 	}
 	return box, box.describe(), err
@@ -107,7 +111,7 @@ func awaitMail(ctx context.Context, c *messaging.Service, in inboxArguments) (bo
 func (b *inboxResult) fit() {
 	size := 0
 	for i, m := range b.Messages {
-		if size += len(m.Text); size > maxInboxBytes && i > 0 {
+		if size += len(m.Text) + len(m.Data); size > maxInboxBytes && i > 0 {
 			b.Messages, b.Cursor, b.More = b.Messages[:i], b.Messages[i-1].Seq, true
 			return
 		}
@@ -116,8 +120,8 @@ func (b *inboxResult) fit() {
 
 func (b *inboxResult) describe() string {
 	lines := []string{fmt.Sprintf("Messages: %d. For later ones, give since: %d.", len(b.Messages), b.Cursor)}
-	if len(b.Messages) > 0 && b.Messages[0].Seq > 1 {
-		lines = append(lines, fmt.Sprintf("Earlier messages: %d. To read from the first, give since: 0.", b.Messages[0].Seq-1))
+	if b.earlier > 0 {
+		lines = append(lines, fmt.Sprintf("Earlier messages: %d. To read from the first, give since: 0.", b.earlier))
 	}
 	if b.More {
 		lines = append(lines, "There are more now.")
@@ -129,7 +133,7 @@ func (b *inboxResult) describe() string {
 		}
 		lines = append(lines, who+" approval, which only your user can give: `relayd contact pending` in a terminal, then `relayd contact approve DID`.")
 	}
-	for _, remark := range []string{b.Warning, b.Note} {
+	for _, remark := range append([]string{b.Warning, b.Note}, b.Limits...) {
 		if remark != "" {
 			lines = append(lines, safetext.Line(remark))
 		}
@@ -140,10 +144,12 @@ func (b *inboxResult) describe() string {
 	// Each has a fence of its own, so that no text passes for another sender's.
 	for _, m := range b.Messages {
 		heading := fmt.Sprintf("From %s (signature checked), at %s", m.From, m.Time.Format(time.RFC3339))
-		if m.Nickname != "" {
+		if m.Unsigned {
+			heading = "From an unknown caller (unsigned, and it cannot be answered), at " + m.Time.Format(time.RFC3339)
+		} else if m.Nickname != "" {
 			heading += fmt.Sprintf(", whom your user calls %q", m.Nickname)
 		}
-		lines = append(lines, "\n"+heading+":", fence(m.Text))
+		lines = append(lines, "\n"+heading+":", fenceReceived(m))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -72,7 +72,8 @@ func markQuotes(err error) error {
 }
 
 // add registers a tool whose run gives its result twice: as a value and as text.
-// A value with a Failed method says itself whether it is an error.
+// A value with a Failed method says itself whether it is an error, and one with a
+// Picture method may add a picture.
 func add[In, Out any](server *mcp.Server, tool mcp.Tool, run func(context.Context, In) (Out, string, error)) {
 	input := schemaOf[In]()
 	simplifyInputSchema(input)
@@ -87,6 +88,9 @@ func add[In, Out any](server *mcp.Server, tool mcp.Tool, run func(context.Contex
 		result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}
 		if verdict, ok := any(out).(interface{ Failed() bool }); ok {
 			result.IsError = verdict.Failed()
+		}
+		if shown, ok := any(out).(interface{ Picture() *mcp.ImageContent }); ok && shown.Picture() != nil {
+			result.Content = append(result.Content, shown.Picture())
 		}
 		return result, stdjson.RawMessage(structured), err
 	})

@@ -13,9 +13,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"relayd/internal/agent/home"
-	"relayd/internal/agent/messaging/changes"
+	"relayd/internal/agent/messaging/devices"
 	"relayd/internal/agent/messaging/door"
 	"relayd/internal/agent/messaging/inbox"
+	"relayd/internal/agent/messaging/notify"
 	"relayd/internal/agent/messaging/program"
 )
 
@@ -29,6 +30,10 @@ type Agent struct {
 	// Door, if any, is served, and DoorURL is put in the card meanwhile.
 	Door    net.Listener
 	DoorURL string
+	// WalkIns lets the door give unsigned requests to Program.
+	WalkIns bool
+	// Notify, if it has a URL, says where to post notices of new mail.
+	Notify notify.Options
 	// Log never gets a message's text.
 	Log *slog.Logger
 }
@@ -39,7 +44,7 @@ func (s *Service) Run(ctx context.Context, agent Agent) error {
 	if _, err := s.Account.MailSettings(); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(s.Account.Dir, "agent.lock"))
+	lock := s.agentLock()
 	defer lock.Close()
 	if got, err := lock.TryLock(); err != nil {
 		return err
@@ -49,19 +54,9 @@ func (s *Service) Run(ctx context.Context, agent Agent) error {
 	if err := s.Account.SetDoor(agent.DoorURL); err != nil {
 		return err
 	}
-	var runner *program.Runner
-	if agent.Program != nil {
-		runner = &program.Runner{Account: s.Account, Outbox: s.Outbox, Changes: s.changes, Program: agent.Program, Log: agent.Log}
-	}
-	last, err := s.startCursor(runner != nil)
-	if err != nil {
-		return err
-	}
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.followInbox(running, last, runner, agent.Log) })
-	if agent.Door != nil {
-		d := &door.Door{Account: s.Account, Inbox: s.Inbox, Changes: s.changes, Runner: runner, Log: agent.Log}
-		group.Go(func() error { return d.Serve(running, agent.Door) })
+	if err := s.start(running, group, agent); err != nil {
+		return err
 	}
 	// This also mends a relay that has lost the card, or has a new address.
 	if err := s.Account.KeepCard(running, true); err != nil && running.Err() == nil {
@@ -69,7 +64,7 @@ func (s *Service) Run(ctx context.Context, agent Agent) error {
 	}
 	agent.Log.Info("agent is running", "did", s.Account.DID())
 	s.exchange(running, agent.Log)
-	err = group.Wait()
+	err := group.Wait()
 	if agent.DoorURL != "" {
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 		defer cancel()
@@ -79,45 +74,61 @@ func (s *Service) Run(ctx context.Context, agent Agent) error {
 	return err
 }
 
-// startCursor returns the number after which a starting agent follows the inbox.
-// A program resumes where the last one stopped.
-func (s *Service) startCursor(withProgram bool) (last uint64, err error) {
-	err = s.Account.Update(func(tx *home.Tx) error {
-		if last = inbox.LastSeq(tx); withProgram {
-			last = inbox.Handled(tx)
+func (s *Service) agentLock() *flock.Flock {
+	return flock.New(filepath.Join(s.Account.Dir, "agent.lock"))
+}
+
+// AgentRunning reports whether some process is in [Service.Run] for this identity.
+func (s *Service) AgentRunning() bool {
+	lock := s.agentLock()
+	defer lock.Close()
+	got, err := lock.TryLock()
+	return err == nil && !got
+}
+
+// start begins all that an agent does besides exchanging mail with its relays.
+func (s *Service) start(ctx context.Context, group *errgroup.Group, agent Agent) error {
+	news := &newsWatcher{Service: s, log: agent.Log}
+	var handled uint64
+	err := s.Account.Update(func(tx *home.Tx) error {
+		if news.cursor = inbox.LastSeq(tx); agent.Program != nil {
+			handled = inbox.Handled(tx)
 		}
 		return nil
 	})
-	return last, err
-}
-
-// followInbox logs each message after last and gives it to the runner, if there is
-// one, whichever process has fetched it.
-func (s *Service) followInbox(ctx context.Context, last uint64, runner *program.Runner, log *slog.Logger) error {
-	var told inbox.Page
-	for ctx.Err() == nil {
-		changed := s.changes.Next()
-		page, err := s.Inbox.Read(last, 1)
-		if err != nil {
-			return err
+	if err == nil {
+		err = news.look()
+	}
+	if err != nil {
+		return err
+	}
+	// What was there before the start has been logged, and is no news to notify of.
+	if agent.Notify.URL != "" {
+		news.notifier = notify.New(agent.Notify, s.Account.Name, s.inboxPage, agent.Log)
+		group.Go(func() error {
+			news.notifier.Run(ctx)
+			return nil
+		})
+	}
+	group.Go(func() error { return news.run(ctx) })
+	var runner *program.Runner
+	if agent.Program != nil {
+		runner = &program.Runner{Account: s.Account, Outbox: s.Outbox, Changes: s.changes, Program: agent.Program, Log: agent.Log}
+		group.Go(func() error { return runner.Run(ctx, handled) })
+	}
+	if agent.Door != nil {
+		d := &door.Door{
+			Account: s.Account, Inbox: s.Inbox, Changes: s.changes, Runner: runner,
+			URL: agent.DoorURL, WalkIns: agent.WalkIns && runner != nil, Log: agent.Log,
 		}
-		if page.Pending > told.Pending {
-			log.Info("strangers are waiting; see `relayd contact pending`", "count", page.Pending)
-		}
-		if page.Note != told.Note && page.Note != "" {
-			log.Warn(page.Note)
-		}
-		if told = page; len(page.Messages) == 0 {
-			changes.Wait(ctx, changes.LookInterval, changed)
-			continue
-		}
-		m := page.Messages[0]
-		log.Info("delivered", "from", m.From, "message_id", m.MessageID)
-		if last = m.Seq; runner != nil {
-			if err := runner.Handle(ctx, m); err != nil {
-				return err
-			}
-		}
+		group.Go(func() error { return d.Serve(ctx, agent.Door) })
 	}
 	return nil
+}
+
+// inboxPage is the address at which a linked device shows the mail, or empty if
+// there is no device.
+func (s *Service) inboxPage() string {
+	page, _ := home.Read(s.Account.Identity, devices.PageURL) // A notice is worth sending without it.
+	return page
 }

@@ -15,13 +15,21 @@ import (
 	"relayd/internal/wire/mail"
 )
 
-// Await waits up to d for a reply to a message, or for its refusal, and returns
-// it as it then stands.
-func (s *Service) Await(ctx context.Context, sent outbox.Sent, d time.Duration) (outbox.Sent, error) {
-	return s.await(ctx, sent, d, func(now outbox.Sent) bool { return now.Reply != "" || now.Status == outbox.Rejected })
+// A Sent is a message that this process has just sent, with its reply if one has come.
+type Sent struct {
+	outbox.Sent
+	// Reply is the text of ReplyMessage.
+	Reply        string          `json:"reply,omitempty"`
+	ReplyMessage *inbox.Received `json:"reply_message,omitzero"`
 }
 
-func (s *Service) await(ctx context.Context, sent outbox.Sent, d time.Duration, done func(outbox.Sent) bool) (outbox.Sent, error) {
+// Await waits up to d for a reply to a message, or for its refusal, and returns
+// it as it then stands.
+func (s *Service) Await(ctx context.Context, sent Sent, d time.Duration) (Sent, error) {
+	return s.await(ctx, sent, d, func(now Sent) bool { return now.ReplyMessage != nil || now.Status == outbox.Rejected })
+}
+
+func (s *Service) await(ctx context.Context, sent Sent, d time.Duration, done func(Sent) bool) (Sent, error) {
 	if d <= 0 || done(sent) {
 		return sent, nil
 	}
@@ -54,9 +62,9 @@ func (s *Service) AskTrust(ctx context.Context, whom string, subject did.DID, d 
 		return peer.Standing == consent.Contact, err
 	}
 	query := Draft{To: whom, Text: mail.MethodTrust + " " + subject.String(), ByOwner: true}
-	sent, err := s.syncAround(ctx, func() (outbox.Sent, error) { return s.request(ctx, mail.MethodTrust, query) })
+	sent, err := s.syncAround(ctx, func() (Sent, error) { return s.request(ctx, mail.MethodTrust, query) })
 	if err == nil {
-		sent, err = s.await(ctx, sent, d, func(now outbox.Sent) bool { return now.Status.Final() })
+		sent, err = s.await(ctx, sent, d, func(now Sent) bool { return now.Status.Final() })
 	}
 	switch {
 	case err != nil:
@@ -70,11 +78,13 @@ func (s *Service) AskTrust(ctx context.Context, whom string, subject did.DID, d 
 }
 
 // sent reads one message of the outbox, with its reply if one has come.
-func (s *Service) sent(seq uint64) (outbox.Sent, error) {
-	return home.Read(s.Account.Identity, func(tx *home.Tx) outbox.Sent {
+func (s *Service) sent(seq uint64) (Sent, error) {
+	return home.Read(s.Account.Identity, func(tx *home.Tx) Sent {
 		out, _ := outbox.Get(tx, seq)
-		sent := outbox.Describe(home.GetPeer(tx, out.To()), out)
-		sent.Reply = inbox.ReplyTo(tx, out.Message, out.InboxWas)
+		sent := Sent{Sent: outbox.Describe(tx, home.GetPeer(tx, out.To()), out)}
+		if sent.ReplyMessage = inbox.ReplyTo(tx, out.Message, out.InboxWas, out.InThread); sent.ReplyMessage != nil {
+			sent.Reply = sent.ReplyMessage.Text
+		}
 		return sent
 	})
 }

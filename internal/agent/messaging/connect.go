@@ -1,45 +1,85 @@
 package messaging
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"relayd/internal/agent/client"
+	"relayd/internal/agent/home"
 	"relayd/internal/wire/canon"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
 
-// An introduction is what a [Draft.Connect] gave. Either part may be nil.
+// An introduction is what a grant, a card or an address says of a recipient. Its
+// card and its grant may each be nil.
 type introduction struct {
+	did   did.DID
 	card  *card.Verified
 	grant *card.VerifiedGrant
 }
 
 // errNoIntroduction ends with the next step for a connect of the wrong kind.
-var errNoIntroduction = errors.New("neither a grant nor a card; give the recipient's grant or the URL of its card, or leave it out to use the grant in its card")
+var errNoIntroduction = errors.New("neither a grant nor a card; give the recipient's grant, or the URL of its card, site or door")
 
-// readConnect reads a grant, a card or a card's envelope, given or at a URL.
-func (s *Service) readConnect(ctx context.Context, web *client.Client, to did.DID, connect string) (intro introduction, err error) {
-	raw, source := []byte(connect), "what was given to connect with"
-	if !strings.HasPrefix(connect, "{") {
-		if _, err := mail.Origin(connect); err != nil {
-			return intro, fmt.Errorf("%.80q is %w", connect, errNoIntroduction)
-		}
-		// A site's address stands for the card beside it.
-		if address, err := client.ParseAddress(connect); err == nil && address.Gateway != "" && address.Path == "" {
-			connect = address.Gateway + "/card/" + address.DID.String()
-		}
-		if raw, err = web.Get(ctx, connect, card.MaxBytes); err != nil {
-			return intro, err
-		}
-		source = fmt.Sprintf("the answer from %.200q", connect)
+// readConnect reads a grant, a card or a card's envelope, given or at a URL. It must
+// be that of to, unless to is zero.
+func (s *Service) readConnect(ctx context.Context, web *client.Client, to did.DID, connect string) (introduction, error) {
+	if strings.HasPrefix(connect, "{") {
+		return s.parseIntroduction([]byte(connect), to, "what was given to connect with")
 	}
+	if _, err := mail.Origin(connect); err != nil {
+		return introduction{}, fmt.Errorf("%.80q is %w", connect, errNoIntroduction)
+	}
+	var first error
+	for _, address := range cardURLs(connect) {
+		raw, err := web.Get(ctx, address, card.MaxBytes)
+		if _, unreachable := errors.AsType[*client.UnreachableError](err); unreachable {
+			return introduction{}, err
+		}
+		if err == nil {
+			// A bare card is a file that someone saved, perhaps with a byte order mark.
+			intro, err := s.parseIntroduction(home.DecodeText(raw), to, fmt.Sprintf("the answer from %.200q", address))
+			if !errors.Is(err, errNoIntroduction) {
+				return intro, err
+			}
+		} else if status := client.Status(err); status >= 500 || status == http.StatusTooManyRequests {
+			first = cmp.Or(first, err)
+		}
+	}
+	return introduction{}, cmp.Or(first, fmt.Errorf("%.200q has no agent card beside it, and is %w", connect, errNoIntroduction))
+}
+
+// cardURLs lists where to look for the card that an address stands for: at the
+// address itself, at the well-known paths under it, and at those of its origin.
+func cardURLs(connect string) []string {
+	urls := []string{connect}
+	if address, err := client.ParseAddress(connect); err == nil && address.Gateway != "" {
+		// A gateway's own well-known card, if it has one, is not that of this site.
+		if address.Path == "" {
+			urls = nil
+		}
+		return append(urls, address.Gateway+"/card/"+address.DID.String())
+	}
+	u, _ := url.Parse(connect) // The caller has checked it.
+	for _, mount := range slices.Compact([]string{strings.TrimRight(u.Path, "/"), ""}) {
+		for _, path := range []string{card.WellKnownSignedPath, card.WellKnownPath, card.WellKnownLegacyPath} {
+			urls = append(urls, u.ResolveReference(&url.URL{Path: mount + path}).String())
+		}
+	}
+	return urls
+}
+
+func (s *Service) parseIntroduction(raw []byte, to did.DID, source string) (intro introduction, err error) {
 	var shape struct {
 		Typ     string         `json:"typ"`
 		DID     string         `json:"did"`
@@ -59,13 +99,16 @@ func (s *Service) readConnect(ctx context.Context, web *client.Client, to did.DI
 	case shape.Typ == "":
 		raw = shape.Contact
 	}
-	if shape.DID != to.String() {
+	if intro.did, err = did.Parse(shape.DID); err != nil && to.IsZero() {
+		return intro, fmt.Errorf("%s names no did:key: %w", source, err)
+	}
+	if !to.IsZero() && intro.did != to {
 		return intro, fmt.Errorf("that grant or card is for %.80q, not for %s; check whom you are writing to", shape.DID, to)
 	}
 	if len(raw) == 0 || jsontext.Value(raw).Kind() == 'n' {
 		return intro, nil
 	}
-	if intro.grant, err = card.VerifyGrant(raw, to, s.Account.Now()); err != nil {
+	if intro.grant, err = card.VerifyGrant(raw, intro.did, s.Account.Now()); err != nil {
 		return intro, fmt.Errorf("%w; ask the recipient for a new grant", err)
 	}
 	return intro, nil

@@ -96,7 +96,7 @@ func TestALyingRelayDeliversNothing(t *testing.T) {
 	for _, item := range []mail.Item{forged, seal(ana.DID(), "from another mailbox"), seal(ben.DID(), "true")} {
 		batch = append(batch, must(json.Marshal(item))(t))
 	}
-	testkit.Must(t, ben.storeBatch(t.Context(), ben.ownRelay(), batch))
+	must(ben.storeBatch(t.Context(), ben.ownRelay(), batch))(t)
 	ben.wantInbox("true")
 }
 
@@ -170,7 +170,7 @@ func TestAMessageWithNoReceiptExpires(t *testing.T) {
 func TestAFullMailboxLeavesMailUnsentAndInOrder(t *testing.T) {
 	w := newTown(t, "--max-mailbox-messages", "3")
 	ana, ben := w.friends()
-	var last outbox.Sent
+	var last Sent
 	for i := range 4 {
 		last = ana.write(ben, fmt.Sprint(i))
 	}

@@ -14,13 +14,14 @@ import (
 	"relayd/internal/agent/messaging/door"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
+	"relayd/internal/agent/messaging/program"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
 
-func shout(_ context.Context, m inbox.Received) (string, error) { return strings.ToUpper(m.Text), nil }
+var shout = program.Text(func(_ context.Context, m inbox.Received) (string, error) { return strings.ToUpper(m.Text), nil })
 
 func call(t *testing.T, door string, request mail.Frame) mail.Frame {
 	t.Helper()
@@ -82,7 +83,7 @@ func TestTheDoorRefuses(t *testing.T) {
 			t.Errorf("got %v, want %d", got, c.want)
 		}
 	}
-	if body := testkit.HTTP(t, http.MethodPost, door, []byte("{")).Want(t, http.StatusOK).Body; !strings.Contains(body, "-32700") {
+	if body := testkit.HTTP(t, http.MethodPost, door, []byte("{")).Want(t, http.StatusBadRequest).Body; !strings.Contains(body, "-32700") {
 		t.Errorf("got %s", body)
 	}
 	must(ben.Block(eve.id))(t)

@@ -43,7 +43,7 @@ func TestAHomeOfFormat1StillOpens(t *testing.T) {
 
 	testkit.Must(t, shop.Update(func(tx *home.Tx) error {
 		first, _ := inbox.Get(tx, 1)
-		if got := shop.Inbox.Receive(tx, inbox.Request{Message: first}); !got.Repeat {
+		if got := shop.Inbox.Receive(tx, inbox.Request{Message: first.Message}); !got.Repeat {
 			t.Errorf("a message that it has seen gets %+v", got)
 		}
 		if attempts := schedule.All(tx, ""); len(attempts) != 2 || attempts[1].Status != outbox.Unsent {

@@ -102,7 +102,7 @@ func (p person) used() (n int) {
 	return n
 }
 
-func (p person) write(to person, text string) outbox.Sent {
+func (p person) write(to person, text string) Sent {
 	p.t.Helper()
 	return must(p.SyncAndSend(p.t.Context(), Draft{To: to.id, Text: text, ByOwner: true}))(p.t)
 }
@@ -130,7 +130,7 @@ func (p person) wantInbox(want ...string) {
 }
 
 // status is a message's status, with the code of a refusal.
-func (p person) status(sent outbox.Sent) string {
+func (p person) status(sent Sent) string {
 	now := must(p.sent(sent.Seq))(p.t)
 	if now.Code != 0 {
 		return fmt.Sprint(now.Code)
@@ -138,7 +138,7 @@ func (p person) status(sent outbox.Sent) string {
 	return string(now.Status)
 }
 
-func (p person) wantStatus(sent outbox.Sent, want string) {
+func (p person) wantStatus(sent Sent, want string) {
 	p.t.Helper()
 	if got := p.status(sent); got != want {
 		p.t.Fatalf("%.40q is %s, want %s", sent.Text, got, want)

@@ -21,6 +21,9 @@ const (
 	// listenInterval paces a relay that answers every poll at once.
 	listenInterval   = 50 * time.Millisecond
 	maintainInterval = time.Minute
+	// After strangerBurst batches that let in new strangers, such batches are taken at
+	// most every strangerInterval. More then share a commit, so a flood writes less.
+	strangerInterval, strangerBurst = time.Second, 3
 )
 
 var discard = slog.New(slog.DiscardHandler)
@@ -44,9 +47,10 @@ func (s *Service) exchange(ctx context.Context, log *slog.Logger) {
 				})
 			}
 		}
+		wg.Go(func() { s.Sender.FlushOnce(ctx) })
 		if found, err := work.Due(time.Now()); err != nil || len(found.Peers) > 0 {
 			wg.Go(func() {
-				failures.report(log, "mail cannot be sent", cmp.Or(err, s.Sender.FlushPeers(ctx, found.Peers)))
+				failures.report(log, "mail cannot be sent", cmp.Or(err, s.Sender.FlushDue(ctx, found)))
 			})
 		}
 		if !changes.Wait(ctx, min(changes.LookInterval, time.Until(work.NextScan)), changed) {
@@ -70,6 +74,7 @@ func mailboxes(settings home.Settings) (urls []string) {
 func (s *Service) listen(ctx context.Context, url string, log *slog.Logger) {
 	var failures, maintenance failureLog
 	pace := rate.NewLimiter(rate.Every(listenInterval), maxBatches)
+	strangers := rate.NewLimiter(rate.Every(strangerInterval), strangerBurst)
 	regularly := rate.Sometimes{Interval: maintainInterval}
 	// The first poll after a failure does not wait, so that recovery shows at once.
 	wait, backoff := time.Duration(0), firstReconnect
@@ -78,8 +83,18 @@ func (s *Service) listen(ctx context.Context, url string, log *slog.Logger) {
 		switch {
 		case err != nil:
 		case url == settings.Mailbox().URL:
-			if _, err = s.fetchBatch(ctx, settings, wait); err == nil {
-				regularly.Do(func() { maintenance.report(log, "maintenance failed", ignoreEnd(ctx, s.maintain(ctx))) })
+			var stored batchSummary
+			if stored, err = s.fetchBatch(ctx, settings, wait); err != nil {
+				break
+			}
+			regularly.Do(func() {
+				maintenance.report(log, "maintenance failed", ignoreEnd(ctx, cmp.Or(s.maintain(ctx), s.PostSenders(ctx))))
+			})
+			if stored.commands {
+				_ = s.PostSenders(ctx) // Maintenance tries again, and reports a failure.
+			}
+			if stored.newStrangers && stored.items < api.MaxListenItems {
+				_ = strangers.Wait(ctx) // It fails only when ctx ends.
 			}
 		case settings.Left(url):
 			err = s.waitAtFormer(ctx, settings, url, wait)
@@ -103,7 +118,8 @@ func (s *Service) waitAtFormer(ctx context.Context, settings home.Settings, url 
 		return err
 	}
 	s.failedAt.Delete(url)
-	return s.storeBatch(ctx, relay, batch)
+	_, err = s.storeBatch(ctx, relay, batch)
+	return err
 }
 
 func ignoreEnd(ctx context.Context, err error) error {

@@ -8,6 +8,7 @@ import (
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/agent/messaging/conversation"
 	"relayd/internal/agent/messaging/inbox"
 )
 
@@ -20,10 +21,16 @@ func (s *Service) maintain(ctx context.Context) error {
 	daily := false
 	err := s.Account.Update(func(tx *home.Tx) error {
 		s.Outbox.Expire(tx)
+		conversation.CatchUp(tx)
+		if keep := home.Self.Get(tx).KeepMailSeconds; keep > 0 {
+			conversation.DeleteOlder(tx, s.Account.Now().Add(-time.Duration(keep)*time.Second))
+		}
 		if daily = s.Account.Now().Sub(inbox.LastSweep(tx)).Abs() >= sweepInterval; daily {
 			s.Outbox.Sweep(tx)
 			s.forgetOldStrangers(tx)
 			s.Inbox.Sweep(tx)
+			s.Devices.Sweep(tx)
+			home.SweepAttachments(tx)
 		}
 		return nil
 	})
@@ -32,6 +39,9 @@ func (s *Service) maintain(ctx context.Context) error {
 	}
 	if err := s.Account.KeepCard(ctx, daily); err != nil {
 		return fmt.Errorf("the card is not published: %w", err)
+	}
+	if daily {
+		_ = s.postSenders(ctx, true) // This only mends a relay that has lost them, or was upgraded.
 	}
 	return nil
 }

@@ -32,6 +32,7 @@ import (
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/messaging/changes"
 	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/agent/messaging/devices"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/wire/mail"
@@ -44,6 +45,7 @@ type Service struct {
 	Inbox    *inbox.Inbox
 	Outbox   *outbox.Outbox
 	Sender   *outbox.Sender
+	Devices  *devices.Devices
 
 	changes *changes.Feed
 	box     mail.BoxKey
@@ -56,5 +58,6 @@ func New(a *account.Account) *Service {
 	s := &Service{Account: a, Contacts: contacts.New(a, outbox.Resend), Outbox: outbox.New(a), changes: &changes.Feed{}, box: mail.NewBoxKey(a.Key)}
 	s.Inbox = inbox.New(a, s.Contacts)
 	s.Sender = outbox.NewSender(s.Outbox, s.Contacts, s.changes, s.Inbox.ReceiveReply)
+	s.Devices = devices.New(a, s.Contacts, s.deviceActions())
 	return s
 }

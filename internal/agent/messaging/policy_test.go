@@ -10,7 +10,6 @@ import (
 
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
-	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
@@ -89,10 +88,10 @@ func TestBadGrantsAreRefused(t *testing.T) {
 	ana, ben, other := w.person(), w.person(), w.person()
 	ben.hideGrant()
 	issue := func(by person, ttl time.Duration) []byte { return must(by.NewGrant(t.Context(), 1, ttl, true))(t) }
-	write := func(from person, grant []byte) (outbox.Sent, error) {
+	write := func(from person, grant []byte) (Sent, error) {
 		return from.SyncAndSend(t.Context(), Draft{To: ben.id, Text: "hello", Connect: string(grant)})
 	}
-	refusedByIssuer := func(sent outbox.Sent) {
+	refusedByIssuer := func(sent Sent) {
 		t.Helper()
 		turns(ben, ana)
 		ana.wantStatus(sent, "-32011")
@@ -137,7 +136,7 @@ func TestTwentyStrangersRaceForFiveUses(t *testing.T) {
 	ben := w.person()
 	must(ben.NewGrant(t.Context(), 5, day, false))(t)
 	ben.openDoor(nil)
-	strangers, sent := make([]person, 20), make([]outbox.Sent, 20)
+	strangers, sent := make([]person, 20), make([]Sent, 20)
 	for i := range strangers {
 		// Half cannot reach the door, so both transports compete.
 		if strangers[i] = w.person(); i%2 == 0 {
@@ -188,7 +187,7 @@ func TestRejectingOrBlockingGivesTheUseBack(t *testing.T) {
 func TestAStrangerGetsFiveADay(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.person(), w.person()
-	var last outbox.Sent
+	var last Sent
 	for i := range 6 {
 		last = ana.write(ben, fmt.Sprint(i))
 	}

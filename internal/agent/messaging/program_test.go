@@ -19,7 +19,7 @@ import (
 func TestShell(t *testing.T) {
 	t.Parallel()
 	m := inbox.Received{Text: "$(echo no) `echo no` \"; echo no"}
-	if got := must(program.Shell("cat", time.Minute, io.Discard)(t.Context(), m))(t); !strings.Contains(got, `"text":"$(echo no) `) || strings.HasSuffix(got, "\n") {
+	if got := must(program.Shell("cat", time.Minute, io.Discard)(t.Context(), m))(t).Text; !strings.Contains(got, `"text":"$(echo no) `) || strings.HasSuffix(got, "\n") {
 		t.Errorf("got %q", got)
 	}
 	for _, c := range []struct {
@@ -30,8 +30,8 @@ func TestShell(t *testing.T) {
 		{"yes", "printed more than", time.Minute},
 		{"sleep 600 | cat", "--exec-timeout", 50 * time.Millisecond},
 	} {
-		if got, err := program.Shell(c.command, c.limit, io.Discard)(t.Context(), m); got != "" || !strings.Contains(fmt.Sprint(err), c.want) {
-			t.Errorf("%s: got %.20q, %v", c.command, got, err)
+		if got, err := program.Shell(c.command, c.limit, io.Discard)(t.Context(), m); got.Text != "" || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %.20q, %v", c.command, got.Text, err)
 		}
 	}
 }
@@ -43,10 +43,10 @@ func TestAProgramResumesWhereItStopped(t *testing.T) {
 	turns(ben)
 	ana.write(ben, "interrupted")
 	started := make(chan struct{})
-	stop := ben.run(Agent{Program: func(ctx context.Context, _ inbox.Received) (string, error) {
+	stop := ben.run(Agent{Program: func(ctx context.Context, _ inbox.Received) (outbox.Content, error) {
 		close(started)
 		<-ctx.Done()
-		return "", ctx.Err()
+		return outbox.Content{}, ctx.Err()
 	}})
 	<-started
 	if err := ben.Run(t.Context(), Agent{Log: discard}); !strings.Contains(fmt.Sprint(err), "already running") {

@@ -9,10 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/agent/messaging/conversation"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/wire/did"
@@ -24,9 +27,15 @@ const sendTimeout = time.Minute
 
 // A Draft is a message to send.
 type Draft struct {
-	// To is a DID, a zKey, a gateway URL or a nickname.
+	// To is a DID, a zKey, a nickname, or the URL of a site or a door.
 	To   string
 	Text string
+	// ContextID names the thread. Without it the message is in the thread of the one
+	// that ReplyTo names, or else starts one.
+	ContextID, ReplyTo string
+	Files              []mail.File
+	// Data is a JSON object, or nil.
+	Data jsontext.Value
 	// Connect is empty, or the JSON of a grant or a card, or the URL of one.
 	Connect string
 	// ByOwner says that the owner typed all this. Then its URLs are trusted, and
@@ -36,62 +45,53 @@ type Draft struct {
 	Nickname string
 }
 
+func (d Draft) content() outbox.Content {
+	return outbox.Content{Text: d.Text, ContextID: d.ContextID, ReplyTo: d.ReplyTo, Files: d.Files, Data: d.Data}
+}
+
 // Send puts a message in the outbox and tries to send it. With an error it is
 // not in the outbox; otherwise its status says how far it got.
-func (s *Service) Send(ctx context.Context, d Draft) (outbox.Sent, error) {
-	if err := mail.CheckText(d.Text); err != nil {
-		return outbox.Sent{}, err
+func (s *Service) Send(ctx context.Context, d Draft) (Sent, error) {
+	if err := d.content().Check(); err != nil {
+		return Sent{}, err
 	}
 	return s.request(ctx, mail.MethodSend, d)
 }
 
-func (s *Service) request(ctx context.Context, method string, d Draft) (outbox.Sent, error) {
+func (s *Service) request(ctx context.Context, method string, d Draft) (Sent, error) {
 	settings, err := s.Account.MailSettings()
 	if err != nil {
-		return outbox.Sent{}, err
+		return Sent{}, err
 	}
 	to, err := s.Contacts.Address(d.To)
 	if err != nil {
-		return outbox.Sent{}, err
+		return Sent{}, err
 	}
-	intro, err := s.introduce(ctx, settings, to, d)
+	var typed []string
+	if d.ByOwner {
+		typed = []string{to.URL, d.Connect}
+	}
+	intro, err := s.introduce(ctx, settings, s.Account.Client(settings).Trusting(typed...), &to, d)
 	if err != nil {
-		return outbox.Sent{}, err
+		return Sent{}, err
 	}
-	m, err := mail.NewMessage(to.DID, mail.NewID(), new(mail.NewID()), d.Text).Signed(s.Account.Key, s.Account.Now())
-	if err != nil {
-		return outbox.Sent{}, err
-	}
-	out := outbox.Outgoing{Method: method, Message: m}
-	err = s.Account.Update(func(tx *home.Tx) error {
-		if err := s.admitRecipient(tx, to.DID, method, d); err != nil {
-			return err
-		}
-		if intro.card != nil {
-			s.Contacts.LearnCard(tx, intro.card)
-		}
-		if intro.grant != nil {
-			grant, peer := intro.grant.Grant(), home.GetPeer(tx, to.DID)
-			out.GID, peer.Route = grant.GID, cmp.Or(peer.Route, contacts.NewRoute(grant.URL, grant.Relay, grant.EncPub))
-			home.PutPeer(tx, peer)
-		}
-		out.InboxWas = inbox.LastSeq(tx)
-		return s.Outbox.Enqueue(tx, &out)
+	var out outbox.Outgoing
+	var queued Sent
+	err = s.Account.Update(func(tx *home.Tx) (err error) {
+		out, err = s.queue(tx, method, to.DID, d, intro)
+		queued.Sent = outbox.Describe(tx, home.GetPeer(tx, to.DID), out)
+		return err
 	})
 	if err != nil {
-		return outbox.Sent{}, err
+		return Sent{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	var typed []string
-	if d.ByOwner {
-		typed = []string{to.Gateway, d.Connect}
-	}
 	// From here on the message is safe, and a failure only leaves it unsent.
 	flushErr := s.Sender.FlushPeer(ctx, to.DID, typed...)
 	sent, err := s.sent(out.Seq)
 	if err != nil {
-		sent = outbox.Describe(home.Peer{DID: to.DID}, out)
+		sent = queued
 	}
 	if err = cmp.Or(flushErr, err); err != nil && sent.Status == outbox.Unsent {
 		sent.Reason = err.Error()
@@ -99,12 +99,43 @@ func (s *Service) request(ctx context.Context, method string, d Draft) (outbox.S
 	return sent, nil
 }
 
-// introduce gathers the recipient's grant and newest card. If no relay can be
-// asked, that is left for when the message is sent.
-func (s *Service) introduce(ctx context.Context, settings home.Settings, to client.Address, d Draft) (intro introduction, err error) {
-	web, connect := s.Account.Client(settings), strings.TrimSpace(d.Connect)
-	if d.ByOwner {
-		web = web.Trusting(to.Gateway, connect)
+// queue signs a draft and puts it in the outbox, with what was learnt of its recipient.
+func (s *Service) queue(tx *home.Tx, method string, to did.DID, d Draft, intro introduction) (out outbox.Outgoing, err error) {
+	content := d.content()
+	if content.ReplyTo != "" && content.ContextID == "" {
+		asked, err := conversation.Find(tx, to, content.ReplyTo)
+		if err != nil {
+			return out, fmt.Errorf("%w; check the ID that it replies to, or name its context too", err)
+		}
+		content.ContextID = asked.ContextID
+	}
+	if out, err = s.Outbox.Sign(to, content); err != nil {
+		return out, err
+	}
+	if err := s.admitRecipient(tx, to, method, d); err != nil {
+		return out, err
+	}
+	if intro.card != nil {
+		s.Contacts.LearnCard(tx, intro.card)
+	}
+	if intro.grant != nil {
+		grant, peer := intro.grant.Grant(), home.GetPeer(tx, to)
+		out.GID, peer.Route = grant.GID, cmp.Or(peer.Route, contacts.NewRoute(grant.URL, grant.Relay, grant.EncPub))
+		home.PutPeer(tx, peer)
+	}
+	out.Method, out.InboxWas = method, inbox.LastSeq(tx)
+	err = s.Outbox.Enqueue(tx, &out, content.Attached())
+	return out, err
+}
+
+// introduce gathers the recipient's grant and newest card, and its DID if to is a
+// plain URL. If no relay can be asked, the card is left for when the message is sent.
+func (s *Service) introduce(ctx context.Context, settings home.Settings, web *client.Client, to *client.Address, d Draft) (intro introduction, err error) {
+	if to.DID.IsZero() {
+		if intro, err = s.readConnect(ctx, web, did.DID{}, to.URL); err != nil {
+			return intro, err
+		}
+		to.DID = intro.did
 	}
 	peer, err := s.Contacts.Get(to.DID)
 	if err != nil {
@@ -113,10 +144,12 @@ func (s *Service) introduce(ctx context.Context, settings home.Settings, to clie
 	if err := checkWritable(peer, d); err != nil {
 		return intro, err
 	}
-	if connect != "" {
-		if intro, err = s.readConnect(ctx, web, to.DID, connect); err != nil {
+	if connect := strings.TrimSpace(d.Connect); connect != "" {
+		given, err := s.readConnect(ctx, web, to.DID, connect)
+		if err != nil {
 			return intro, err
 		}
+		intro.card, intro.grant = cmp.Or(given.card, intro.card), given.grant
 	}
 	if intro.grant != nil {
 		grant := intro.grant.Grant()

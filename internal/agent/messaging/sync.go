@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/client"
-	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/wire/mail"
 )
 
@@ -27,11 +27,14 @@ func (s *Service) Refresh(ctx context.Context) error {
 	return s.maintain(ctx)
 }
 
-// Flush sends receipts, unsent mail and the repeats that are due. A message that
-// cannot be sent is no error: the outbox says why.
+// Flush sends receipts, unsent mail, the repeats that are due and changed sender
+// lists. A message that cannot be sent is no error: the outbox says why.
 func (s *Service) Flush(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { _ = s.PostSenders(ctx) }) // Mail works without the lists, and the next flush tries again.
 	return s.Sender.Flush(ctx, true)
 }
 
@@ -47,23 +50,24 @@ func (s *Service) Sync(ctx context.Context) error {
 // SyncAndSend is [Service.Send] for a process that may be the only one running. It
 // refreshes first, since waiting mail may change the recipient's standing, and
 // afterwards briefly sends whatever else is due.
-func (s *Service) SyncAndSend(ctx context.Context, d Draft) (outbox.Sent, error) {
-	if err := mail.CheckText(d.Text); err != nil {
-		return outbox.Sent{}, err
+func (s *Service) SyncAndSend(ctx context.Context, d Draft) (Sent, error) {
+	if err := d.content().Check(); err != nil {
+		return Sent{}, err
 	}
-	return s.syncAround(ctx, func() (outbox.Sent, error) { return s.Send(ctx, d) })
+	return s.syncAround(ctx, func() (Sent, error) { return s.Send(ctx, d) })
 }
 
-func (s *Service) syncAround(ctx context.Context, send func() (outbox.Sent, error)) (outbox.Sent, error) {
+func (s *Service) syncAround(ctx context.Context, send func() (Sent, error)) (Sent, error) {
 	// A relay that is down is no reason to stop, but a clock that would spoil the signature is.
 	if clock, wrong := errors.AsType[*client.ClockError](s.Refresh(ctx)); wrong && clock.Ahead.Abs() >= mail.MaxAhead {
-		return outbox.Sent{}, clock
+		return Sent{}, clock
 	}
 	sent, err := send()
 	if err == nil {
 		brief, cancel := context.WithTimeout(ctx, briefFlushTimeout)
 		defer cancel()
-		_ = s.Sender.Flush(brief, false) // The message is stored, and the next command sends the rest.
+		// The message is stored, and the next command makes up for a failure here.
+		_, _ = s.PostSenders(brief), s.Sender.Flush(brief, false)
 	}
 	return sent, err
 }

@@ -3,6 +3,7 @@
 package mail
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strings"
 
@@ -78,4 +79,10 @@ func ParseItem(raw []byte) (VerifiedItem, error) {
 		return VerifiedItem{}, err
 	}
 	return it.Verify()
+}
+
+// FitsItem reports whether plaintext, once sealed, is within [MaxItemBytes].
+func FitsItem(plaintext []byte) bool {
+	const otherMembers, tagBytes = 1024, 16
+	return base64.StdEncoding.EncodedLen(nonceBytes+len(plaintext)+tagBytes)+otherMembers <= MaxItemBytes
 }

@@ -72,16 +72,38 @@ func (m Message) Attached() (parts []Part) {
 	return parts
 }
 
+// AttachedParts makes parts of files, and of data unless it is nil.
+func AttachedParts(files []File, data jsontext.Value) (parts []Part) {
+	for _, file := range files {
+		parts = append(parts, Part{Kind: FilePart, File: &file})
+	}
+	if data != nil {
+		parts = append(parts, Part{Kind: DataPart, Data: data})
+	}
+	return parts
+}
+
+// AttachedSize is the decoded size of the files and data among parts.
+func AttachedSize(parts []Part) (size int) {
+	for _, part := range parts {
+		switch {
+		case part.Kind == DataPart:
+			size += len(part.Data)
+		case part.Kind == FilePart && part.File != nil:
+			size += len(part.File.Bytes)
+		}
+	}
+	return size
+}
+
 // CheckAttached returns an error unless parts are files and data within the limits.
 func CheckAttached(parts []Part) error {
 	if len(parts) > MaxAttachedParts {
 		return fmt.Errorf("a message has at most %d attachments; send the rest in another", MaxAttachedParts)
 	}
-	size := 0
 	for _, part := range parts {
 		switch {
 		case part.Kind == DataPart && part.Data.Kind() == '{':
-			size += len(part.Data)
 		case part.Kind == DataPart:
 			return errors.New(`data must be a JSON object, as in {"size":2}`)
 		case part.Kind != FilePart:
@@ -90,11 +112,9 @@ func CheckAttached(parts []Part) error {
 			return errors.New("a file must have its bytes; put a link in the text instead")
 		case max(len(part.File.Name), len(part.File.Type)) > MaxLabelBytes:
 			return fmt.Errorf("a file's name or type is over %d bytes; shorten it", MaxLabelBytes)
-		default:
-			size += len(part.File.Bytes)
 		}
 	}
-	if size > MaxAttachedBytes {
+	if size := AttachedSize(parts); size > MaxAttachedBytes {
 		return fmt.Errorf("the attachments and data come to %s, and a message holds %s; shrink them, or publish them and send a link",
 			humanize.IBytes(uint64(size)), humanize.IBytes(MaxAttachedBytes))
 	}

@@ -122,7 +122,7 @@ var meanings = map[Code]string{
 	CodeSignature:    "the signature does not verify",
 	CodeStale:        "the message is a repeat, or its time is too far from the recipient's; check this computer's clock",
 	CodeRecipient:    "the message is addressed to another DID",
-	CodeRate:         "the recipient takes no more from strangers for now; wait to be approved, or try again tomorrow",
+	CodeRate:         "the recipient takes no more from strangers for now; wait to be answered or approved, or try again tomorrow",
 	CodeTooLong:      "the text is over 65,536 bytes; shorten it",
 	CodeIntroduction: "an introduction is required; write again, with a grant from the recipient if its card has none",
 	CodeGrant:        "the grant is unknown, expired, used up or revoked; ask the recipient for a new one",

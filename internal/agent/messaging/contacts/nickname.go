@@ -21,23 +21,26 @@ const maxNicknameRunes = 40
 // Resolve reads a DID, a zKey, a gateway URL or a nickname.
 func (b *Book) Resolve(typed string) (did.DID, error) {
 	address, err := b.Address(typed)
+	if err == nil && address.DID.IsZero() {
+		err = fmt.Errorf("%.200q names no DID; `relayd contact list` shows those that you know", typed)
+	}
 	return address.DID, err
 }
 
-// Address is [Book.Resolve], and keeps the gateway of a URL.
+// Address is [Book.Resolve], but keeps the gateway of a URL, and also takes a plain
+// URL, for which the DID is zero.
 func (b *Book) Address(typed string) (client.Address, error) {
 	address, parseErr := client.ParseAddress(typed)
 	switch {
-	case parseErr == nil && !address.DID.IsZero():
+	// A nickname has neither ":" nor "/", but may look like a host name.
+	case parseErr == nil && (!address.DID.IsZero() || strings.ContainsAny(typed, ":/")):
 		return address, nil
-	case parseErr == nil && strings.Contains(typed, "/"):
-		return address, fmt.Errorf("%.200q names no DID; find its agent with `relayd visit read`", typed)
 	case checkNickname(typed) != nil && parseErr != nil:
 		return address, parseErr
 	}
 	id, err := home.Read(b.account.Identity, func(tx *home.Tx) did.DID { return nicknamed(tx, typed) })
 	if err == nil && id.IsZero() {
-		err = fmt.Errorf("%.80q is neither a DID nor a nickname that you gave; `relayd contact list` and `relayd contact pending` show the DIDs", typed)
+		err = fmt.Errorf("%.80q is neither a DID nor a nickname that you gave; `relayd contact list` and `relayd contact pending` show the DIDs, and a web address starts with https://", typed)
 	}
 	return client.Address{DID: id}, err
 }

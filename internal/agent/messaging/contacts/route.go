@@ -103,3 +103,31 @@ func CardGrant(peer home.Peer) string {
 	}
 	return grant.Grant().GID
 }
+
+// BoxFor chooses the box to seal a peer's mail in. A peer with no card is taken to
+// open the network's box.
+func BoxFor(peer home.Peer) (mail.Box, error) {
+	v, err := card.Verify(peer.Card)
+	if err != nil {
+		return mail.ChaChaBox, nil //nolint:nilerr // It has no card.
+	}
+	for _, box := range mail.Boxes() {
+		if v.Card().OpensBox(string(box)) {
+			return box, nil
+		}
+	}
+	return "", fmt.Errorf("%s opens no kind of sealed mail that this relayd makes; upgrade relayd, or write to it another way", peer.DID)
+}
+
+// CheckTakesAttachments returns an error unless a peer's card says that it keeps
+// files and data. An older agent would drop them, and still sign a receipt.
+func CheckTakesAttachments(peer home.Peer) error {
+	v, err := card.Verify(peer.Card)
+	switch {
+	case err != nil:
+		return fmt.Errorf("no card of %s is known, so it may not take attachments or data; try again when its relay can be reached, or send text alone", peer.DID)
+	case !v.Card().TakesAttachments() || v.Card().EncPub == "":
+		return fmt.Errorf("%s takes no attachments or data, perhaps because its agent is too old; send text alone, or publish the file and send a link", peer.DID)
+	}
+	return nil
+}

@@ -20,6 +20,12 @@ func With(tx *home.Tx, standing consent.Standing) iter.Seq[did.DID] {
 	}
 }
 
+// Is reports whether a DID has a standing.
+func Is(tx *home.Tx, id did.DID, standing consent.Standing) bool {
+	_, found := home.Standings.Get(tx, home.StandingKey(standing)+id.String())
+	return found
+}
+
 // Count is how many DIDs have a standing.
 func Count(tx *home.Tx, standing consent.Standing) int {
 	return home.Standings.Count(tx, home.StandingKey(standing))
@@ -67,4 +73,23 @@ func Redeem(tx *home.Tx, peer *home.Peer, gid string) {
 		grant.UsedBy = append(grant.UsedBy, peer.DID)
 		home.Grants.Put(tx, gid, grant)
 	}
+}
+
+// MarkAnswered lets a stranger send again, since we have written to it.
+func MarkAnswered(tx *home.Tx, id did.DID) {
+	if peer := home.GetPeer(tx, id); peer.Recent != nil {
+		peer.Recent = nil
+		home.PutPeer(tx, peer)
+	}
+}
+
+// Invited lists the DIDs that have redeemed a grant other than the card's.
+func Invited(tx *home.Tx) (ids []did.DID) {
+	inCard := home.Self.Get(tx).CardGrant
+	for gid, grant := range home.Grants.Scan(tx, "") {
+		if gid != inCard {
+			ids = append(ids, grant.UsedBy...)
+		}
+	}
+	return ids
 }

@@ -10,8 +10,11 @@ import (
 	"relayd/internal/wire/mail"
 )
 
+// Held lists what is held from a DID, in order.
+func Held(tx *home.Tx, from did.DID) []Message { return held.All(tx, home.PeerKey(from, "")) }
+
 // DeliverHeld moves what is held from a DID to the inbox, and returns it in order.
-func DeliverHeld(tx *home.Tx, from did.DID) []mail.Message {
+func DeliverHeld(tx *home.Tx, from did.DID) []Message {
 	messages := takeHeld(tx, from, mail.Delivered)
 	for _, m := range messages {
 		deliver(tx, m)
@@ -20,12 +23,20 @@ func DeliverHeld(tx *home.Tx, from did.DID) []mail.Message {
 }
 
 // RejectHeld drops what is held from a DID, and returns it in order.
-func RejectHeld(tx *home.Tx, from did.DID) []mail.Message { return takeHeld(tx, from, mail.Rejected) }
+func RejectHeld(tx *home.Tx, from did.DID) []Message {
+	messages := takeHeld(tx, from, mail.Rejected)
+	for _, m := range messages {
+		m.Delete(tx)
+		held.Next(tx) // This raises the [Revision].
+	}
+	return messages
+}
 
-func takeHeld(tx *home.Tx, from did.DID, d mail.Disposition) (messages []mail.Message) {
+func takeHeld(tx *home.Tx, from did.DID, d mail.Disposition) (messages []Message) {
 	for key, m := range held.Scan(tx, home.PeerKey(from, "")) {
 		held.Delete(tx, key)
-		markSeen(tx, m, d)
+		uncount(tx, &m)
+		markSeen(tx, m.Message, d)
 		messages = append(messages, m)
 	}
 	return messages
@@ -43,8 +54,8 @@ func (in *Inbox) Pending() ([]Stranger, error) {
 		for id := range contacts.With(tx, consent.Pending) {
 			peer := home.GetPeer(tx, id)
 			stranger := Stranger{Contact: in.contacts.Describe(peer)}
-			for _, m := range held.Scan(tx, home.PeerKey(id, "")) {
-				stranger.Messages = append(stranger.Messages, receivedOf(peer, 0, m))
+			for _, m := range Held(tx, id) {
+				stranger.Messages = append(stranger.Messages, Describe(tx, peer, 0, m))
 			}
 			list = append(list, stranger)
 		}

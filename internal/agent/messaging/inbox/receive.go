@@ -36,13 +36,16 @@ func (in *Inbox) Receive(tx *home.Tx, req Request) Outcome {
 		return refused(mail.CodeStale)
 	}
 	policy := home.Self.Get(tx).Policy
+	if req.Attached != nil && (req.AtDoor || req.Method != mail.MethodSend) {
+		return Outcome{Refusal: mail.Errorf(mail.CodeParams, "files and data are taken only in sealed mail, since no signature covers them here; send them to the relay in the card")}
+	}
 	switch req.Method {
 	case mail.MethodRedeem:
 		return in.redeem(tx, policy, peer, req)
 	case mail.MethodTrust:
 		return in.trustStatus(tx, policy, peer, req)
 	}
-	return in.take(tx, policy, peer, req)
+	return in.accept(tx, policy, peer, req)
 }
 
 // keepReturnAddress stores the route and card of a sender who has a standing.
@@ -57,13 +60,24 @@ func (in *Inbox) keepReturnAddress(tx *home.Tx, peer home.Peer, req Request) {
 	}
 }
 
-func (in *Inbox) sender(tx *home.Tx, policy consent.Policy, peer *home.Peer) consent.Sender {
+// sender gathers what the consent rules need to know. gid is the grant that the peer
+// has redeemed or validly offers, if any.
+func (in *Inbox) sender(tx *home.Tx, policy consent.Policy, peer *home.Peer, gid string) consent.Sender {
 	peer.Recent = slices.DeleteFunc(peer.Recent, func(at time.Time) bool { return in.account.Now().Sub(at) >= 24*time.Hour })
-	from := consent.Sender{Standing: peer.Standing, Granted: peer.GID != "", Today: len(peer.Recent)}
+	from := consent.Sender{Standing: peer.Standing, Granted: gid != "", Unanswered: len(peer.Recent)}
+	from.Invited = from.Granted && gid != home.Self.Get(tx).CardGrant
 	if standing, room := policy.Stranger(); peer.Standing != consent.Contact && peer.Standing != standing {
 		from.Crowded = contacts.Count(tx, standing) >= room
 	}
 	return from
+}
+
+// refuse gives the outcome of a refusal, and notes for the owner a limit that caused it.
+func (in *Inbox) refuse(tx *home.Tx, from did.DID, verdict consent.Verdict) Outcome {
+	if verdict.Limit != "" {
+		in.recordLimit(tx, verdict.Limit, from)
+	}
+	return refused(verdict.Code)
 }
 
 // letIn gives a stranger the standing that the policy grants.
@@ -79,28 +93,37 @@ func (in *Inbox) letIn(tx *home.Tx, policy consent.Policy, peer *home.Peer) {
 	}
 }
 
-func (in *Inbox) take(tx *home.Tx, policy consent.Policy, peer home.Peer, req Request) Outcome {
-	m := req.Message
-	if m.Text() == "" || mail.Reserved(m.Text()) {
+func (in *Inbox) accept(tx *home.Tx, policy consent.Policy, peer home.Peer, req Request) Outcome {
+	m, now := Message{Message: req.Message}, in.account.Now().UTC()
+	if (m.Text() == "" && req.Attached == nil) || mail.Reserved(m.Text()) {
 		return Outcome{Refusal: mail.Errorf(mail.CodeParams, "the text is empty, or is one that the protocol reserves")}
 	}
-	verdict := policy.Message(in.sender(tx, policy, &peer))
+	from := in.sender(tx, policy, &peer, peer.GID)
+	if peer.Standing != consent.Contact {
+		if m.Counted = mail.AttachedSize(req.Attached); policy.DM != consent.Gate {
+			m.Counted += len(m.Text())
+		}
+		from.TooLarge = m.Counted > 0 && strangerBytes.Get(tx)+m.Counted > consent.MaxStrangerBytes
+	}
+	verdict := policy.Message(from)
 	if verdict.Action == consent.Refuse {
-		return refused(verdict.Code)
+		return in.refuse(tx, peer.DID, verdict)
 	}
 	if peer.Standing != consent.Contact {
 		in.letIn(tx, policy, &peer)
-		peer.Recent = append(peer.Recent, in.account.Now().UTC())
+		peer.Recent = append(peer.Recent, now)
+		strangerBytes.Put(tx, strangerBytes.Get(tx)+m.Counted)
 	}
-	peer.Welcomed = in.account.Now().UTC()
+	peer.Welcomed = now
 	in.keepReturnAddress(tx, peer, req)
-	result := Outcome{Disposition: mail.Held}
+	m.Accepted, m.Attached = now, home.StoreAttached(tx, req.Attached)
+	result := Outcome{Disposition: mail.Held, NewStranger: from.Standing == consent.Unknown}
 	if verdict.Action == consent.Hold {
 		held.Put(tx, home.PeerKey(peer.DID, home.SeqKey(held.Next(tx))), m)
 	} else {
-		result = Outcome{Disposition: mail.Delivered, Seq: deliver(tx, m)}
+		result.Disposition, result.Seq = mail.Delivered, deliver(tx, m)
 	}
-	markSeen(tx, m, result.Disposition)
+	markSeen(tx, m.Message, result.Disposition)
 	return result
 }
 
@@ -108,21 +131,23 @@ func (in *Inbox) redeem(tx *home.Tx, policy consent.Policy, peer home.Peer, req 
 	if req.Message.Text() != mail.MethodRedeem+" "+req.GID {
 		return Outcome{Refusal: mail.Errorf(mail.CodeParams, `the signed text must be "contact/redeem <gid>"`)}
 	}
-	valid := in.contacts.MayRedeem(tx, peer.DID, req.GID)
-	from := in.sender(tx, policy, &peer)
-	from.Granted = from.Granted || valid
+	gid := peer.GID
+	if gid == "" && in.contacts.MayRedeem(tx, peer.DID, req.GID) {
+		gid = req.GID
+	}
+	from := in.sender(tx, policy, &peer, gid)
 	if verdict := policy.Redeem(from); verdict.Action == consent.Refuse {
-		return refused(verdict.Code)
+		return in.refuse(tx, peer.DID, verdict)
 	}
 	if peer.Standing == consent.Unknown {
 		markSeen(tx, req.Message, mail.Connected)
 	}
-	if valid && peer.Standing != consent.Contact && peer.GID == "" {
-		contacts.Redeem(tx, &peer, req.GID)
+	if peer.Standing != consent.Contact && gid != peer.GID {
+		contacts.Redeem(tx, &peer, gid)
 	}
 	in.letIn(tx, policy, &peer)
 	in.keepReturnAddress(tx, peer, req)
-	return Outcome{Disposition: mail.Connected}
+	return Outcome{Disposition: mail.Connected, NewStranger: from.Standing == consent.Unknown}
 }
 
 func (in *Inbox) trustStatus(tx *home.Tx, policy consent.Policy, peer home.Peer, req Request) Outcome {

@@ -10,7 +10,9 @@ import (
 type Request struct {
 	Method  string
 	Message mail.Message
-	GID     string
+	// Attached are the parts that the message's signature does not cover.
+	Attached []mail.Part
+	GID      string
 	// Card is the sender's own, or nil.
 	Card *card.Verified
 	// Route is from a relayed redeem, whose params the item's signature covers.
@@ -25,7 +27,10 @@ func (in *Inbox) Verify(frame mail.Frame) (Request, *mail.RPCError) {
 	if refusal != nil {
 		return Request{}, refusal
 	}
-	req := Request{Method: frame.Method, Message: verified.SignedPart(), GID: frame.Params.GID}
+	req := Request{Method: frame.Method, Message: verified.SignedPart(), Attached: verified.Message().Attached(), GID: frame.Params.GID}
+	if err := mail.CheckAttached(req.Attached); err != nil {
+		return Request{}, mail.Errorf(mail.CodeParams, "%v", err)
+	}
 	if v, err := card.Verify(frame.Params.Card); err == nil && v.DID() == req.Message.Metadata.From {
 		req.Card = v
 	}
@@ -40,6 +45,8 @@ type Outcome struct {
 	Text string
 	// Repeat is set when the request had been accepted before.
 	Repeat bool
+	// NewStranger is set when the request has let in a DID that had no standing.
+	NewStranger bool
 	// Seq is the message's number in the inbox, if it has just been put there.
 	Seq uint64
 }

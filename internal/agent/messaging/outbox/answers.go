@@ -15,17 +15,14 @@ import (
 const (
 	// An answer need not last, since a sender who gets none asks again.
 	answerLife = 3 * 24 * time.Hour
-	// maxAnswers is the backlog past which only the answers that are owed are queued.
-	maxAnswers = 2000
+	// firstStrangerRetry is long so that a flood's receipts are seldom written again.
+	firstStrangerRetry = 5 * time.Minute
 )
 
-// QueueAnswer stores the response to a relayed request. owed says that it must be
-// kept however long the backlog is.
-func (o *Outbox) QueueAnswer(tx *home.Tx, answer Answer, owed bool) {
-	if owed || answers.Count(tx, everyone) < maxAnswers {
-		answer.Expires = o.account.Now().Add(answerLife).UTC()
-		answers.Put(tx, home.PeerKey(answer.To, answer.ID), answer)
-	}
+// QueueAnswer stores a receipt, which is then sent until a relay takes it.
+func (o *Outbox) QueueAnswer(tx *home.Tx, answer Answer) {
+	answer.Expires = o.account.Now().Add(answerLife).UTC()
+	answers.Put(tx, home.PeerKey(answer.To, answer.ID), answer)
 }
 
 // Sweep drops the answers that have waited too long.
@@ -43,37 +40,56 @@ func ShortID(text string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// sendAnswers returns only a failure of the home. Answers that cannot be sent wait.
-func (r *round) sendAnswers(ctx context.Context, due []Answer) error {
-	if len(due) == 0 {
-		return nil
+// answerResults is what became of the answers that were due to one peer.
+type answerResults struct {
+	sent, failed []Answer
+	cause        error
+	firstRetry   time.Duration
+}
+
+// sendAnswers sends answers in order, up to the first failure. It writes nothing, so
+// that the results of many peers can share a commit.
+func (r *round) sendAnswers(ctx context.Context, due []Answer) answerResults {
+	results := answerResults{sent: due, firstRetry: firstStrangerRetry}
+	if r.peer.Standing == consent.Contact {
+		results.firstRetry = firstRetry
 	}
-	r.peer.Route = cmp.Or(r.peer.Route, due[0].Route)
-	sent := 0
-	for ; sent < len(due); sent++ {
-		if err := r.postToMailbox(ctx, due[sent].ID, due[sent].Frame); err != nil {
-			r.reportUnanswered(ctx, err, due[sent:])
+	for i, answer := range due {
+		r.peer.Route = cmp.Or(r.peer.Route, answer.Route)
+		if err := r.postToMailbox(ctx, answer.ID, answer.Box, answer.Frame); err != nil && !copyLeft(err) {
+			results.sent, results.failed = due[:i], due[i:]
+			if ctx.Err() == nil {
+				results.cause = err
+			}
 			break
 		}
 	}
-	return r.account.Update(func(tx *home.Tx) error {
-		for i, answer := range due {
-			key := home.PeerKey(answer.To, answer.ID)
-			if i < sent {
-				answers.Delete(tx, key)
-			} else if waiting, found := answers.Get(tx, key); found {
-				waiting.Later(r.account.Now(), firstRetry, lastRepeat)
-				answers.Put(tx, key, waiting)
+	return results
+}
+
+// failedFirstTime reports a failure that the owner has not been told of.
+func (a answerResults) failedFirstTime() bool {
+	return a.cause != nil && slices.ContainsFunc(a.failed, func(answer Answer) bool { return answer.Next.IsZero() })
+}
+
+// recordAnswers drops the answers that were sent, and postpones the others.
+func (o *Outbox) recordAnswers(all ...answerResults) error {
+	if !slices.ContainsFunc(all, func(a answerResults) bool { return len(a.sent)+len(a.failed) > 0 }) {
+		return nil
+	}
+	return o.account.Update(func(tx *home.Tx) error {
+		for _, results := range all {
+			for _, answer := range results.sent {
+				answers.Delete(tx, home.PeerKey(answer.To, answer.ID))
+			}
+			for _, answer := range results.failed {
+				key := home.PeerKey(answer.To, answer.ID)
+				if waiting, found := answers.Get(tx, key); found {
+					waiting.Later(o.account.Now(), results.firstRetry, lastRepeat)
+					answers.Put(tx, key, waiting)
+				}
 			}
 		}
 		return nil
 	})
-}
-
-// reportUnanswered keeps quiet about retries, and about senders who were refused.
-func (r *round) reportUnanswered(ctx context.Context, cause error, waiting []Answer) {
-	untried := slices.ContainsFunc(waiting, func(a Answer) bool { return a.Next.IsZero() })
-	if ctx.Err() == nil && untried && r.peer.Standing != consent.Unknown && r.Unanswered != nil {
-		r.Unanswered(r.peer.DID, cause)
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging/changes"
+	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/wire/did"
 )
 
@@ -21,6 +22,9 @@ const (
 // Due is who must be written to now.
 type Due struct {
 	Peers map[did.DID]bool
+	// OnlyStrangersReceipts has those of Peers that are no contacts, and to whom
+	// only a receipt is due.
+	OnlyStrangersReceipts map[did.DID]bool
 	// Read counts the records that it took to find out.
 	Read int
 }
@@ -29,7 +33,7 @@ type Due struct {
 // If eager, what is unsent is due whatever its back-off.
 func (o *Outbox) scanDue(eager bool, prefixes ...string) (Due, error) {
 	return home.Read(o.account.Identity, func(tx *home.Tx) Due {
-		found, now := Due{Peers: map[did.DID]bool{}}, o.account.Now()
+		found, now := Due{Peers: map[did.DID]bool{}, OnlyStrangersReceipts: map[did.DID]bool{}}, o.account.Now()
 		for _, prefix := range prefixes {
 			var leader did.DID
 			for _, a := range schedule.Scan(tx, prefix) {
@@ -46,9 +50,13 @@ func (o *Outbox) scanDue(eager bool, prefixes ...string) (Due, error) {
 			}
 			for _, a := range answers.Scan(tx, prefix) {
 				found.Read++
+				due := a.Due(now)
+				if found.Peers[a.To] || (!due && !eager) {
+					continue
+				}
 				// A stranger who names a dead relay must not slow every command.
-				if a.Due(now) || (eager && home.GetPeer(tx, a.To).Standing == consent.Contact) {
-					found.Peers[a.To] = true
+				if contact := contacts.Is(tx, a.To, consent.Contact); due || contact {
+					found.Peers[a.To], found.OnlyStrangersReceipts[a.To] = true, !contact
 				}
 			}
 		}

@@ -7,10 +7,15 @@ package outbox
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
@@ -22,19 +27,24 @@ const (
 	queryLife = time.Hour
 )
 
-// ErrFull is wrapped when a recipient has [MaxWaiting] unfinished messages.
-var ErrFull = errors.New("the outbox is full")
-
 // An Outbox is what one account has written. It is safe for concurrent use.
 type Outbox struct{ account *account.Account }
 
 // New returns the outbox of an account.
 func New(a *account.Account) *Outbox { return &Outbox{a} }
 
-// Enqueue adds out to the outbox, and gives it its Seq.
-func (o *Outbox) Enqueue(tx *home.Tx, out *Outgoing) error {
+// Enqueue adds out to the outbox with the parts that it carries, and gives it its
+// Seq. After an error nothing has been stored.
+func (o *Outbox) Enqueue(tx *home.Tx, out *Outgoing, attached []mail.Part) error {
 	if schedule.Count(tx, home.PeerKey(out.To(), "")) >= MaxWaiting {
-		return fmt.Errorf("%w: %d messages to %s have no receipt yet; wait until it has fetched them", ErrFull, MaxWaiting, out.To())
+		return fmt.Errorf("the outbox is full: %d messages to %s have no receipt yet; wait until it has fetched them", MaxWaiting, out.To())
+	}
+	if err := checkSendable(home.GetPeer(tx, out.To()), *out, attached); err != nil {
+		return err
+	}
+	out.Attached = home.StoreAttached(tx, attached)
+	if out.Method == mail.MethodSend {
+		contacts.MarkAnswered(tx, out.To())
 	}
 	life := mail.MaxAge
 	if out.Method == mail.MethodTrust {
@@ -47,6 +57,61 @@ func (o *Outbox) Enqueue(tx *home.Tx, out *Outgoing) error {
 		To: out.To(), Seq: out.Seq, Status: Unsent, Retry: Retry{Expires: o.account.Now().Add(life).UTC()},
 	})
 	return nil
+}
+
+// checkSendable refuses a request that its recipient could never take whole.
+func checkSendable(to home.Peer, out Outgoing, attached []mail.Part) error {
+	if _, err := contacts.BoxFor(to); err != nil && to.Route.Door == "" {
+		return err
+	}
+	if attached == nil {
+		return nil
+	}
+	if err := contacts.CheckTakesAttachments(to); err != nil {
+		return err
+	}
+	plaintext, err := requestFrame(out, attached, nil).Marshal()
+	if err != nil {
+		return fmt.Errorf("the attachments cannot be encoded: %w", err)
+	}
+	if !mail.FitsItem(plaintext) {
+		return errors.New("the text and the attachments are too large together; send them as two messages")
+	}
+	if _, refusal := mail.ParseFrame(plaintext); refusal != nil {
+		return fmt.Errorf("the data cannot be sent: %s; simplify it, or attach it as a file", refusal.Message)
+	}
+	return nil
+}
+
+// requestFrame is out as a JSON-RPC request, with our card as its return address.
+func requestFrame(out Outgoing, attached []mail.Part, ownCard jsontext.Value) mail.Frame {
+	m := out.Message
+	m.Parts = slices.Concat(m.Parts, attached)
+	return mail.NewRequest(out.Method, mail.Params{Message: m, Card: ownCard})
+}
+
+// RecordInline keeps a reply that is sent only in the door's response.
+func RecordInline(tx *home.Tx, out Outgoing) {
+	out.Seq, out.Status = outgoing.Next(tx), Inline
+	outgoing.Put(tx, home.SeqKey(out.Seq), out)
+	contacts.MarkAnswered(tx, out.To())
+}
+
+// Revision grows whenever a request is added, or its status changes.
+func Revision(tx *home.Tx) uint64 { return outgoing.Last(tx) + schedule.Last(tx) }
+
+// After yields the requests after a number. The loop may delete them.
+func After(tx *home.Tx, seq uint64) iter.Seq2[uint64, Outgoing] {
+	return home.BySeq(outgoing.After(tx, seq))
+}
+
+// Delete removes a request and its attachments. It is not sent again.
+func Delete(tx *home.Tx, seq uint64) {
+	out, _ := Get(tx, seq)
+	out.Delete(tx)
+	schedule.Delete(tx, scheduleKey(out))
+	seqByID.Delete(tx, home.PeerKey(out.To(), out.Message.MessageID))
+	outgoing.Delete(tx, home.SeqKey(seq))
 }
 
 // Get returns the request with a number.
@@ -77,5 +142,13 @@ func (o *Outbox) Expire(tx *home.Tx) {
 			out.Status = Expired
 			o.put(tx, out)
 		}
+	}
+}
+
+// update changes a request, unless it has been deleted meanwhile.
+func update(tx *home.Tx, seq uint64, change func(*Outgoing)) {
+	if out, found := Get(tx, seq); found {
+		change(&out)
+		outgoing.Put(tx, home.SeqKey(seq), out)
 	}
 }

@@ -32,17 +32,21 @@ const (
 	Delivered Status = "delivered"
 	Rejected  Status = "rejected"
 	Expired   Status = "expired"
+	// Inline is a reply that went only in the door's response, to a caller who has no
+	// address for more. No receipt can come for it.
+	Inline Status = "inline"
 )
 
 // Final reports whether nothing is left to send.
-func (s Status) Final() bool { return s == Delivered || s == Rejected || s == Expired }
+func (s Status) Final() bool { return s == Delivered || s == Rejected || s == Expired || s == Inline }
 
 // An Outgoing is a request of ours: a message, or a trust query.
 type Outgoing struct {
 	Seq     uint64       `json:"seq"`
 	Method  string       `json:"method"`
 	Message mail.Message `json:"message"`
-	Status  Status       `json:"status"`
+	home.Attached
+	Status Status `json:"status"`
 	// LastError is why it was last left unsent.
 	LastError string `json:"trouble,omitempty"`
 	// Code is the recipient's refusal, and GrantCode that of the redeem before it.
@@ -58,6 +62,9 @@ type Outgoing struct {
 	Introduce bool `json:"introduce,omitzero"`
 	// Exposed is set once anyone may have taken it, so it is never signed again.
 	Exposed bool `json:"exposed,omitzero"`
+	// InThread is set when its writer chose the context, so that only a message in
+	// that context counts as its reply.
+	InThread bool `json:"in_thread,omitzero"`
 	// InboxWas is where the inbox ended when it was written.
 	InboxWas uint64 `json:"inbox_was,omitzero"`
 }
@@ -73,13 +80,15 @@ type Attempt struct {
 	Retry
 }
 
-// An Answer is a response that waits to be sent over the relays.
+// An Answer is a response to send over the relays.
 type Answer struct {
 	To    did.DID        `json:"to"`
 	ID    string         `json:"id"`
 	Frame jsontext.Value `json:"frame"`
-	// Route is for a sender who was refused, and so is not among the peers.
+	// Route is for a recipient that is not among the peers.
 	Route home.Route `json:"route,omitzero"`
+	// Box is the one that the request came in, if that is known.
+	Box mail.Box `json:"box,omitempty"`
 	Retry
 }
 

@@ -47,8 +47,12 @@ func (o *Outbox) ApplyResponse(tx *home.Tx, from did.DID, response mail.Frame, a
 	if out.Method == mail.MethodTrust {
 		return o.applyTrustAnswer(tx, out, result.Text()), nil
 	}
-	// Other people's doors give no receipts, so their signed result stands for one.
+	// Other people's doors give no receipts, so their signed result stands for one. A
+	// thread keeps its context, so the result must also be no older than the request.
 	if receipt := response.Result.Metadata.Receipt; receipt == nil && atDoor {
+		if out.InThread && result.Time().Before(out.Message.Time().Add(-mail.DoorSkew)) {
+			return false, nil
+		}
 		o.setStatus(tx, out, Delivered)
 	} else if !o.applyReceipt(tx, out, receipt) {
 		return false, nil
@@ -56,7 +60,7 @@ func (o *Outbox) ApplyResponse(tx *home.Tx, from did.DID, response mail.Frame, a
 	if result.Text() == "" {
 		return true, nil
 	}
-	result.Metadata.ReplyTo = id
+	result.Metadata.ReplyTo, result.Metadata.WantsReply = id, false
 	return true, &result
 }
 

@@ -1,13 +1,16 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
 
@@ -27,15 +30,81 @@ type round struct {
 	avoidDoor bool
 }
 
+func (s *Sender) newRound(tx *home.Tx, to did.DID, typed ...string) *round {
+	settings := home.Self.Get(tx)
+	return &round{Sender: s, settings: settings, web: s.account.Client(settings).Trusting(typed...), peer: home.GetPeer(tx, to)}
+}
+
+// runRound sends one DID its answers, and then its unsent mail and due repeats.
+func (s *Sender) runRound(ctx context.Context, to did.DID, typed ...string) finished {
+	var r *round
+	var due []Answer
+	var attempts []Attempt
+	err := s.account.View(func(tx *home.Tx) error {
+		r, due, attempts = s.newRound(tx, to, typed...), answers.All(tx, home.PeerKey(to, "")), schedule.All(tx, home.PeerKey(to, ""))
+		return nil
+	})
+	if err != nil {
+		return finished{to: to, err: err}
+	}
+	answered := r.sendAnswers(ctx, due)
+	return finished{to: to, answered: answered, err: r.sendScheduled(ctx, attempts)}
+}
+
+// sendScheduled sends in order, up to the first failure. It returns only a failure
+// of the home.
+func (r *round) sendScheduled(ctx context.Context, attempts []Attempt) error {
+	// Queued messages are repeated together, when the first is due, so that those
+	// which a relay has lost come back in order.
+	repeats := 0
+	if i := slices.IndexFunc(attempts, func(a Attempt) bool { return a.Status == Queued }); i >= 0 {
+		// Through the door, a message would overtake those that wait in the mailbox.
+		r.avoidDoor = true
+		if forced := attempts[i].Next.IsZero(); forced {
+			repeats = len(attempts)
+		} else if attempts[i].Due(r.account.Now()) {
+			repeats = maxRepeats
+		}
+	}
+	for i, attempt := range attempts {
+		switch {
+		case attempt.Status == Unsent:
+		case attempt.Status == Queued && repeats > 0:
+			repeats--
+			r.refreshCard(ctx)
+		case attempt.Status == Held && attempt.Due(r.account.Now()):
+			r.refreshCard(ctx)
+		default:
+			continue
+		}
+		if failure := r.send(ctx, attempt.Seq, i == 0); failure != nil {
+			return r.outbox.postpone(attempts[i:], failure)
+		}
+	}
+	return nil
+}
+
 // send sends one request, after a redeem if it needs one.
 func (r *round) send(ctx context.Context, seq uint64, first bool) error {
-	out, err := home.Read(r.account.Identity, func(tx *home.Tx) Outgoing {
-		out, _ := outgoing.Get(tx, home.SeqKey(seq))
-		return out
+	var out Outgoing
+	var attached []mail.Part
+	var found bool
+	var unsendable error
+	err := r.account.View(func(tx *home.Tx) error {
+		if out, found = Get(tx, seq); found && !out.Empty() {
+			attached, unsendable = out.Parts(tx)
+			unsendable = cmp.Or(unsendable, contacts.CheckTakesAttachments(r.peer))
+		}
+		return nil
 	})
-	if err != nil || out.Status.Final() {
+	if err != nil || !found || out.Status.Final() {
 		return err
 	}
+	if unsendable != nil {
+		return r.abandon(seq, unsendable)
+	}
+	// No signature would cover the attachments at a door.
+	r.avoidDoor = r.avoidDoor || attached != nil
 	if r.peer.Route == (home.Route{}) {
 		if r.refreshCard(ctx); r.lookupErr != nil {
 			return r.lookupErr
@@ -50,12 +119,18 @@ func (r *round) send(ctx context.Context, seq uint64, first bool) error {
 		// safe even if the door took it.
 		r.avoidDoor = true
 	}
-	frames, err := r.frames(out, first)
+	frames, err := r.frames(out, attached, first)
 	if err != nil {
 		return err
 	}
+	atMirror := false
 	for _, frame := range frames {
 		plaintext, err := frame.Marshal()
+		if err == nil && !mail.FitsItem(plaintext) {
+			// Room was checked without our card, which the recipient can look up.
+			frame.Params.Card = nil
+			plaintext, err = frame.Marshal()
+		}
 		if err != nil {
 			return err
 		}
@@ -65,7 +140,9 @@ func (r *round) send(ctx context.Context, seq uint64, first bool) error {
 		if len(frames) > 1 {
 			id += "+"
 		}
-		if err := r.postToMailbox(ctx, id, plaintext); err != nil {
+		if err := r.postToMailbox(ctx, id, "", plaintext); copyLeft(err) {
+			atMirror = true
+		} else if err != nil {
 			return errors.Join(doorErr, err)
 		}
 	}
@@ -76,15 +153,31 @@ func (r *round) send(ctx context.Context, seq uint64, first bool) error {
 			now.Status = Queued
 		}
 		now.LastError, now.Exposed, now.Introduce = "", true, now.Introduce || len(frames) > 1
+		if atMirror && now.Status == Queued {
+			now.LastError = waitingAtMirror
+		}
 		r.outbox.put(tx, now)
+		return nil
+	})
+}
+
+// abandon gives up a message that can no longer be sent whole, so that it does not
+// hold up those behind it. One that is already with its recipient only waits longer.
+func (r *round) abandon(seq uint64, cause error) error {
+	return r.account.Update(func(tx *home.Tx) error {
+		out, _ := Get(tx, seq)
+		if out.Status == Unsent {
+			out.Status, out.LastError = Expired, cause.Error()
+		}
+		r.outbox.put(tx, out)
 		return nil
 	})
 }
 
 // frames is a request, led by a redeem if the peer may not know us. Only the oldest
 // unfinished message needs one, since the rest arrive after it.
-func (r *round) frames(out Outgoing, first bool) ([]mail.Frame, error) {
-	request := mail.NewRequest(out.Method, mail.Params{Message: out.Message, Card: r.settings.Card})
+func (r *round) frames(out Outgoing, attached []mail.Part, first bool) ([]mail.Frame, error) {
+	request := requestFrame(out, attached, r.settings.Card)
 	stranger := first && out.Message.Metadata.ReplyTo == "" && r.account.Now().Sub(r.peer.Welcomed) > welcomeLife
 	gid := out.GID
 	if gid == "" && (out.Introduce || stranger) {

@@ -48,6 +48,13 @@ func makeDue(tx *home.Tx, prefix string, statuses ...Status) {
 
 // put stores out, and schedules its next sending by its status.
 func (o *Outbox) put(tx *home.Tx, out Outgoing) {
+	before, kept := Get(tx, out.Seq)
+	if !kept {
+		return // Its conversation has been deleted meanwhile.
+	}
+	if before.Status != out.Status {
+		schedule.Next(tx) // This raises the [Revision].
+	}
 	outgoing.Put(tx, home.SeqKey(out.Seq), out)
 	attempt, found := schedule.Get(tx, scheduleKey(out))
 	if !found || out.Status.Final() {

@@ -1,11 +1,12 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"sync"
+	"time"
 
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/home"
@@ -19,24 +20,29 @@ const (
 	// maxRepeats bounds the repeats to one recipient in one flush, unless the owner
 	// has asked for all of them.
 	maxRepeats = 50
-	// maxRounds is how many recipients are written to at once.
-	maxRounds = 16
+	// maxRounds is how many recipients are written to at once. Strangers who are only
+	// owed a receipt have maxStrangerRounds of their own, so they hold up no one else.
+	maxRounds, maxStrangerRounds = 16, 8
+	// commitInterval is how long a finished round waits for others to share its commit.
+	commitInterval = 250 * time.Millisecond
 )
 
 // A Sender takes what is due in an [Outbox] to its recipients. It is safe for
 // concurrent use.
 type Sender struct {
-	// Unanswered, if set before use, is told when a receipt first fails to reach
-	// someone who was let in. It is called concurrently.
-	Unanswered func(to did.DID, cause error)
+	// Unanswered, if set before use, is told once in a flush of those whom a receipt
+	// has failed to reach for the first time, with one of the causes. It is called
+	// concurrently.
+	Unanswered func(to []did.DID, cause error)
 
-	account      *account.Account
-	outbox       *Outbox
-	contacts     *contacts.Book
-	changes      *changes.Feed
-	receiveReply func(*home.Tx, mail.Message)
-	box          mail.BoxKey
-	slots        chan struct{}
+	account              *account.Account
+	outbox               *Outbox
+	contacts             *contacts.Book
+	changes              *changes.Feed
+	receiveReply         func(*home.Tx, mail.Message)
+	box                  mail.BoxKey
+	once                 onceQueue
+	slots, strangerSlots chan struct{}
 	// busy has the DIDs that a flush is writing to.
 	busy sync.Map
 }
@@ -46,88 +52,118 @@ type Sender struct {
 func NewSender(o *Outbox, book *contacts.Book, feed *changes.Feed, receiveReply func(*home.Tx, mail.Message)) *Sender {
 	return &Sender{
 		account: o.account, outbox: o, contacts: book, changes: feed, receiveReply: receiveReply,
-		box: mail.NewBoxKey(o.account.Key), slots: make(chan struct{}, maxRounds),
+		box: mail.NewBoxKey(o.account.Key), once: onceQueue{strangers: rate.NewLimiter(onceRate, onceBurst)},
+		slots: make(chan struct{}, maxRounds), strangerSlots: make(chan struct{}, maxStrangerRounds),
 	}
 }
 
-// Flush writes to everyone for whom something is due, and if eager to those with
-// unsent mail. It returns only a failure of the home.
+// Flush is one command's sending. It writes to everyone for whom something is due,
+// and if eager to those with unsent mail. Strangers get only a few seconds of it,
+// however many they are. It returns only a failure of the home.
 func (s *Sender) Flush(ctx context.Context, eager bool) error {
 	found, err := s.outbox.scanDue(eager, everyone)
 	if err != nil {
 		return err
 	}
-	return s.FlushPeers(ctx, found.Peers)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { s.FlushOnce(ctx) })
+	forStrangers, cancel := context.WithTimeout(ctx, strangerTimeout)
+	defer cancel()
+	return s.flush(ctx, forStrangers, found)
 }
 
-// FlushPeers writes to these peers, except those whom another flush is writing to.
-func (s *Sender) FlushPeers(ctx context.Context, peers map[did.DID]bool) error {
-	var group errgroup.Group
-	for peer := range peers {
-		if _, busy := s.busy.LoadOrStore(peer, true); busy {
+// FlushDue writes to those who are due, for as long as it takes.
+func (s *Sender) FlushDue(ctx context.Context, due Due) error { return s.flush(ctx, ctx, due) }
+
+// A finished is a round that has ended. One that never started has only its peer.
+type finished struct {
+	to       did.DID
+	answered answerResults
+	err      error
+}
+
+// flush passes over those whom another flush is writing to.
+func (s *Sender) flush(ctx, forStrangers context.Context, due Due) error {
+	done, started := make(chan finished, len(due.Peers)), 0
+	for to := range due.Peers {
+		if _, busy := s.busy.LoadOrStore(to, true); busy {
 			continue
 		}
-		group.Go(func() error {
-			s.slots <- struct{}{}
-			var err error
-			if ctx.Err() == nil {
-				err = s.FlushPeer(ctx, peer)
+		started++
+		ctx, slots := ctx, s.slots
+		if due.OnlyStrangersReceipts[to] {
+			ctx, slots = forStrangers, s.strangerSlots
+		}
+		go func() {
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			if ctx.Err() != nil {
+				done <- finished{to: to}
+				return
 			}
-			<-s.slots
-			// More may have come for this peer while other flushes passed it over.
-			if s.busy.Delete(peer); err == nil {
-				s.changes.Announce(peer)
-			}
-			return err
-		})
+			done <- s.runRound(ctx, to)
+		}()
 	}
-	return group.Wait()
+	var all []finished
+	var failure error
+	for len(all) < started {
+		batch := gather(done, started-len(all))
+		failure = cmp.Or(failure, s.commit(batch))
+		all = append(all, batch...)
+	}
+	s.reportUnanswered(all...)
+	return failure
 }
 
-// FlushPeer sends one DID its answers, its unsent mail and its due repeats, in
-// order, up to the first failure. typed are URLs that the owner has just given.
+// gather waits for one round to finish, and then a little for up to most in all.
+func gather(done <-chan finished, most int) []finished {
+	batch := []finished{<-done}
+	for deadline := time.After(commitInterval); len(batch) < most; {
+		select {
+		case next := <-done:
+			batch = append(batch, next)
+		case <-deadline:
+			return batch
+		}
+	}
+	return batch
+}
+
+// commit records the answers of finished rounds, and frees their peers.
+func (s *Sender) commit(batch []finished) error {
+	var results []answerResults
+	for _, f := range batch {
+		results = append(results, f.answered)
+	}
+	recordErr := s.outbox.recordAnswers(results...)
+	failure := recordErr
+	for _, f := range batch {
+		failure = cmp.Or(failure, f.err)
+		// More may have come for this peer while other flushes passed it over.
+		if s.busy.Delete(f.to); f.err == nil && recordErr == nil {
+			s.changes.Announce(f.to)
+		}
+	}
+	return failure
+}
+
+func (s *Sender) reportUnanswered(rounds ...finished) {
+	var peers []did.DID
+	var cause error
+	for _, f := range rounds {
+		if f.answered.failedFirstTime() {
+			peers, cause = append(peers, f.to), f.answered.cause
+		}
+	}
+	if peers != nil && s.Unanswered != nil {
+		s.Unanswered(peers, cause)
+	}
+}
+
+// FlushPeer writes to one DID now. typed are URLs that the owner has just given.
 func (s *Sender) FlushPeer(ctx context.Context, to did.DID, typed ...string) error {
-	r := &round{Sender: s}
-	var due []Answer
-	var attempts []Attempt
-	err := s.account.View(func(tx *home.Tx) error {
-		r.settings, r.peer = home.Self.Get(tx), home.GetPeer(tx, to)
-		due, attempts = answers.All(tx, home.PeerKey(to, "")), schedule.All(tx, home.PeerKey(to, ""))
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	r.web = s.account.Client(r.settings).Trusting(typed...)
-	if err := r.sendAnswers(ctx, due); err != nil {
-		return err
-	}
-	// Queued messages are repeated together, when the first is due, so that those
-	// which a relay has lost come back in order.
-	repeats := 0
-	if i := slices.IndexFunc(attempts, func(a Attempt) bool { return a.Status == Queued }); i >= 0 {
-		// Through the door, a message would overtake those that wait in the mailbox.
-		r.avoidDoor = true
-		if forced := attempts[i].Next.IsZero(); forced {
-			repeats = len(attempts)
-		} else if attempts[i].Due(s.account.Now()) {
-			repeats = maxRepeats
-		}
-	}
-	for i, attempt := range attempts {
-		switch {
-		case attempt.Status == Unsent:
-		case attempt.Status == Queued && repeats > 0:
-			repeats--
-			r.refreshCard(ctx)
-		case attempt.Status == Held && attempt.Due(s.account.Now()):
-			r.refreshCard(ctx)
-		default:
-			continue
-		}
-		if failure := r.send(ctx, attempt.Seq, i == 0); failure != nil {
-			return s.outbox.postpone(attempts[i:], failure)
-		}
-	}
-	return nil
+	f := s.runRound(ctx, to, typed...)
+	s.reportUnanswered(f)
+	return cmp.Or(f.err, s.outbox.recordAnswers(f.answered))
 }

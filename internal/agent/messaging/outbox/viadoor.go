@@ -23,15 +23,13 @@ func (r *round) sendByDoor(ctx context.Context, out Outgoing, first bool) error 
 			return err
 		}
 	}
-	frames, err := r.frames(out, first)
+	frames, err := r.frames(out, nil, first)
 	for i := 0; i < len(frames) && err == nil; i++ {
 		err = r.callDoor(ctx, frames[i], len(frames) > 1)
 	}
 	if unreachable, ok := errors.AsType[*client.UnreachableError](err); ok && unseen && unreachable.NeverSent() {
 		return errors.Join(err, r.account.Update(func(tx *home.Tx) error {
-			now, _ := outgoing.Get(tx, home.SeqKey(out.Seq))
-			now.Exposed = now.Status != Unsent
-			outgoing.Put(tx, home.SeqKey(out.Seq), now)
+			update(tx, out.Seq, func(now *Outgoing) { now.Exposed = now.Status != Unsent })
 			return nil
 		}))
 	}
@@ -42,7 +40,10 @@ func (r *round) sendByDoor(ctx context.Context, out Outgoing, first bool) error 
 // from now on someone may.
 func (r *round) expose(seq uint64) (out Outgoing, unseen bool, err error) {
 	err = r.account.Update(func(tx *home.Tx) (err error) {
-		out, _ = outgoing.Get(tx, home.SeqKey(seq))
+		var found bool
+		if out, found = Get(tx, seq); !found {
+			return errors.New("the message has been deleted")
+		}
 		if unseen = !out.Exposed; unseen && r.account.Now().Sub(out.Message.Time()).Abs() > mail.DoorSkew/2 {
 			out.Message, err = out.Message.Signed(r.account.Key, r.account.Now())
 		}

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/card"
+	"relayd/internal/wire/mail"
 )
 
 // refreshCard looks for a newer card, once in a round.
@@ -38,15 +40,21 @@ func (r *round) learn(v *card.Verified) error {
 }
 
 // postToMailbox seals plaintext and leaves it in the peer's mailbox, through our relay or
-// else through its own.
-func (r *round) postToMailbox(ctx context.Context, id string, plaintext []byte) error {
+// else through its own. With no box, the peer's card decides.
+func (r *round) postToMailbox(ctx context.Context, id string, box mail.Box, plaintext []byte) error {
 	if r.peer.Route.EncPub == "" {
 		r.refreshCard(ctx)
 	}
 	if r.peer.Route.EncPub == "" {
 		return cmp.Or(r.lookupErr, fmt.Errorf("the card of %s has no key for sealed mail; ask its owner to run `relayd init`", r.peer.DID))
 	}
-	item, err := r.box.Seal(r.peer.DID, r.peer.Route.EncPub, id, plaintext)
+	if box == "" {
+		var err error
+		if box, err = contacts.BoxFor(r.peer); err != nil {
+			return err
+		}
+	}
+	item, err := r.box.Using(box).Seal(r.peer.DID, r.peer.Route.EncPub, id, plaintext)
 	if err != nil {
 		return fmt.Errorf("%w; ask the recipient to publish its card again", err)
 	}
@@ -75,3 +83,15 @@ func (r *round) postToMailbox(ctx context.Context, id string, plaintext []byte) 
 
 // maxRelays bounds the relays that one item is offered to.
 const maxRelays = 4
+
+const waitingAtMirror = "the recipient's relay is off, and a mirror says that it keeps the message until it returns"
+
+// copyLeft reports whether any of the refusals in err says that a mirror has kept
+// the item. Anyone can claim to be a mirror, so the message is still repeated.
+func copyLeft(err error) bool {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return slices.ContainsFunc(joined.Unwrap(), copyLeft)
+	}
+	refusal, ok := errors.AsType[*api.Error](err)
+	return ok && refusal.CopyLeft
+}

@@ -3,6 +3,7 @@
 package program
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -12,14 +13,24 @@ import (
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging/changes"
+	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/wire/mail"
 )
 
-// A Func answers a message, or with no text does not. It is called for one
-// message at a time, and must return soon after ctx ends.
-type Func func(ctx context.Context, m inbox.Received) (reply string, err error)
+// A Func answers a message, or with empty content does not. It is called for one
+// message at a time, and must return soon after ctx ends. The reply is in the
+// message's thread and answers that message, unless it says otherwise.
+type Func func(ctx context.Context, m inbox.Received) (reply outbox.Content, err error)
+
+// Text makes a [Func] of a function that answers with text alone.
+func Text(answer func(context.Context, inbox.Received) (string, error)) Func {
+	return func(ctx context.Context, m inbox.Received) (outbox.Content, error) {
+		text, err := answer(ctx, m)
+		return outbox.Content{Text: text}, err
+	}
+}
 
 // A Runner gives a program each message of the inbox, and queues its replies.
 type Runner struct {
@@ -34,7 +45,7 @@ type Runner struct {
 }
 
 // Expect returns a channel that gets the program's reply to m, or nil if it gives
-// none. Call it before m is stored, and stop when done waiting. The channel is nil
+// none that a door can carry. Call it before m is stored, and stop when done waiting. The channel is nil
 // if someone else already waits for that reply.
 func (r *Runner) Expect(m mail.Message) (reply <-chan *mail.Message, stop func()) {
 	key, replies := home.PeerKey(m.Metadata.From, m.MessageID), make(chan *mail.Message, 1)
@@ -44,49 +55,88 @@ func (r *Runner) Expect(m mail.Message) (reply <-chan *mail.Message, stop func()
 	return replies, func() { r.callers.CompareAndDelete(key, replies) }
 }
 
-// Handle runs the program for one message. Its reply and the program's place in the
-// inbox are stored together, so after a crash it may run again for a message, but
-// only one reply is sent.
-func (r *Runner) Handle(ctx context.Context, m inbox.Received) error {
-	text, failure := r.Program(ctx, m)
-	switch {
-	case ctx.Err() != nil:
-		return nil
-	case failure != nil || m.ReplyTo != "":
-		// An answer is never answered, or two programs would go on for ever.
-		text = ""
-	case text != "":
-		if failure = mail.CheckText(text); failure != nil {
-			text = ""
-		}
-	}
-	caller, waiting := r.callers.LoadAndDelete(home.PeerKey(m.From, m.MessageID))
-	var reply *mail.Message
-	err := r.Account.Update(func(tx *home.Tx) error {
-		inbox.SetHandled(tx, m.Seq)
-		peer := home.GetPeer(tx, m.From)
-		if text == "" || peer.Standing == consent.Blocked {
+// Run gives the program each message after last, whichever process has fetched it,
+// until ctx ends.
+func (r *Runner) Run(ctx context.Context, last uint64) error {
+	for ctx.Err() == nil {
+		changed := r.Changes.Next()
+		var asked inbox.Message
+		var next *inbox.Received
+		err := r.Account.View(func(tx *home.Tx) error {
+			for seq, m := range inbox.After(tx, last) {
+				asked, next = m, new(inbox.Describe(tx, home.GetPeer(tx, m.Metadata.From), seq, m))
+				break
+			}
 			return nil
+		})
+		if err == nil && next != nil {
+			last, err = next.Seq, r.handle(ctx, asked, *next)
+		} else if err == nil {
+			changes.Wait(ctx, changes.LookInterval, changed)
 		}
-		asked, _ := inbox.Get(tx, m.Seq)
-		signed, err := asked.Reply(text).Signed(r.Account.Key, r.Account.Now())
-		// The door's response may be lost, so a caller who has an address is sent
-		// the same message too.
-		if reply = &signed; err != nil || (waiting && peer.Route == home.Route{}) {
+		if err != nil {
 			return err
 		}
-		out := outbox.Outgoing{Method: mail.MethodSend, Message: signed, Exposed: waiting, InboxWas: inbox.LastSeq(tx)}
-		if err = r.Outbox.Enqueue(tx, &out); errors.Is(err, outbox.ErrFull) {
-			failure, err = err, nil
+	}
+	return nil
+}
+
+// handle runs the program for one message. Its reply and the program's place in the
+// inbox are stored together, so after a crash it may run again for a message, but
+// only one reply is sent.
+func (r *Runner) handle(ctx context.Context, asked inbox.Message, m inbox.Received) error {
+	content, failure := r.Program(ctx, m)
+	if ctx.Err() != nil {
+		return nil
+	}
+	// Another program's answer is never answered, or the two would go on for ever.
+	answering := failure == nil && !asked.Automatic() && (content.Text != "" || content.Attached() != nil)
+	caller, waiting := r.callers.LoadAndDelete(home.PeerKey(m.From, m.MessageID))
+	var inline *mail.Message
+	err := r.Account.Update(func(tx *home.Tx) error {
+		inbox.SetHandled(tx, m.Seq)
+		if answering && !contacts.Is(tx, m.From, consent.Blocked) {
+			inline, failure = r.queueReply(tx, asked, content, waiting)
 		}
-		return err
+		return nil
 	})
 	if failure != nil {
 		r.Log.Warn("no reply is sent", "message_id", m.MessageID, "err", failure)
 	}
 	if waiting && err == nil {
-		caller.(chan *mail.Message) <- reply
+		caller.(chan *mail.Message) <- inline
 	}
 	r.Changes.Announce(m.From)
 	return err
+}
+
+// queueReply stores a reply, and returns it if it can also go in a door's response.
+func (r *Runner) queueReply(tx *home.Tx, asked inbox.Message, content outbox.Content, atDoor bool) (*mail.Message, error) {
+	if err := content.Check(); err != nil {
+		return nil, err
+	}
+	content.ContextID, content.ReplyTo = cmp.Or(content.ContextID, asked.Context()), cmp.Or(content.ReplyTo, asked.MessageID)
+	out, err := r.Outbox.SignAnswer(asked.Metadata.From, content)
+	if err != nil {
+		return nil, err
+	}
+	attached := content.Attached()
+	// A door's response is text alone, and must be in the context of its request.
+	fitsDoor := atDoor && attached == nil && content.ContextID == asked.Context()
+	out.Exposed, out.InboxWas = fitsDoor, inbox.LastSeq(tx)
+	switch hasAddress := home.GetPeer(tx, out.To()).Route != (home.Route{}); {
+	case asked.Unsigned() && !fitsDoor:
+		return nil, errors.New("a walk-in can be answered only with text in its own context, and only while it waits")
+	case asked.Unsigned():
+	case fitsDoor && !hasAddress:
+		outbox.RecordInline(tx, out)
+	default:
+		// The door's response may be lost, so a caller who has an address is sent
+		// the same message too.
+		err = r.Outbox.Enqueue(tx, &out, attached)
+	}
+	if !fitsDoor {
+		return nil, err
+	}
+	return &out.Message, err
 }

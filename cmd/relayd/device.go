@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/skip2/go-qrcode"
+
+	"relayd/internal/wire/siteaddr"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/messaging/devices"
+)
+
+type deviceCommands struct {
+	Link   deviceLinkCommand   `cmd:"" help:"Print a QR code that links the browser which opens it." example:"relayd device link"`
+	List   deviceListCommand   `cmd:"" help:"List the linked browsers." example:"relayd device list"`
+	Unlink deviceUnlinkCommand `cmd:"" help:"Stop obeying a linked browser." example:"relayd device unlink did:key:z6Mk…" example:"relayd device unlink --all"`
+}
+
+type deviceLinkCommand struct {
+	Gateway string `help:"Link through this relay's page. You trust its operator with your mail. By default, your own relay's." placeholder:"URL"`
+	jsonFlag
+}
+
+func (c *deviceLinkCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+	service, err := agent.mail(term)
+	if err != nil {
+		return err
+	}
+	service.Account.RecheckAddress(ctx)
+	// The page looks for the card, which must say that the agent opens a browser's mail.
+	if err := service.Account.KeepCard(ctx, true); err != nil {
+		return fmt.Errorf("the card is not published, so a browser could not reach you: %w", err)
+	}
+	settings, err := service.Account.MailSettings()
+	if err != nil {
+		return err
+	}
+	origin := settings.Mailbox().Address()
+	if c.Gateway != "" {
+		if origin, err = client.RelayURL(c.Gateway); err != nil {
+			return fmt.Errorf("--gateway: %w", err)
+		}
+	}
+	link, err := service.Devices.NewLink(origin)
+	if err != nil {
+		return err
+	}
+	code, err := qrcode.New(link.URL, qrcode.Low)
+	if err != nil {
+		return err
+	}
+	if err := c.report(term, link, func() { term.say("%s\n%s", code.ToSmallString(false), link.URL) }); err != nil {
+		return err
+	}
+	term.note("Open it within ten minutes. It works once, and whoever uses it can read and answer your mail.")
+	if u, _ := url.Parse(origin); u.Scheme != "https" { // It is an origin that has been parsed.
+		if siteaddr.IsLocal(u.Hostname()) {
+			term.note("%s opens only on this machine. A phone needs a relay with HTTPS: see --gateway.", origin)
+		} else {
+			term.note("A browser cannot keep keys for %s, which has no HTTPS. Give --gateway a relay of your mesh that has.", origin)
+		}
+	}
+	if !service.AgentRunning() {
+		term.note("No agent is running to answer the browser. Start `relayd agent`, or keep one running with `relayd agent install`.")
+	}
+	return nil
+}
+
+type deviceListCommand struct{ jsonFlag }
+
+func (c *deviceListCommand) Run(term *console, agent *agentFlags) error {
+	service, err := agent.mail(term)
+	if err != nil {
+		return err
+	}
+	list, err := service.Devices.List()
+	if err != nil {
+		return err
+	}
+	return c.report(term, list, func() {
+		var rows [][]string
+		for _, dev := range list {
+			rows = append(rows, []string{dev.DID.String(), "linked " + localTime(dev.Linked), strconv.Quote(dev.Name)})
+		}
+		if term.table(rows); len(rows) == 0 {
+			term.note("No device is linked. `relayd device link` links one.")
+		}
+	})
+}
+
+type deviceUnlinkCommand struct {
+	Device string `arg:"" optional:"" help:"Its DID or name, from 'device list'. By default, the only one."`
+	All    bool   `help:"Unlink every device, and cancel the links that have not been used."`
+	jsonFlag
+}
+
+func (c *deviceUnlinkCommand) Run(term *console, agent *agentFlags) error {
+	service, err := agent.mail(term)
+	if err != nil {
+		return err
+	}
+	var ended []devices.Device
+	switch {
+	case c.All && c.Device != "":
+		return errors.New("give either a device to unlink, or --all")
+	case c.All:
+		ended, err = service.Devices.UnlinkAll()
+	default:
+		ended, err = service.Devices.Unlink(strings.TrimSpace(c.Device))
+	}
+	if err != nil {
+		return err
+	}
+	return c.report(term, ended, func() {
+		for _, dev := range ended {
+			term.say("Unlinked %s (%q).", dev.DID, dev.Name)
+		}
+		if len(ended) == 0 {
+			term.note("No device was linked. Any link that was open is cancelled.")
+		}
+	})
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"relayd/internal/agent/messaging"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/agent/messaging/outbox"
+	"relayd/internal/safetext"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/mail"
+)
+
+type dmCommand struct {
+	Whom     string   `arg:"" name:"did" help:"A DID, a nickname, or the address of a site or a door."`
+	Text     string   `arg:"" help:"The message, or - to read it from standard input. Put -- before one that starts with a dash."`
+	Context  string   `help:"Write in the thread with this ID, which may be new. By default, each message starts one." placeholder:"ID"`
+	ReplyTo  string   `help:"Answer the message with this ID, in its thread." placeholder:"ID"`
+	Attach   []string `sep:"none" help:"Attach this file. Repeat it for more, up to 512 KiB in all." placeholder:"FILE"`
+	Data     string   `help:"Attach a JSON object: itself, or the file that holds it." placeholder:"JSON"`
+	Connect  string   `help:"The recipient's grant: its JSON, a file, or the URL of a card, site or door. By default, the one in its card." placeholder:"GRANT|URL"`
+	Wait     span     `help:"Wait this long for a reply." placeholder:"30s"`
+	Nickname string   `help:"Give the recipient this nickname." placeholder:"NAME"`
+	jsonFlag
+}
+
+func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+	service, err := agent.mail(term)
+	if err != nil {
+		return err
+	}
+	draft, err := c.draft(term)
+	if err != nil {
+		return err
+	}
+	sent, err := service.SyncAndSend(ctx, draft)
+	if err != nil {
+		return err
+	}
+	if sent, err = service.Await(ctx, sent, time.Duration(c.Wait)); err != nil {
+		return fmt.Errorf("the message is in the outbox, but the wait failed: %w", err)
+	}
+	err = c.report(term, sent, func() {
+		if sent.Err() == nil {
+			term.say("%s", sent.Explain())
+		}
+		if reply := sent.ReplyMessage; reply != nil {
+			term.say("%s replies:\n%s", safetext.Line(sent.Label()), messageBody(reply.Text, reply.Attachments, reply.Data))
+		} else if c.Wait > 0 && sent.Err() == nil {
+			term.note("No reply yet. `relayd inbox` shows one that comes later.")
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return sent.Err()
+}
+
+// draft reads what the command's files and input hold.
+func (c *dmCommand) draft(term *console) (d messaging.Draft, err error) {
+	d = messaging.Draft{
+		To: c.Whom, Text: c.Text, ContextID: strings.TrimSpace(c.Context), ReplyTo: strings.TrimSpace(c.ReplyTo),
+		Connect: c.Connect, Nickname: c.Nickname, ByOwner: true,
+	}
+	if c.Text == "-" {
+		// UTF-16 and CRLF can take four times the bytes of the text.
+		text, err := readText(term, "-", 4*mail.MaxTextBytes)
+		if err != nil {
+			return d, err
+		}
+		d.Text = strings.TrimRight(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
+	}
+	if c.Connect != "" && !strings.Contains(c.Connect, "://") {
+		if d.Connect, err = readDocument(term, c.Connect, card.MaxBytes); err != nil {
+			return d, fmt.Errorf("--connect: %w; give a grant's JSON, its file, or a URL that starts with http", err)
+		}
+	}
+	for _, path := range c.Attach {
+		file, err := outbox.ReadFile(path)
+		if err != nil {
+			return d, fmt.Errorf("--attach: %w", err)
+		}
+		d.Files = append(d.Files, file)
+	}
+	if c.Data != "" {
+		text, err := readDocument(term, c.Data, mail.MaxAttachedBytes)
+		if err != nil {
+			return d, fmt.Errorf(`--data: %w; give a JSON object, as in '{"size":2}', or a file that holds one`, err)
+		}
+		d.Data = jsontext.Value(text)
+		_ = d.Data.Compact() // Sending says what is wrong with it.
+	}
+	return d, nil
+}

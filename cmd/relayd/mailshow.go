@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"relayd/internal/agent/messaging/conversation"
+)
+
+type showCommand struct {
+	whomArg
+	Context string `help:"Show only the thread with this ID." placeholder:"ID"`
+	Limit   uint   `default:"200" help:"Show this many of the latest messages, or with 0 all." placeholder:"N"`
+	offlineFlag
+	jsonFlag
+}
+
+func (c *showCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
+	service, err := agent.mail(term)
+	if err != nil {
+		return err
+	}
+	return c.fetchAndShow(ctx, service, func() error {
+		found, err := service.Conversation(c.Whom, conversation.Query{ContextID: strings.TrimSpace(c.Context), Limit: int(c.Limit)})
+		if err != nil {
+			return err
+		}
+		if found.Earlier != "" {
+			term.note("These are the latest %d messages. --limit 0 shows the earlier ones too.", len(found.Messages))
+		}
+		return c.report(term, found.Messages, func() {
+			term.say("With %s\n", describeContact(found.Contact))
+			for _, m := range found.Messages {
+				term.say("%s  %s\n%s\n%s\n", localTime(m.Time), directionLine(m), messageBody(m.Text, m.Attachments, m.Data), threadLine(m.MessageID, m.ContextID, m.ReplyTo))
+			}
+			if len(found.Messages) == 0 {
+				term.note("No messages.")
+			}
+		})
+	})
+}
+
+func directionLine(m conversation.Message) string {
+	switch {
+	case m.AwaitsApproval():
+		return "They wrote (held for your approval)"
+	case m.Direction == conversation.Received:
+		return "They wrote"
+	case m.Reason != "":
+		return fmt.Sprintf("You wrote (%s: %s)", m.Status, oneLine(m.Reason))
+	}
+	return fmt.Sprintf("You wrote (%s)", m.Status)
+}

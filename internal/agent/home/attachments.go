@@ -1,0 +1,150 @@
+package home
+
+import (
+	"cmp"
+	"fmt"
+	"mime"
+	"os"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/wire/mail"
+)
+
+const attachmentsDir = "attachments"
+
+// attachmentFiles has the name of each file in attachmentsDir that a message uses.
+var attachmentFiles = Table[bool]{"attachments"}
+
+// extensions are the only ones that a stored attachment gets. Any other type is
+// stored as .bin, so that opening a stranger's file runs nothing.
+var extensions = map[string]string{
+	"image/jpeg": ".jpg", "image/png": ".png", "image/gif": ".gif", "image/webp": ".webp",
+	"application/pdf": ".pdf", "application/json": ".json", "text/plain": ".txt",
+}
+
+// Attached is what a stored message has besides its text.
+type Attached struct {
+	Files []StoredFile   `json:"attachments,omitempty"`
+	Data  jsontext.Value `json:"data,omitzero"`
+}
+
+// A StoredFile is one attachment. Name and Type are its sender's labels, and File
+// is the name that it has here, which owes nothing to Name.
+type StoredFile struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	Size int    `json:"size"`
+	File string `json:"file"`
+}
+
+// Empty reports whether the message is only text.
+func (a Attached) Empty() bool { return a.Files == nil && a.Data == nil }
+
+// An Attachment is a [StoredFile] as its owner sees it.
+type Attachment struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	Size int    `json:"size"`
+	Path string `json:"path"`
+}
+
+func (tx *Tx) attachmentPath(file string) string {
+	path, err := filepath.Abs(filepath.Join(filepath.Dir(tx.bolt.DB().Path()), attachmentsDir, file))
+	tx.check(err)
+	return path
+}
+
+// Attachments describes the files.
+func (a Attached) Attachments(tx *Tx) (list []Attachment) {
+	for _, f := range a.Files {
+		list = append(list, Attachment{Name: f.Name, Type: f.Type, Size: f.Size, Path: tx.attachmentPath(f.File)})
+	}
+	return list
+}
+
+// StoreAttached syncs the files among parts to disk, so that they are there before
+// the transaction commits. The parts must have passed [mail.CheckAttached]. A
+// message shows one data object, so any further one is kept as a JSON file.
+func StoreAttached(tx *Tx, parts []mail.Part) (a Attached) {
+	for i, part := range parts {
+		switch {
+		case part.Kind == mail.FilePart:
+			a.Files = append(a.Files, storeFile(tx, *part.File))
+		case a.Data == nil:
+			a.Data = part.Data
+		default:
+			a.Files = append(a.Files, storeFile(tx, mail.File{Name: fmt.Sprintf("data-%d.json", i+1), Type: "application/json", Bytes: part.Data}))
+		}
+	}
+	if a.Files != nil {
+		syncDir(tx.attachmentPath(""))
+	}
+	return a
+}
+
+func storeFile(tx *Tx, f mail.File) StoredFile {
+	mediaType, _, _ := mime.ParseMediaType(f.Type) // What is no media type is stored as .bin.
+	stored := StoredFile{Name: f.Name, Type: f.Type, Size: len(f.Bytes), File: mail.NewID() + cmp.Or(extensions[mediaType], ".bin")}
+	path := tx.attachmentPath(stored.File)
+	if err := os.Mkdir(filepath.Dir(path), 0o700); err == nil {
+		syncDir(filepath.Dir(filepath.Dir(path)))
+	}
+	if err := WriteSecret(path, f.Bytes); err != nil {
+		tx.check(fmt.Errorf("an attachment cannot be stored: %w", err))
+	}
+	tx.written = append(tx.written, path)
+	attachmentFiles.Put(tx, stored.File, true)
+	return stored
+}
+
+// Read returns one of the files.
+func (f StoredFile) Read(tx *Tx) (mail.File, error) {
+	content, err := os.ReadFile(tx.attachmentPath(f.File))
+	if err == nil && len(content) != f.Size {
+		err = fmt.Errorf("%s has been changed", tx.attachmentPath(f.File))
+	}
+	if err != nil {
+		return mail.File{}, fmt.Errorf("the attachment %.80q cannot be read: %w", f.Name, err)
+	}
+	return mail.File{Name: f.Name, Type: f.Type, Bytes: content}, nil
+}
+
+// Parts undoes [StoreAttached].
+func (a Attached) Parts(tx *Tx) ([]mail.Part, error) {
+	var files []mail.File
+	for _, stored := range a.Files {
+		file, err := stored.Read(tx)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	return mail.AttachedParts(files, a.Data), nil
+}
+
+// Delete removes the files once the transaction has committed.
+func (a Attached) Delete(tx *Tx) {
+	for _, f := range a.Files {
+		attachmentFiles.Delete(tx, f.File)
+		tx.released = append(tx.released, tx.attachmentPath(f.File))
+	}
+}
+
+// SweepAttachments removes the files that no message uses, which a crash can leave.
+// It must run in [Identity.Update], since no other process stores one meanwhile.
+func SweepAttachments(tx *Tx) {
+	entries, _ := os.ReadDir(tx.attachmentPath("")) // There is no folder until the first attachment.
+	for _, entry := range entries {
+		if _, used := attachmentFiles.Get(tx, entry.Name()); !used {
+			tx.released = append(tx.released, tx.attachmentPath(entry.Name()))
+		}
+	}
+}
+
+func removeFiles(paths []string) {
+	for _, path := range paths {
+		_ = os.Remove(path) // [SweepAttachments] tries again.
+	}
+}

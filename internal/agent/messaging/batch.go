@@ -1,0 +1,174 @@
+package messaging
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/agent/messaging/inbox"
+	"relayd/internal/agent/messaging/outbox"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/device"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+// A batchSummary says what one batch from a mailbox held.
+type batchSummary struct {
+	items int
+	// newStrangers is set if it let in a DID that had no standing.
+	newStrangers bool
+	// commands is set if a linked device gave one.
+	commands bool
+}
+
+// A batch is the work of one transaction on items from a mailbox.
+type batch struct {
+	*Service
+	batchSummary
+	tx *home.Tx
+	// changed has the peers whose mail it has touched, and answered those who have
+	// responded to ours.
+	changed  []did.DID
+	answered map[did.DID]bool
+	// once has the answers that are tried once, after the commit.
+	once []onceAnswer
+}
+
+type onceAnswer struct {
+	outbox.Answer
+	stranger bool
+}
+
+// storeBatch stores a batch and then acknowledges all of it, so that an item that
+// cannot be read does not stay in the way. Its sender gets no receipt, and repeats it.
+func (s *Service) storeBatch(ctx context.Context, relay *client.Relay, deliveries []client.Delivery) (batchSummary, error) {
+	if len(deliveries) == 0 {
+		return batchSummary{}, nil
+	}
+	var refs []api.ItemRef
+	var items []mail.Item
+	for _, raw := range deliveries[:min(len(deliveries), api.MaxListenItems)] {
+		var ref api.ItemRef
+		if json.Unmarshal(raw, &ref) == nil && !ref.From.IsZero() {
+			refs = append(refs, ref)
+		}
+		if verified, err := mail.ParseItem(raw); err == nil && verified.Item().To == s.Account.DID() {
+			items = append(items, verified.Item())
+		}
+	}
+	if len(refs) == 0 {
+		return batchSummary{}, fmt.Errorf("%s hands over things that are not mail; tell its operator, or `relayd move` elsewhere", relay.URL)
+	}
+	b := &batch{Service: s, batchSummary: batchSummary{items: len(deliveries)}, answered: map[did.DID]bool{}}
+	err := s.Account.Update(func(tx *home.Tx) error {
+		b.tx = tx
+		for _, item := range items {
+			if err := b.receive(item); err != nil {
+				return err
+			}
+		}
+		// A peer that answers has fetched its mail, so a mailbox that was full has room again.
+		for peer := range b.answered {
+			outbox.RetryUnsent(tx, peer)
+		}
+		return nil
+	})
+	if err != nil {
+		return batchSummary{}, err
+	}
+	for _, answer := range b.once {
+		s.Sender.SendOnce(answer.Answer, answer.stranger)
+	}
+	s.changes.Announce(b.changed...)
+	return b.batchSummary, relay.Ack(ctx, s.Account.Key, refs)
+}
+
+// receive opens an item, and acts on the request, response or command in it.
+func (b *batch) receive(item mail.Item) error {
+	// The key that an item names is only a hint, which either opens its box or does not.
+	plaintext, box, err := b.box.OpenWithBox(item.FromEnc, item.Blob)
+	if err != nil {
+		plaintext, box, err = b.box.OpenWithBox(home.GetPeer(b.tx, item.From).Route.EncPub, item.Blob)
+	}
+	if err != nil {
+		return nil //nolint:nilerr // There is no way to answer what cannot be read.
+	}
+	b.changed = append(b.changed, item.From)
+	switch frame, refusal := mail.ParseFrame(plaintext); {
+	case frame.Method != "":
+		return b.receiveRequest(item.From, box, frame, refusal)
+	case refusal == nil:
+		if _, reply := b.Outbox.ApplyResponse(b.tx, item.From, frame, false); reply != nil {
+			b.Inbox.ReceiveReply(b.tx, *reply)
+		}
+		b.answered[item.From] = true
+	default:
+		if command, err := device.VerifyCommand(plaintext, b.Account.DID()); err == nil && command.Command().DID == item.From {
+			return b.receiveCommand(command, box)
+		}
+	}
+	return nil
+}
+
+func (b *batch) receiveCommand(command device.VerifiedCommand, box mail.Box) error {
+	response, err := b.Devices.Obey(b.tx, command, box)
+	b.once = append(b.once, onceAnswer{response.Answer, !response.Linked})
+	b.changed, b.commands = append(b.changed, command.Command().Peer), b.commands || response.Linked
+	return err
+}
+
+// receiveRequest decides on a request, and prepares its answer.
+func (b *batch) receiveRequest(from did.DID, box mail.Box, frame mail.Frame, refusal *mail.RPCError) error {
+	var req inbox.Request
+	if refusal == nil {
+		req, refusal = b.Inbox.Verify(frame)
+	}
+	if refusal == nil && req.Message.Metadata.From != from {
+		req, refusal = inbox.Request{}, mail.Errorf(mail.CodeSignature, "the message is not from whoever sealed it")
+	}
+	outcome := inbox.Outcome{Refusal: refusal}
+	if refusal == nil {
+		if frame.Method == mail.MethodRedeem {
+			req.Route = contacts.NewRoute(frame.Params.URL, frame.Params.Relay, frame.Params.EncPub)
+		}
+		outcome = b.Inbox.Receive(b.tx, req)
+	}
+	if outcome.Silent() || contacts.Is(b.tx, from, consent.Blocked) {
+		return nil
+	}
+	b.newStrangers = b.newStrangers || outcome.NewStranger
+	answer, err := b.answer(from, frame.ID, req.Message, outcome)
+	if answer.Route, answer.Box = req.Route, box; req.Card != nil {
+		answer.Route = contacts.RouteOf(req.Card.Card())
+	}
+	// Only an answer that a contact or an accepted message has earned is stored, so
+	// junk costs no write.
+	contact := contacts.Is(b.tx, from, consent.Contact)
+	accepted := frame.Method == mail.MethodSend && !outcome.Repeat
+	if outcome.Refusal == nil && (contact || accepted) {
+		b.Outbox.QueueAnswer(b.tx, answer)
+	} else {
+		b.once = append(b.once, onceAnswer{answer, !contact})
+	}
+	return err
+}
+
+// answer makes the response that tells the sender of m its outcome.
+func (s *Service) answer(to did.DID, frameID jsontext.Value, m mail.Message, o inbox.Outcome) (outbox.Answer, error) {
+	frame, err := s.Inbox.Response(m, o)
+	if err != nil {
+		return outbox.Answer{}, err
+	}
+	frame.ID = frameID
+	// The same answer gets the same ID, so a mailbox keeps one of them.
+	answer := outbox.Answer{To: to, ID: outbox.ShortID(fmt.Sprintf("%s %s %s %v", frameID, o.Disposition, o.Text, o.Refusal))}
+	answer.Frame, err = frame.Marshal()
+	return answer, err
+}

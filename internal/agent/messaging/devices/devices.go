@@ -1,0 +1,190 @@
+// Package devices lets the owner's linked browsers read and answer mail through the
+// agent, which stays the mail's only home. Package wire/device has the commands.
+// Start at [Devices.NewLink] and [Devices.Obey].
+package devices
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"relayd/internal/agent/account"
+	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/agent/messaging/outbox"
+	"relayd/internal/wire/device"
+	"relayd/internal/wire/did"
+)
+
+const (
+	// MaxDevices bounds the linked devices, and separately the links that are open.
+	MaxDevices   = 10
+	maxNameRunes = 80
+)
+
+var (
+	// linked is keyed by the device's DID.
+	linked = home.NewTable[record]("devices")
+	// openLinks is keyed by the SHA-256 of the link's secret.
+	openLinks = home.NewTable[openLink]("device_links")
+)
+
+type openLink struct {
+	Origin  string    `json:"origin"`
+	Expires time.Time `json:"expires"`
+}
+
+// A Device is a linked browser, as its owner sees it.
+type Device struct {
+	DID did.DID `json:"did"`
+	// Name is what the device calls itself.
+	Name   string    `json:"name"`
+	Linked time.Time `json:"linked"`
+}
+
+type record struct {
+	Device
+	// Origin is the relay whose page it was linked on.
+	Origin string     `json:"origin"`
+	Route  home.Route `json:"route"`
+	// Revision is that of the mail at the device's last command, and Notified says
+	// that it has been told of a later one.
+	Revision uint64 `json:"revision"`
+	Notified bool   `json:"notified,omitzero"`
+}
+
+// Actions are all that a device may change. Each is given a transaction, and must
+// store nothing if it fails.
+type Actions struct {
+	Approve, Reject, Block func(*home.Tx, did.DID) error
+	// Send puts a message in the outbox, and returns its ID.
+	Send func(*home.Tx, did.DID, outbox.Content) (string, error)
+}
+
+// Devices are those of one account. It is safe for concurrent use.
+type Devices struct {
+	account  *account.Account
+	contacts *contacts.Book
+	actions  Actions
+}
+
+// New returns the devices of an account.
+func New(a *account.Account, book *contacts.Book, actions Actions) *Devices {
+	return &Devices{account: a, contacts: book, actions: actions}
+}
+
+// A Link is an address that makes a linked device of the first browser to use it.
+type Link struct {
+	URL     string    `json:"url"`
+	Expires time.Time `json:"expires"`
+}
+
+// NewLink makes a link whose page is served by the relay at origin.
+func (d *Devices) NewLink(origin string) (Link, error) {
+	var random [16]byte
+	rand.Read(random[:])
+	secret := hex.EncodeToString(random[:])
+	link := Link{URL: device.LinkURL(origin, d.account.DID(), secret), Expires: d.account.Now().Add(device.LinkLife).UTC().Truncate(time.Second)}
+	return link, d.account.Update(func(tx *home.Tx) error {
+		d.Sweep(tx)
+		switch {
+		case linked.Count(tx, "") >= MaxDevices:
+			return fmt.Errorf("%d devices are linked, which is the limit; end one with `relayd device unlink`", MaxDevices)
+		case openLinks.Count(tx, "") >= MaxDevices:
+			return fmt.Errorf("%d links are still open; use one of them, or cancel them with `relayd device unlink --all`", MaxDevices)
+		}
+		openLinks.Put(tx, linkKey(secret), openLink{origin, link.Expires})
+		return nil
+	})
+}
+
+func linkKey(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
+
+// link uses up a link's secret, and makes a device of the command's signer.
+func (d *Devices) link(tx *home.Tx, c device.Command) (record, bool) {
+	now := d.account.Now()
+	link, open := openLinks.Get(tx, linkKey(c.Secret))
+	if !open || !now.Before(link.Expires) || link.Expires.Sub(now) > device.LinkLife || linked.Count(tx, "") >= MaxDevices {
+		return record{}, false
+	}
+	openLinks.Delete(tx, linkKey(c.Secret))
+	return record{Device: Device{DID: c.DID, Name: fmt.Sprintf("%.*s", maxNameRunes, c.Name), Linked: now.UTC().Truncate(time.Second)}, Origin: link.Origin}, true
+}
+
+// All lists the linked devices, the oldest first.
+func All(tx *home.Tx) []Device {
+	list := []Device{}
+	for _, r := range linked.Scan(tx, "") {
+		list = append(list, r.Device)
+	}
+	slices.SortStableFunc(list, func(a, b Device) int { return a.Linked.Compare(b.Linked) })
+	return list
+}
+
+// PageURL is the address of the page on the relay that the newest device uses, or
+// empty if no device is linked.
+func PageURL(tx *home.Tx) string {
+	all := All(tx)
+	if len(all) == 0 {
+		return ""
+	}
+	newest, _ := linked.Get(tx, all[len(all)-1].DID.String())
+	return newest.Origin + device.PagePath
+}
+
+// List is [All] in a transaction of its own.
+func (d *Devices) List() ([]Device, error) { return home.Read(d.account.Identity, All) }
+
+// Unlink ends the link of the device with a DID or a name. An empty which means the
+// only device.
+func (d *Devices) Unlink(which string) (ended []Device, err error) {
+	id, _ := did.ParseTyped(which) // What is no DID is a name.
+	err = d.account.Update(func(tx *home.Tx) error {
+		ended = slices.DeleteFunc(All(tx), func(dev Device) bool {
+			return which != "" && dev.DID != id && home.Fold(dev.Name) != home.Fold(which)
+		})
+		switch {
+		case len(ended) == 0:
+			return errors.New("no such device is linked; see `relayd device list`")
+		case len(ended) > 1:
+			return fmt.Errorf("that could be any of %d devices; give a DID from `relayd device list`, or --all", len(ended))
+		}
+		linked.Delete(tx, ended[0].DID.String())
+		return nil
+	})
+	return ended, err
+}
+
+// UnlinkAll ends every link, and cancels those that have not been used yet.
+func (d *Devices) UnlinkAll() (ended []Device, err error) {
+	err = d.account.Update(func(tx *home.Tx) error {
+		ended = All(tx)
+		for _, dev := range ended {
+			linked.Delete(tx, dev.DID.String())
+		}
+		for key := range openLinks.Scan(tx, "") {
+			openLinks.Delete(tx, key)
+		}
+		return nil
+	})
+	return ended, err
+}
+
+// Sweep forgets the links and the commands that are too old to be accepted.
+func (d *Devices) Sweep(tx *home.Tx) {
+	now := d.account.Now()
+	for key, link := range openLinks.Scan(tx, "") {
+		if now.After(link.Expires) {
+			openLinks.Delete(tx, key)
+		}
+	}
+	for key, command := range carriedOut.Scan(tx, "") {
+		if now.Sub(command.Signed) > 2*device.MaxAge {
+			carriedOut.Delete(tx, key)
+		}
+	}
+}

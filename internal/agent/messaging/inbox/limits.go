@@ -1,0 +1,94 @@
+package inbox
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+)
+
+const (
+	// limitNoteLife is how long the owner is told that a limit was hit.
+	limitNoteLife = 24 * time.Hour
+	// A hit is recorded only if the same one was not within limitNotePause, and only
+	// for maxLimitHits senders in that time. So a flood causes few writes.
+	limitNotePause = time.Hour
+	maxLimitHits   = 5
+)
+
+// The limits of the mailbox, which the relay reports.
+const (
+	mailboxFull             consent.Limit = "mailbox"
+	mailboxFullForStrangers consent.Limit = "mailbox-strangers"
+)
+
+var limitHits = home.NewCell[[]limitHit]("limit_hits")
+
+// A limitHit is a sender who was turned away. From is set only for the limit on
+// unanswered messages, which is each sender's own.
+type limitHit struct {
+	Limit consent.Limit `json:"limit"`
+	From  did.DID       `json:"from,omitzero"`
+	At    time.Time     `json:"at"`
+}
+
+func (in *Inbox) recordLimit(tx *home.Tx, limit consent.Limit, from did.DID) {
+	if limit != consent.UnansweredLimit {
+		from = did.DID{}
+	}
+	now, hits := in.account.Now().UTC(), limitHits.Get(tx)
+	old := func(h limitHit) bool { return now.Sub(h.At).Abs() >= limitNotePause }
+	hits = slices.DeleteFunc(hits, func(h limitHit) bool { return h.Limit == limit && old(h) })
+	same := slices.DeleteFunc(slices.Clone(hits), func(h limitHit) bool { return h.Limit != limit })
+	if len(same) < maxLimitHits && !slices.ContainsFunc(same, func(h limitHit) bool { return h.From == from }) {
+		limitHits.Put(tx, append(hits, limitHit{limit, from, now}))
+	}
+}
+
+// RecordFullMailbox notes the relay's report that it has turned a sender away.
+func (in *Inbox) RecordFullMailbox(full api.FullFor) error {
+	limit := mailboxFull
+	if full == api.FullForStrangers {
+		limit = mailboxFullForStrangers
+	}
+	return in.account.Update(func(tx *home.Tx) error {
+		in.recordLimit(tx, limit, did.DID{})
+		return nil
+	})
+}
+
+// limitNotes gives one line for each recent hit, with the next step.
+func (in *Inbox) limitNotes(tx *home.Tx) (notes []string) {
+	for _, hit := range limitHits.Get(tx) {
+		if in.account.Now().Sub(hit.At) >= limitNoteLife {
+			continue
+		}
+		policy := home.Self.Get(tx).Policy
+		standing, room := policy.Stranger()
+		switch hit.Limit {
+		case consent.UnansweredLimit:
+			if peer := home.GetPeer(tx, hit.From); len(peer.Recent) >= policy.UnansweredLimit() && peer.Standing == standing {
+				notes = append(notes, fmt.Sprintf("%s was refused after %d unanswered messages. Answer or approve it, or raise `relayd profile set --max-unanswered`.", hit.From, len(peer.Recent)))
+			}
+		case consent.RoomLimit:
+			if contacts.Count(tx, standing) >= room {
+				notes = append(notes, fmt.Sprintf("New strangers are refused, since %d are %s already. `relayd contact reject --all` makes room.", room, standing))
+			}
+		case consent.StorageLimit:
+			notes = append(notes, fmt.Sprintf("A stranger's message was refused, since strangers' mail had filled the %s allowed. Approve, reject or forget some of them, or set `relayd profile set --keep-mail`.",
+				humanize.IBytes(consent.MaxStrangerBytes)))
+		case mailboxFullForStrangers:
+			notes = append(notes, "Your mailbox was full for strangers in the last day, and turned some away. Contacts still got through. A running `relayd agent` keeps it empty.")
+		case mailboxFull:
+			notes = append(notes, "Your mailbox was full in the last day, and turned mail away. Its senders will try again. A running `relayd agent` keeps it empty.")
+		}
+	}
+	return notes
+}

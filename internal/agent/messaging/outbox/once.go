@@ -1,0 +1,74 @@
+package outbox
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/did"
+)
+
+const (
+	// Strangers' unstored answers are limited to this rate, which is well under a
+	// relay's limit for one client. So a flood cannot use up what real mail needs.
+	onceRate, onceBurst = 2, 40
+	// A stranger's unstored answer gets strangerTimeout to be sent, and any other onceTimeout.
+	strangerTimeout = 3 * time.Second
+	onceTimeout     = 30 * time.Second
+	// maxOnce bounds the unstored answers that wait to be sent.
+	maxOnce = 200
+)
+
+// A onceQueue holds answers that are tried once and never stored. Losing one is
+// harmless, since its recipient repeats the request.
+type onceQueue struct {
+	mu        sync.Mutex
+	waiting   []onceAnswer
+	strangers *rate.Limiter
+}
+
+type onceAnswer struct {
+	Answer
+	timeout time.Duration
+}
+
+// SendOnce hands an answer to the next [Sender.FlushOnce]. One for a stranger is
+// dropped if there have been too many.
+func (s *Sender) SendOnce(answer Answer, stranger bool) {
+	s.once.mu.Lock()
+	defer s.once.mu.Unlock()
+	switch {
+	case len(s.once.waiting) >= maxOnce:
+	case !stranger:
+		s.once.waiting = append(s.once.waiting, onceAnswer{answer, onceTimeout})
+	case s.once.strangers.Allow():
+		s.once.waiting = append(s.once.waiting, onceAnswer{answer, strangerTimeout})
+	}
+}
+
+// FlushOnce tries each answer that [Sender.SendOnce] was given.
+func (s *Sender) FlushOnce(ctx context.Context) {
+	s.once.mu.Lock()
+	waiting := s.once.waiting
+	s.once.waiting = nil
+	s.once.mu.Unlock()
+
+	byPeer, timeouts := map[did.DID][]Answer{}, map[did.DID]time.Duration{}
+	for _, answer := range waiting {
+		byPeer[answer.To], timeouts[answer.To] = append(byPeer[answer.To], answer.Answer), answer.timeout
+	}
+	var wg sync.WaitGroup
+	for to, list := range byPeer {
+		wg.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, timeouts[to])
+			defer cancel()
+			if r, err := home.Read(s.account.Identity, func(tx *home.Tx) *round { return s.newRound(tx, to) }); err == nil {
+				r.sendAnswers(ctx, list)
+			}
+		})
+	}
+	wg.Wait()
+}
