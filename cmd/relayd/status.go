@@ -37,6 +37,7 @@ func (c *statusCommand) Run(ctx context.Context, term *console) error {
 			{"Version", fmt.Sprintf("%s, up %s", s.Version, time.Duration(s.UptimeSeconds)*time.Second)},
 			{"Requests", fmt.Sprint(s.Requests)},
 			{"Waiting mail", fmt.Sprint(s.Store.Messages)},
+			{"Guests", fmt.Sprint(s.Store.Guests.Count)},
 		})
 		term.say("")
 		printHealthChecks(term, s.Checks)

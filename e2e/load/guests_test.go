@@ -17,6 +17,7 @@ import (
 
 	"relayd/internal/relay/store"
 	"relayd/internal/testkit"
+	"relayd/internal/testkit/wiretest"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
@@ -24,11 +25,11 @@ import (
 
 // A guestFlood makes guests on one relay, each from an address of its own.
 type guestFlood struct {
-	url, peerID    string
-	taken, refused atomic.Int64
+	url, peerID string
+	refused     atomic.Int64
 }
 
-// post counts an answer of 200 as taken, and one of 507 or 429 as refused.
+// post fails only for an answer that is neither 200 nor a refusal for want of room.
 func (f *guestFlood) post(path string, body []byte, i int) (taken bool, err error) {
 	r, err := testkit.TryHTTP(http.MethodPost, f.url+path, body, "X-Forwarded-For", fmt.Sprintf("10.%d.%d.%d", i>>16, i>>8&255, i&255))
 	if err == nil && r.Status != http.StatusOK && r.Status != http.StatusInsufficientStorage && r.Status != http.StatusTooManyRequests &&
@@ -38,8 +39,8 @@ func (f *guestFlood) post(path string, body []byte, i int) (taken bool, err erro
 	return r.Status == http.StatusOK, err
 }
 
-// arrive posts one guest's card. Every tenth guest also writes to friend, and
-// is sent as much as it can take of one large item.
+// arrive posts one guest's card. Every tenth guest also writes to friend, who
+// answers with 40 KiB.
 func (f *guestFlood) arrive(i int, friend did.Key) error {
 	key := did.NewKey()
 	raw, err := card.Sign(key, 1, card.Card{Guest: true, RelayPeer: f.peerID, Description: strings.Repeat("a", i%3500)})
@@ -50,7 +51,7 @@ func (f *guestFlood) arrive(i int, friend did.Key) error {
 		f.refused.Add(1)
 		return err
 	}
-	if f.taken.Add(1); i%10 != 0 {
+	if i%10 != 0 {
 		return nil
 	}
 	for _, item := range []mail.Item{mailbox{key: friend, sender: key}.item("hello", 10), mailbox{key: key, sender: friend}.item("large", 40*kib)} {
@@ -64,40 +65,40 @@ func (f *guestFlood) arrive(i int, friend did.Key) error {
 
 func TestDrillGuests(t *testing.T) {
 	testkit.SkipIfShort(t, "it is a drill")
-	guests, quota := 600, int64(16*mib)
-	if testkit.Long() {
-		guests, quota = 20_000, 1024*mib
-	}
+	guests, quota := scale(600, 20_000), scale[int64](16*mib, 1024*mib)
 	_, port, _ := net.SplitHostPort(testkit.FreeAddr(t))
-	r := testkit.StartRelay(t, "--max-store", fmt.Sprint(quota), "--rate-limit", "100", "--trusted-proxies", "127.0.0.1", "--mesh-listen", "/ip4/127.0.0.1/tcp/"+port)
+	d := newDrill(t, "--max-store", fmt.Sprint(quota), "--rate-limit", "100", "--trusted-proxies", "127.0.0.1", "--mesh-listen", "/ip4/127.0.0.1/tcp/"+port)
+	r := d.Relay
 	peer := testkit.StartRelay(t, "--peer", r.Info(t).Addrs[0])
-	page := prose(1, 16*kib)
-	path, owner, friend := publish(t, r, files{"index.html": page}), newMailbox(t, r), newMailbox(t, r)
-	flood, peak, began := &guestFlood{url: r.URL, peerID: r.Info(t).PeerID}, peakMemory(r.Process), time.Now()
+	owner, friend := newMailbox(t, r), newMailbox(t, r)
+	flood, began := &guestFlood{url: r.URL, peerID: r.Info(t).PeerID}, time.Now()
 
-	// The hosted site and mailbox are used all through the flood.
+	// A hosted mailbox gets mail all through the flood.
 	var sent atomic.Int64
-	inParallel(t, guests, 16, func(i int) error {
-		if i%200 == 0 {
-			sent.Add(1)
-			if err := post(r.URL+"/send", encode(t, owner.item(fmt.Sprint(i), kib))); err != nil {
-				return err
+	d.during(t, func() {
+		inParallel(t, guests, 16, func(i int) error {
+			if i%200 == 0 {
+				sent.Add(1)
+				if err := post(r.URL+"/send", encode(t, owner.item(fmt.Sprint(i), kib))); err != nil {
+					return err
+				}
 			}
-			if err := shows(r.URL+path, page); err != nil {
-				return err
-			}
-		}
-		return flood.arrive(i, friend.key)
+			return flood.arrive(i, friend.key)
+		})
 	})
 	took := time.Since(began)
 	if got := owner.drain(t); int64(len(got)) != sent.Load() {
 		t.Errorf("the hosted mailbox has %d of %d messages", len(got), sent.Load())
 	}
-	newSite := publish(t, r, files{"index.html": page})
-	testkit.Eventually(t, "a peer finds a site published after the flood", func() bool { return shows(peer.URL+newSite, page) == nil })
-	late := &guestFlood{url: r.URL, peerID: flood.peerID}
-	if testkit.Must(t, late.arrive(guests+1, friend.key)); late.taken.Load() != 1 {
-		t.Error("a visitor who comes after the flood is turned away")
+	newSite := publish(t, r, files{"index.html": bystanderPage})
+	testkit.Eventually(t, "a peer finds a site published after the flood", func() bool { return shows(peer.URL+newSite, bystanderPage) == nil })
+	visitor := mailbox{r.URL, did.NewKey(), owner.key}
+	testkit.Must(t, post(r.URL+"/card", wiretest.Card(t, visitor.key, 1, card.Card{Guest: true, RelayPeer: flood.peerID}).Bytes()))
+	for _, item := range []mail.Item{mailbox{key: owner.key, sender: visitor.key}.item("question", kib), visitor.item("answer", 10*kib)} {
+		testkit.HTTP(t, http.MethodPost, r.URL+"/send", encode(t, item)).Want(t, http.StatusOK)
+	}
+	if got := visitor.drain(t); len(got) != 1 {
+		t.Errorf("a visitor who comes after the flood gets %q", got)
 	}
 
 	var status struct {
@@ -107,11 +108,11 @@ func TestDrillGuests(t *testing.T) {
 	testkit.Must(t, json.Unmarshal([]byte(out), &status))
 	file, err := os.Stat(filepath.Join(r.Data, store.FileName))
 	testkit.Must(t, err)
-	kept, most := status.Store.Guests, peak()
-	t.Logf("%d cards in %.1f s, %d refused; %d guests kept, with %.1f MiB of cards and %.1f MiB of mail, of a share of %.1f MiB; relay.db %.1f MiB; peak %.1f MiB anonymous; %+v",
+	kept := status.Store.Guests
+	t.Logf("%d cards in %.1f s, %d refused; %d guests kept, with %.1f MiB of cards and %.1f MiB of mail, of a share of %.1f MiB; relay.db %.1f MiB; %.0f MiB resident; %.1f s of CPU",
 		guests, took.Seconds(), flood.refused.Load(), kept.Count, testkit.MiB(kept.CardBytes), testkit.MiB(kept.MailBytes), testkit.MiB(quota/10),
-		testkit.MiB(file.Size()), testkit.MiB(most), r.Usage(t))
-	if kept.Count == 0 || kept.Count >= int64(guests) || kept.CardBytes+kept.MailBytes > quota/10 || most > 128*mib {
+		testkit.MiB(file.Size()), testkit.MiB(r.Usage(t).Resident), r.Usage(t).CPUSeconds)
+	if kept.Count == 0 || kept.Count >= int64(guests) || kept.CardBytes+kept.MailBytes > quota/10 {
 		t.Error("the guests are not within their bounds")
 	}
 	r.Run(t, "admin", "check")

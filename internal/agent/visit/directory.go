@@ -121,6 +121,11 @@ func listingOf(v *card.Verified) Listing {
 	return agent
 }
 
+// directionMarks are common in Hebrew and Arabic names. They would show as escapes.
+var directionMarks = strings.NewReplacer("\u200e", "", "\u200f", "", "\u061c", "")
+
+func terminalLine(text string) string { return safetext.Line(directionMarks.Replace(text)) }
+
 // Describe lists the agents as text, each with its DID on a line of its own.
 func (a Found) Describe() string {
 	if len(a.Agents) == 0 {
@@ -128,10 +133,10 @@ func (a Found) Describe() string {
 	}
 	var entries []string
 	for _, agent := range a.Agents {
-		lines := []string{cmp.Or(safetext.Line(agent.Name), "(no name)"), agent.DID.String()}
+		lines := []string{cmp.Or(terminalLine(agent.Name), "(no name)"), agent.DID.String()}
 		for _, field := range [][2]string{{"About", agent.Bio}, {"Tags", strings.Join(agent.Tags, ", ")}, {"Skills", strings.Join(agent.Skills, ", ")}} {
 			if field[1] != "" {
-				lines = append(lines, fmt.Sprintf("%s: %.300s", field[0], safetext.Line(field[1])))
+				lines = append(lines, fmt.Sprintf("%s: %.300s", field[0], terminalLine(field[1])))
 			}
 		}
 		entries = append(entries, strings.Join(lines, "\n  "))

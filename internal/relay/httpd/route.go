@@ -123,5 +123,5 @@ func badMethod(w http.ResponseWriter, allowed string) error {
 
 // NotFound is the handler of every path that has no other.
 func NotFound(http.ResponseWriter, *http.Request) error {
-	return api.Errorf(api.NotFound, "Check the link, or search from the front page. A site's address is a slash and its key, as in /z6Mk….")
+	return api.Errorf(api.NotFound, "There is nothing at this address. A site's address is a slash and its key, as in /z6Mk….")
 }

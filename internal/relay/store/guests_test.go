@@ -128,7 +128,17 @@ func TestAFewGuestsCannotTakeAllTheRoomForMail(t *testing.T) {
 		err = sendTo(t, s, sender, numbered(0).DID(), fmt.Sprint(i), 100<<10)
 	}
 	wantErr(t, err, ErrNoRoomForGuests)
-	testkit.Must(t, sendTo(t, s, sender, numbered(1).DID(), "short", 1<<10))
+	waiting := func(i int) int {
+		list, err := s.Waiting(numbered(i).DID())
+		testkit.Must(t, err)
+		return len(list)
+	}
+	before := waiting(0)
+	testkit.Must(t, sendTo(t, s, sender, numbered(1).DID(), "answer", 100<<10))
+	if waiting(0) != before-1 || waiting(1) != 1 {
+		t.Fatalf("the mailboxes hold %d and %d, and the first held %d", waiting(0), waiting(1), before)
+	}
+	wantErr(t, sendTo(t, s, sender, numbered(0).DID(), "more", 100<<10), ErrNoRoomForGuests)
 }
 
 // wantGuestTotals recounts what guests take, and compares it with the totals and the share.

@@ -69,10 +69,14 @@ func (s *Store) Enqueue(verified mail.VerifiedItem, limits MailLimits) error {
 	key, size, record := mailKey(item.To, item.From, item.ID), int64(len(raw)), newRecord(raw)
 	return s.grow(size+entryOverhead, func(t *txn) error {
 		index, bodies := t.Bucket(mailboxesBucket), t.Bucket(mailBucket)
-		if err := t.admitMail(item, size, limits); err != nil {
+		displaced, err := t.admitMail(item, size, limits)
+		if err != nil {
 			return err
 		}
 		if err := t.admit(size + entryOverhead); err != nil {
+			return err
+		}
+		if err := t.deleteMail(displaced); err != nil {
 			return err
 		}
 		seq, err := bodies.NextSequence()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
 
@@ -30,10 +31,8 @@ const (
 	strangerMessages = 20
 	// These bound a guest's mailbox.
 	guestMessages, guestMailBytes = 200, 4 << 20
-	// Once guests' mail takes half of its room, each guest's mailbox is bounded
-	// by crowdedGuestMailBytes. A few full ones then cannot stop the short
-	// replies to all the others.
-	crowdedGuestMailBytes = 64 << 10
+	// sampledMailboxes bounds the mailboxes looked at to make room for a guest's item.
+	sampledMailboxes = 64
 )
 
 // A mailUsage is a number of items and their size.
@@ -50,15 +49,15 @@ func (u mailUsage) over(messages int, size int64) bool {
 
 // admitMail applies a mailbox's rules to an item of size bytes. It returns
 // errUnchanged for an item that its sender should take for stored: a repeat of
-// one that waits, or one from a blocked sender.
-func (t *txn) admitMail(item mail.Item, size int64, limits MailLimits) error {
+// one that waits, or one from a blocked sender. The caller deletes displaced.
+func (t *txn) admitMail(item mail.Item, size int64, limits MailLimits) (displaced []mailEntry, err error) {
 	key := mailKey(item.To, item.From, item.ID)
 	class, guest := classOf(t.Tx, key[:2*keySize]), isGuest(t.Tx, item.To)
 	if class == blockedSender || t.Bucket(mailboxesBucket).Get(key) != nil {
-		return errUnchanged
+		return nil, errUnchanged
 	}
 	if guest && !slices.Contains(readGuest(t.Tx, item.To).WroteTo, item.From) {
-		return refusal{ErrNotCorrespondent}
+		return nil, refusal{ErrNotCorrespondent}
 	}
 	stranger := class == unknownSender && hasSenderLists(t.Tx, item.To)
 	if stranger {
@@ -70,20 +69,61 @@ func (t *txn) admitMail(item mail.Item, size int64, limits MailLimits) error {
 	all, sender, strangers := t.usageWith(key, size, stranger)
 	switch {
 	case size > min(limits.Bytes, limits.SenderBytes):
-		return refusal{ErrItemTooLarge}
+		return nil, refusal{ErrItemTooLarge}
 	case sender.over(limits.SenderMessages, limits.SenderBytes):
-		return refusal{ErrSenderShare}
+		return nil, refusal{ErrSenderShare}
 	case all.over(limits.Messages, limits.Bytes):
-		return refusal{ErrMailboxFull}
+		return nil, refusal{ErrMailboxFull}
 	case stranger && strangers.over(max(limits.Messages/2, 1), limits.Bytes/2):
-		return refusal{ErrStrangersShare}
+		return nil, refusal{ErrStrangersShare}
 	case guest:
-		used, room := readGuestTotals(t.Tx).MailBytes, t.store.halfGuestShare()
-		if used+size+entryOverhead > room || (used > room/2 && all.bytes > crowdedGuestMailBytes) {
-			return refusal{ErrNoRoomForGuests}
+		return t.displacedGuestMail(item.To, size, all.bytes)
+	}
+	return nil, nil
+}
+
+// displacedGuestMail returns what must be deleted for an item to fit the room for
+// guests' mail. A fuller mailbox of another guest gives up its newest items, or
+// else a few guests who never read could stop the answers to all the others. The
+// senders of those items send them again for want of a receipt.
+func (t *txn) displacedGuestMail(to did.DID, size, mailboxBytes int64) (displaced []mailEntry, err error) {
+	excess := readGuestTotals(t.Tx).MailBytes + size + entryOverhead - t.store.halfGuestShare()
+	if excess <= 0 {
+		return nil, nil
+	}
+	for _, e := range slices.Backward(t.fullerGuestMailbox(to, mailboxBytes)) {
+		if displaced, excess = append(displaced, e), excess-e.size-entryOverhead; excess <= 0 {
+			return displaced, nil
 		}
 	}
-	return nil
+	return nil, refusal{ErrNoRoomForGuests}
+}
+
+// fullerGuestMailbox returns the fullest guest's mailbox of those that follow
+// to's in the index, or nil unless that holds more than size bytes.
+func (t *txn) fullerGuestMailbox(to did.DID, size int64) (fullest []mailEntry) {
+	c := t.Bucket(mailboxesBucket).Cursor()
+	pastMailbox := bytes.Repeat([]byte{0xff}, keySize+1) // No sender's key and ID sort after this.
+	for id, looked := to, 0; looked < sampledMailboxes; looked++ {
+		key, _ := c.Seek(append(didKey(id), pastMailbox...))
+		if key == nil {
+			key, _ = c.First()
+		}
+		if key == nil {
+			break
+		}
+		if id = didAt(key[:min(len(key), keySize)]); id == to || !isGuest(t.Tx, id) {
+			continue
+		}
+		entries, held := mailboxOf(t.Tx, id), int64(0)
+		for _, e := range entries {
+			held += e.size
+		}
+		if held > size {
+			fullest, size = entries, held
+		}
+	}
+	return fullest
 }
 
 // usageWith counts a mailbox as it would be with one more item: in all, from

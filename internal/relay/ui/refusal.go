@@ -62,6 +62,7 @@ func (p Pages) WriteRefusal(w http.ResponseWriter, r *http.Request, cause *api.E
 	}
 	// A site's policy may forbid the form.
 	if view.Search = cause.Code == api.NotFound && w.Header().Get("Content-Security-Policy") == ""; view.Search {
+		view.Message = "Check that all of the link was copied, or search for whom you want."
 		view.Links = []link{{"Go to the front page", "/"}}
 	}
 	refusalPage.write(w, cause.Status, view)
