@@ -20,9 +20,10 @@ type adminCommands struct {
 	Block    adminBlockCommand    `cmd:"" help:"Stop serving a DID, and refuse its posts and mail." example:"relayd admin block did:key:z6Mk…"`
 	Unblock  adminUnblockCommand  `cmd:"" help:"Undo a block." example:"relayd admin unblock did:key:z6Mk…"`
 	Mirror   adminMirrorCommand   `cmd:"" help:"Keep, announce and follow a site of the mesh, or every named site of the community." example:"relayd admin mirror did:key:z6Mk…"`
+	Quota    adminQuotaCommand    `cmd:"" help:"Give a DID its own limit for its site and that site's history." example:"relayd admin quota did:key:z6Mk… 2GiB"`
 	Sites    adminSitesCommand    `cmd:"" help:"List the DIDs that are stored here or have a rule." example:"relayd admin sites --json"`
 	Remove   adminRemoveCommand   `cmd:"" help:"Delete a DID's site, card and waiting mail." example:"relayd admin remove did:key:z6Mk…"`
-	Backup   adminBackupCommand   `cmd:"" help:"Write the database and the peer key to a file, while the relay runs." example:"relayd admin backup relay.tar.gz"`
+	Backup   adminBackupCommand   `cmd:"" help:"Write the database, the sites and the peer key to a file, while the relay runs." example:"relayd admin backup relay.tar.gz"`
 	Restore  adminRestoreCommand  `cmd:"" help:"Put a backup in the data folder of a stopped relay." example:"relayd admin restore relay.tar.gz"`
 	Check    adminCheckCommand    `cmd:"" help:"Verify the database and every site and card in it." example:"relayd admin check"`
 	Compact  adminCompactCommand  `cmd:"" help:"Give the database's free space back to the disk." example:"relayd admin compact"`
@@ -55,7 +56,7 @@ func (t *adminTarget) edit(ctx context.Context, term *console, edit admin.RuleEd
 	if rule.Mirrored && edit.Mirrored != nil && !*edit.Mirrored {
 		term.note("It has a name in the community, so it is still mirrored; `relayd admin mirror --community --stop` ends that for all.")
 	}
-	return t.report(term, adminRuleReport{edit.DID.String(), rule.Allowed, rule.Blocked, rule.Mirrored, rule.Label},
+	return t.report(term, adminRuleReport{edit.DID.String(), rule.Allowed, rule.Blocked, rule.Mirrored, rule.Label, rule.Quota},
 		func() { term.say("%s %s", edit.DID, outcome) })
 }
 
@@ -65,6 +66,7 @@ type adminRuleReport struct {
 	Blocked  bool   `json:"blocked"`
 	Mirrored bool   `json:"mirrored"`
 	Label    string `json:"label"`
+	Quota    int64  `json:"quota_bytes"`
 }
 
 type adminLabelFlag struct {
@@ -152,5 +154,8 @@ func rulesOf(s admin.SiteRow) string {
 		}
 	}
 	slices.Sort(rules)
+	if s.Quota > 0 {
+		rules = append(rules, "quota "+config.Size(s.Quota).String())
+	}
 	return cmp.Or(strings.Join(rules, ","), "-")
 }

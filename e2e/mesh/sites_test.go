@@ -1,10 +1,7 @@
 package mesh_test
 
 import (
-	"bytes"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -89,10 +86,7 @@ func TestADamagedSiteIsRestoredFromAnotherHolder(t *testing.T) {
 	mirror.Run(t, "admin", "mirror", key.DID().String())
 
 	a.Stop(t)
-	path := filepath.Join(a.Data, "relay.db")
-	db, err := os.ReadFile(path)
-	testkit.Must(t, err)
-	testkit.Must(t, os.WriteFile(path, bytes.ReplaceAll(db, []byte(text[:64]), bytes.Repeat([]byte("!"), 64)), 0o600))
+	testkit.CorruptBlob(t, a.Data, text)
 	a.Start(t)
 	serves(t, a, key.DID(), text)
 	a.WaitFor(t, "restored from another holder")

@@ -87,37 +87,25 @@ func TestOneAlteredByteFailsTheNextRequest(t *testing.T) {
 	signed := wiretest.Site(t, author, 1, site.Index, page, "menu.txt", "rye").Bytes()
 	r.post(t, "/site", signed).Want(t, http.StatusOK)
 	r.publish(t, other, 1, "another site").Want(t, http.StatusOK)
-	url, gzip := r.pageURL(author), []string{"Accept-Encoding", "gzip"}
-	zipped := testkit.Get(t, url, gzip...)
-	if zipped.Header.Get("Content-Encoding") != "gzip" {
-		t.Fatalf("got %v", zipped.Header)
+	url := r.pageURL(author)
+	whole := testkit.Get(t, url).Want(t, http.StatusOK)
+	testkit.CorruptBlob(t, r.Data, page)
+	refusal(t, testkit.Get(t, url), http.StatusInternalServerError, api.Damaged)
+	testkit.HTTP(t, http.MethodHead, url, nil).Want(t, http.StatusInternalServerError)
+	for _, header := range [][]string{{"If-None-Match", whole.Header.Get("Etag")}, {"Range", "bytes=0-9"}, {"Accept-Encoding", "gzip"}} {
+		testkit.Get(t, url, header...).Want(t, http.StatusInternalServerError)
 	}
-	for _, form := range []struct {
-		stored  string
-		headers []string
-	}{{"The price is four euros.", nil}, {zipped.Body, gzip}} {
-		whole := testkit.Get(t, url, form.headers...).Want(t, http.StatusOK)
-		testkit.Corrupt(t, r.dbPath(), form.stored)
-		refusal(t, testkit.Get(t, url, form.headers...), http.StatusInternalServerError, api.Damaged)
-		testkit.HTTP(t, http.MethodHead, url, nil, form.headers...).Want(t, http.StatusInternalServerError)
-		testkit.Get(t, url, append(form.headers, "If-None-Match", whole.Header.Get("Etag"))...).Want(t, http.StatusInternalServerError)
-		if form.headers == nil {
-			testkit.Get(t, url, "Range", "bytes=0-9").Want(t, http.StatusInternalServerError)
-		}
-		testkit.NewUser(t).Fail(t, "fails verification", "fetch", url)
-		r.WaitFor(t, "stored data fails verification")
-		r.CLI.Fail(t, "publishing again repairs", "admin", "check", "--data", r.Data)
-		testkit.Get(t, url+"menu.txt").Want(t, http.StatusOK)
-		r.wantPage(t, other, "another site")
+	testkit.NewUser(t).Fail(t, "fails verification", "fetch", url)
+	r.WaitFor(t, "stored data fails verification")
+	r.CLI.Fail(t, "publishing again repairs", "admin", "check", "--data", r.Data)
+	testkit.Get(t, url+"menu.txt").Want(t, http.StatusOK)
+	r.wantPage(t, other, "another site")
 
-		r.Kill() // A new process must not take the altered bytes for the true ones.
-		r.Start(t)
-		testkit.Get(t, url, form.headers...).Want(t, http.StatusInternalServerError)
-		r.post(t, "/site", signed).Want(t, http.StatusOK)
-		if repaired := testkit.Get(t, url, form.headers...); repaired.Body != whole.Body {
-			t.Fatalf("after publishing again: %+v", repaired)
-		}
-	}
+	r.Kill() // A new process must not take the altered bytes for the true ones.
+	r.Start(t)
+	testkit.Get(t, url).Want(t, http.StatusInternalServerError)
+	r.post(t, "/site", signed).Want(t, http.StatusOK)
+	r.wantPage(t, author, page)
 
 	r.post(t, "/card", wiretest.Card(t, author, 1, card.Card{Name: "The corner bakery"}).Bytes()).Want(t, http.StatusOK)
 	testkit.Get(t, r.URL+"/card/"+author.DID().String()).Want(t, http.StatusOK)

@@ -104,7 +104,7 @@ func TestADamagedDatabaseHasAWayBack(t *testing.T) {
 	r.Stop(t)
 	whole, header := testkit.ReadFile(t, r.dbPath()), 2*os.Getpagesize()
 	for _, damaged := range [][]byte{
-		{}, whole[:100], whole[:header], whole[:100_000], make([]byte, len(whole)),
+		{}, whole[:100], whole[:header], whole[:3*header/2], make([]byte, len(whole)),
 		slices.Concat(make([]byte, header), whole[header:]), slices.Concat(whole[:header], make([]byte, len(whole)-header)),
 	} {
 		testkit.Must(t, os.WriteFile(r.dbPath(), damaged, 0o600))

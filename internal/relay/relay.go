@@ -85,6 +85,9 @@ func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *
 	if r.store, err = store.Open(c.Data, int64(c.Limits.Store)); err != nil {
 		return nil, err
 	}
+	if err := r.openContent(); err != nil {
+		return nil, err
+	}
 	if r.key, err = peerkey.Load(c.Data); err != nil {
 		return nil, err
 	}
@@ -114,7 +117,6 @@ func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *
 
 func (r *Relay) assemble() {
 	c := &r.config
-	r.content = content.New(r.store, c.Limits.OfSite(), r.log)
 	r.content.OnDamage = r.mesh.Damaged
 	r.responder = httpd.NewResponder(r.log, apierror.Explain)
 	rateLimit := httpd.NewRateLimit(c.RateLimit, c.Proxies())
@@ -133,6 +135,7 @@ func (r *Relay) assemble() {
 	r.directory = directory.New(directory.Options{Content: r.content, RateLimit: rateLimit, Shows: r.gateway.Shows, Named: r.mesh.NamesForDirectory})
 	r.store.AfterChange(r.directory.Changed)
 	r.responder.WritePage = r.pages().WriteRefusal
+	r.gateway.Authorize = r.mailbox.Authorize
 	admin.Operations{Content: r.content, Configured: c.AllowedDIDs(), Announce: r.mesh.Announce}.Register(r.adminRoutes)
 	r.mesh.RegisterCalls(r.adminRoutes)
 	StatusCall.Handle(r.adminRoutes, r.status)
@@ -181,6 +184,7 @@ func (r *Relay) Run(ctx context.Context) error {
 	}
 	serve(&http.Server{Handler: r.adminRoutes}, r.adminSocket)
 	background(r.mailbox.Run)
+	background(r.content.Run)
 	background(func(ctx context.Context) { r.monitor.NotifySystemd(ctx, r.log) })
 
 	if !pages.HasShim() {

@@ -89,6 +89,7 @@ func (r *Relay) Info() api.Info {
 		Limits: api.Limits{
 			SiteBytes: limits.Bytes, SiteFiles: limits.Files, PathBytes: limits.PathBytes,
 			CardBytes: card.MaxBytes, SendBytes: mail.MaxItemBytes,
+			SiteTotalBytes: limits.Total, ManifestFiles: limits.ManifestFiles,
 		},
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"relayd/internal/relay/admin"
 	"relayd/internal/relay/appliance/health"
+	"relayd/internal/relay/content"
 	"relayd/internal/relay/store"
 	"relayd/internal/version"
 )
@@ -34,6 +35,8 @@ type Status struct {
 	Requests    uint64       `json:"requests"`
 	Connections int          `json:"connections"`
 	Store       store.Health `json:"store"`
+	// StaleMirrors are the kept sites that could not take another holder's version.
+	StaleMirrors []content.Lag `json:"stale_mirrors"`
 }
 
 func (r *Relay) status(ctx context.Context, _ admin.None) (Status, error) {
@@ -53,6 +56,7 @@ func (r *Relay) status(ctx context.Context, _ admin.None) (Status, error) {
 	}
 	if s.State != health.Failed { // The store may hang.
 		s.Store, _ = r.store.Health() // Its error is among the checks.
+		s.StaleMirrors = r.content.Lags()
 	}
 	return s, nil
 }
@@ -66,6 +70,7 @@ func (r *Relay) probes() []health.Probe {
 			return health.Store(h, err)
 		},
 		func() health.Check { return health.Disk(r.config.Data, diskFull) },
+		func() health.Check { return health.Sites(r.content.Lags(), r.content.DamagedSites()) },
 		r.clock.Check,
 		func() health.Check {
 			if peers, on := r.mesh.PeerCount(); on {

@@ -42,7 +42,7 @@ func running(t *testing.T, dir string) *store.Store {
 func TestSitesSaysHowEachIsHeld(t *testing.T) {
 	db := running(t, testkit.ShortDir(t))
 	put := func(name string, from store.Source, files ...string) {
-		_, err := db.PutSite(wiretest.Site(t, wiretest.Key(name), 1, files...), nil, from)
+		_, err := db.PutSite(wiretest.Site(t, wiretest.Key(name), 1, files...), store.Arrival{From: from})
 		testkit.Must(t, err)
 	}
 	put("hosted", store.FromClient, site.Index, "page")

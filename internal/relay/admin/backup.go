@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"relayd/internal/relay/appliance/backup"
-	"relayd/internal/relay/store"
+	"relayd/internal/relay/content"
 )
 
 func (o Operations) serveBackup(w http.ResponseWriter, _ *http.Request) {
-	body := &startedWriter{Writer: w}
+	body := &startedWriter{ResponseWriter: w}
 	err := backup.Write(body, o.Content)
 	if err != nil && body.started {
 		panic(http.ErrAbortHandler) // The reader must not take the part for the whole.
@@ -21,14 +22,19 @@ func (o Operations) serveBackup(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
+// backupPatience is how long a backup waits for a reader that has stalled. No
+// unused blob is deleted while one is being read.
+const backupPatience = 5 * time.Minute
+
 type startedWriter struct {
-	io.Writer
+	http.ResponseWriter
 	started bool
 }
 
 func (w *startedWriter) Write(p []byte) (int, error) {
 	w.started = true
-	return w.Writer.Write(p)
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(backupPatience)) // A recorder has no deadlines.
+	return w.ResponseWriter.Write(p)
 }
 
 // SaveBackup backs up the relay in dir, running or stopped, and returns the
@@ -38,7 +44,7 @@ func SaveBackup(ctx context.Context, dir, path string) (size int64, err error) {
 	return backup.Save(path, func(w io.Writer) error {
 		body, err := post(ctx, dir, "backup", nil)
 		if err != nil {
-			return offline(dir, err, func(db *store.Store) error { return backup.Write(w, db) })
+			return offline(ctx, dir, err, func(stored *content.Repository) error { return backup.Write(w, stored) })
 		}
 		defer body.Close()
 		if _, err := io.Copy(w, body); err != nil {

@@ -19,8 +19,8 @@ func Do[In, Out any](ctx context.Context, dir string, op Op[In, Out],
 	direct func(Operations, context.Context, In) (Out, error), in In,
 ) (Out, error) {
 	out, err := op.Call(ctx, dir, in)
-	err = offline(dir, err, func(db *store.Store) (err error) {
-		out, err = direct(Operations{Content: content.New(db, site.MaxLimits, slog.New(slog.DiscardHandler))}, ctx, in)
+	err = offline(ctx, dir, err, func(stored *content.Repository) (err error) {
+		out, err = direct(Operations{Content: stored}, ctx, in)
 		return err
 	})
 	return out, err
@@ -28,7 +28,7 @@ func Do[In, Out any](ctx context.Context, dir string, op Op[In, Out],
 
 // offline runs f on the database in dir if callErr says that its relay is
 // stopped. Otherwise it returns callErr.
-func offline(dir string, callErr error, f func(*store.Store) error) error {
+func offline(ctx context.Context, dir string, callErr error, f func(*content.Repository) error) error {
 	if !errors.Is(callErr, ErrNotRunning) {
 		return callErr
 	}
@@ -41,5 +41,9 @@ func offline(dir string, callErr error, f func(*store.Store) error) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(f(db), db.Close())
+	stored := content.New(db, site.MaxLimits, slog.New(slog.DiscardHandler))
+	if err = stored.Prepare(ctx, func(int, int) {}); err == nil {
+		err = f(stored)
+	}
+	return errors.Join(err, db.Close())
 }

@@ -13,6 +13,7 @@ import (
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
 )
 
 // The calls on the store.
@@ -52,6 +53,7 @@ type RuleEdit struct {
 	Blocked  *bool   `json:"blocked"`
 	Mirrored *bool   `json:"mirrored"`
 	Label    *string `json:"label"`
+	Quota    *int64  `json:"quota_bytes"`
 }
 
 // maxLabelBytes bounds a rule's label.
@@ -61,6 +63,9 @@ const maxLabelBytes = 200
 func (o Operations) EditRule(_ context.Context, edit RuleEdit) (store.Rule, error) {
 	if edit.Label != nil && len(*edit.Label) > maxLabelBytes {
 		return store.Rule{}, fmt.Errorf("a label is at most %d bytes; shorten it", maxLabelBytes)
+	}
+	if edit.Quota != nil && (*edit.Quota < 0 || *edit.Quota > site.MaxLimits.Total) {
+		return store.Rule{}, fmt.Errorf("a quota is at most %d GiB, the size of the largest site; give a smaller one", site.MaxLimits.Total>>30)
 	}
 	if edit.Allowed != nil && !*edit.Allowed && slices.Contains(o.Configured, edit.DID) {
 		return store.Rule{}, errors.New(`that DID is in the "allow" setting, or in "own_domains"; take it out there, and restart the relay`)
@@ -72,10 +77,11 @@ func (o Operations) EditRule(_ context.Context, edit RuleEdit) (store.Rule, erro
 		if edit.Blocked != nil {
 			r.Unblocked = !r.Blocked && r.Community.Blocked
 		}
+		r.Quota = *cmp.Or(edit.Quota, &r.Quota)
 		r.Label = *cmp.Or(edit.Label, &r.Label)
 	})
 	rule := o.Content.Rule(edit.DID)
-	if err == nil && (rule.Mirrored || edit.Blocked != nil) && !rule.Blocked && o.Announce != nil {
+	if err == nil && (rule.Mirrored || edit.Blocked != nil || edit.Quota != nil) && !rule.Blocked && o.Announce != nil {
 		o.Announce(edit.DID)
 	}
 	return rule, err
@@ -102,6 +108,8 @@ type SiteRow struct {
 	Blocked  bool    `json:"blocked"`
 	Mirrored bool    `json:"mirrored"`
 	Label    string  `json:"label"`
+	// Quota is the DID's own, or 0.
+	Quota int64 `json:"quota_bytes"`
 }
 
 // Sites lists the DIDs in order.
@@ -111,7 +119,7 @@ func (o Operations) Sites(context.Context, None) ([]SiteRow, error) {
 		rule := o.Content.Rule(id)
 		return cmp.Or(rows[id], SiteRow{
 			DID: id, Allowed: rule.Allowed || slices.Contains(o.Configured, id),
-			Blocked: rule.Blocked, Mirrored: rule.Mirrored, Label: rule.Label,
+			Blocked: rule.Blocked, Mirrored: rule.Mirrored, Label: rule.Label, Quota: rule.Quota,
 		})
 	}
 	for _, id := range slices.AppendSeq(slices.Clone(o.Configured), maps.Keys(o.Content.Rules())) {

@@ -5,6 +5,7 @@ package apierror
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/httpd"
@@ -22,6 +23,11 @@ func Explain(err error) *api.Error {
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		return refusal
 	}
+	if pending, ok := errors.AsType[*content.MissingBlobsError](err); ok {
+		refusal := api.Errorf(api.MissingBlobs, "Not published yet: %v. Post them to /blobs/<did>.", pending)
+		refusal.Missing = pending.Hashes
+		return refusal
+	}
 	is := func(targets ...error) bool {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
@@ -33,10 +39,16 @@ func Explain(err error) *api.Error {
 		return api.Errorf(api.TooLarge, "Refused: %v. Send less, or ask the operator about the limit.", err)
 	case is(did.ErrSignature):
 		return api.Errorf(api.BadSignature, "Refused: %v.", err)
-	case is(canon.ErrMalformed, signed.ErrInvalid, did.ErrMalformed):
+	case is(canon.ErrMalformed, signed.ErrInvalid, did.ErrMalformed, site.ErrWrongBlob):
 		return api.Errorf(api.Malformed, "Refused: %v.", err)
 	case is(store.ErrRollback):
 		return api.Errorf(api.Rollback, "Refused: %v. Sign it again with a greater ts.", err)
+	case is(store.ErrRevoked):
+		return api.Errorf(api.NotAllowed, "Refused: %v. Its owner can make another with `relayd site key new`.", err)
+	case is(content.ErrNoUpload):
+		return api.Errorf(api.NotFound, "Refused: %v. Post the manifest to /site first.", err)
+	case is(content.ErrNoHolder):
+		return api.Errorf(api.NoHolder, "This file is not here yet, and no relay that holds it can be reached. Try again later.").Retry(5 * time.Second)
 	case is(store.ErrFull):
 		return api.Errorf(api.StoreFull, "Nothing was stored: %v. Try later, or tell the operator.", err)
 	case is(store.ErrNoRoomForGuests):

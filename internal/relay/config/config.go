@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,7 +11,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -69,9 +69,10 @@ type Board struct {
 
 // Limits are the bounds that an operator can move.
 type Limits struct {
-	Store       Size `name:"max-store" key:"limits.store" placeholder:"SIZE" help:"Sites, cards and mail in all (1GiB; 512MiB on 32-bit)."`
-	Site        Size `name:"max-site" key:"limits.site" default:"8MiB" placeholder:"SIZE" help:"One site's envelope."`
-	SiteFiles   int  `name:"max-site-files" key:"limits.site_files" default:"5000" placeholder:"N" help:"Files in one site."`
+	Store       Size `name:"max-store" key:"limits.store" placeholder:"SIZE" help:"Sites, cards and mail in all (4GiB)."`
+	Site        Size `name:"max-site" key:"limits.site" placeholder:"SIZE" help:"One site's envelope or manifest (8MiB)."`
+	SiteTotal   Size `name:"max-site-total" key:"limits.site_total" placeholder:"SIZE" help:"All the files of one site (512MiB, or limits.site if that is set)."`
+	SiteFiles   int  `name:"max-site-files" key:"limits.site_files" placeholder:"N" help:"Files in one site (20000, or 5000 in one envelope)."`
 	PathBytes   int  `name:"max-path-bytes" key:"limits.path_bytes" default:"1024" placeholder:"N" help:"Bytes in one file's path."`
 	Connections int  `name:"max-connections" key:"limits.connections" default:"2500" placeholder:"N" help:"Open connections; an upload, a streamed answer or an HTTP/2 request counts as one more. Past it the oldest is closed."`
 
@@ -132,17 +133,15 @@ func IsLoopback(host string) bool {
 }
 
 func (l *Limits) complete() error {
-	maxStore := Size(1 << 40)
-	if strconv.IntSize == 32 {
-		maxStore = 512 << 20 // The file is mapped, and is larger than what it holds.
-	}
-	if l.Store == 0 {
-		l.Store = min(1<<30, maxStore)
-	}
+	l.Store = cmp.Or(l.Store, 4<<30)
+	// An operator who has limited an envelope has meant to limit a site.
+	l.SiteTotal = cmp.Or(l.SiteTotal, l.Site, Size(site.DefaultLimits.Total))
+	l.Site = cmp.Or(l.Site, Size(site.DefaultLimits.Bytes))
 	return errors.Join(
-		within("limits.store", l.Store, 16<<10, maxStore),
+		within("limits.store", l.Store, 16<<10, 1<<40),
 		within("limits.site", l.Site, 1<<10, Size(site.MaxLimits.Bytes)),
-		within("limits.site_files", l.SiteFiles, 1, site.MaxLimits.Files),
+		within("limits.site_total", l.SiteTotal, 1<<10, Size(site.MaxLimits.Total)),
+		within("limits.site_files", l.OfSite().Files, 1, site.MaxLimits.Files),
 		within("limits.path_bytes", l.PathBytes, 16, site.MaxLimits.PathBytes),
 		within("limits.connections", l.Connections, 16, 1_000_000),
 		within("limits.mailbox", l.Mailbox, 1<<10, 1<<30),
@@ -155,7 +154,10 @@ func (l *Limits) complete() error {
 
 // OfSite is the limits of one site.
 func (l Limits) OfSite() site.Limits {
-	return site.Limits{Bytes: int64(l.Site), Files: l.SiteFiles, PathBytes: l.PathBytes}
+	return site.Limits{
+		Bytes: int64(l.Site), Total: int64(l.SiteTotal), PathBytes: l.PathBytes,
+		Files: cmp.Or(l.SiteFiles, site.DefaultLimits.Files), ManifestFiles: cmp.Or(l.SiteFiles, site.DefaultLimits.ManifestFiles),
+	}
 }
 
 // OfMail is the limits of one mailbox.

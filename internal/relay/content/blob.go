@@ -1,15 +1,23 @@
 package content
 
 import (
+	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"runtime"
-	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
 
 	"github.com/minio/highwayhash"
 
+	"relayd/internal/pages"
+	"relayd/internal/relay/blobs"
 	"relayd/internal/relay/store"
+	"relayd/internal/wire/site"
 )
 
 const (
@@ -20,64 +28,57 @@ const (
 )
 
 // A digest is HighwayHash-128 under the process's secret key. Whoever can alter
-// the file cannot aim for a collision, and it is several times faster than
+// a file cannot aim for a collision, and it is several times faster than
 // SHA-256 on a Pi, which has no instructions for that.
 type digest [sumSize]byte
 
 func (s *Repository) digest(block []byte) digest { return highwayhash.Sum128(block, s.key[:]) }
 
-// A Blob is one stored value of a verified site. Each of its methods checks the
-// stored bytes, and fails with [ErrDamaged] or [ErrChanged] if they differ.
-type Blob struct {
-	Size int64
-	// ETag and Length are header values, shared between responses.
-	ETag, Length []string
+var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
 
-	site *Site
-	part store.Part
-	sums []digest
+// A part is one file on the disk: a blob, or a compressed form.
+type part struct {
+	file *File
+	hash site.Hash
+	size int64
+	// coding is empty for a blob.
+	coding pages.Coding
+	// sums has a digest of each block, once the part has been verified.
+	sums atomic.Pointer[[]digest]
 }
 
-var errMismatch = errors.New("digest mismatch")
+func (p *part) name() blobs.Name {
+	return blobs.Name{DID: p.file.site.DID, Hash: p.hash, Suffix: string(p.coding)}
+}
 
 // yield comes between the steps of a long check or transfer. Left to the
 // scheduler, each runs for 10 ms at a time, and a request for a page waits
 // behind a hundred of them for a second.
 func yield() { runtime.Gosched() }
 
-// Check checks the whole value where it lies, and copies nothing.
-func (b *Blob) Check() error {
-	for at := 0; ; at += largeBytes {
-		end := min(at+largeBytes, int(b.Size))
-		err := b.view(func(stored []byte) bool { return b.matches(stored[at:end], at/blockSize) })
-		if yield(); err != nil || end == int(b.Size) {
+// readAt fills buf with whole blocks. It checks its own copy, since the file
+// could change between a check and a read.
+func (p *part) readAt(ctx context.Context, buf []byte, offset int64) error {
+	s := p.file.site.repository
+	for range 3 {
+		sums, err := p.digests(ctx)
+		if err != nil {
 			return err
 		}
-	}
-}
-
-// ReadAll fills buf, of length Size, with checked bytes.
-func (b *Blob) ReadAll(buf []byte) error { return b.read(buf, 0) }
-
-// read fills buf with whole blocks, from block first on. It checks its own
-// copy, since the stored bytes could change between a check and a copy.
-func (b *Blob) read(buf []byte, first int) error {
-	return b.view(func(stored []byte) bool {
-		for at := 0; at < len(buf); at += blockSize { // One block at a time stays in the CPU's cache.
-			block := buf[at:min(at+blockSize, len(buf))]
-			copy(block, stored[first*blockSize+at:])
-			if !b.matches(block, first+at/blockSize) {
-				return false
-			}
+		if s.blobs.ReadAt(p.name(), buf, offset) == nil && s.matches(buf, sums[offset/blockSize:]) {
+			return nil
 		}
-		return true
-	})
+		// Verifying it again finds the cause, and may fetch a good blob.
+		s.blobs.Forget(p.name())
+		p.sums.Store(nil)
+	}
+	return fmt.Errorf("%s keeps changing on the disk: %w", p.name(), ErrBusy)
 }
 
-func (b *Blob) matches(data []byte, first int) bool {
-	for i := first; len(data) > 0; i++ {
+func (s *Repository) matches(data []byte, sums []digest) bool {
+	for i := 0; len(data) > 0; i++ {
 		n := min(len(data), blockSize)
-		if b.site.repository.digest(data[:n]) != b.sums[i] {
+		if s.digest(data[:n]) != sums[i] {
 			return false
 		}
 		data = data[n:]
@@ -85,94 +86,202 @@ func (b *Blob) matches(data []byte, first int) bool {
 	return true
 }
 
-func (b *Blob) view(intact func(stored []byte) bool) error {
-	v := b.site
-	err := v.repository.store.ViewSite(v.DID, func(view store.SiteView) error {
-		if stored := view.Get(b.part); int64(len(stored)) == b.Size && intact(stored) {
-			return nil
+func (p *part) digests(ctx context.Context) ([]digest, error) {
+	if sums := p.sums.Load(); sums != nil {
+		return *sums, nil
+	}
+	return p.verify(ctx)
+}
+
+// verify hashes a blob, after fetching it if it is missing or damaged, and
+// records its digests.
+func (p *part) verify(ctx context.Context) ([]digest, error) {
+	if p.coding != "" {
+		return nil, p.dropCompressed()
+	}
+	v, blob := p.file.site, site.Blob{Hash: p.hash, Size: int(p.size)}
+	sums, err := v.repository.scanBlob(p.name(), blob)
+	if errors.Is(err, errMissing) {
+		p.sums.Store(nil)
+		if err = v.replace(ctx, blob, err); err == nil {
+			sums, err = v.repository.scanBlob(p.name(), blob)
 		}
-		if head := view.Head(); head.Version != v.Head.Version || !head.Present() {
-			return ErrChanged
-		}
-		return errMismatch
-	})
+	}
 	switch {
 	case err == nil:
+		p.sums.Store(&sums)
+	case errors.Is(err, ErrDamaged):
+		p.file.damaged.Store(true)
+	case errors.Is(err, errMissing): // It was collected as soon as it had come.
+		err = ErrChanged
+	}
+	return sums, err
+}
+
+// replace gets a blob that is not on the disk from a holder, or says why it cannot.
+func (v *Site) replace(ctx context.Context, blob site.Blob, cause error) error {
+	s := v.repository
+	if v.notCurrent {
+		return fmt.Errorf("%w: %w", ErrDamaged, cause)
+	}
+	if v.changed() {
+		s.forget(store.Site, v.DID)
+		return ErrChanged
+	}
+	if v.Head.Partial {
+		return v.fetch(ctx, blob)
+	}
+	s.damagedSites.Store(v.DID, struct{}{})
+	if err := v.fetch(ctx, blob); err == nil {
+		s.log.Info("restored from another holder", "did", v.DID, "blob", blob.Hash)
+		s.collectSoon(v.DID)
 		return nil
-	case errors.Is(err, ErrChanged):
-		v.repository.forget(store.Site, v.DID)
+	} else if errors.Is(err, ErrChanged) || ctx.Err() != nil {
 		return err
-	default:
-		return v.repository.damaged(store.Site, v.DID, fmt.Errorf("part %q: %w", b.part, err))
 	}
+	return s.damaged(store.Site, v.DID, cause)
 }
 
-// A Reader streams a [Blob] a block at a time, with no transaction open
-// between blocks.
-type Reader struct {
-	blob   *Blob
-	offset int64
-	// block is the checked block that starts at blockAt.
-	block   []byte
-	blockAt int64
-}
+// errMissing means that a blob is not on the disk, or was damaged and has been set aside.
+var errMissing = errors.New("is missing or damaged")
 
-// NewReader returns a reader at the start of b.
-func (b *Blob) NewReader() *Reader { return &Reader{blob: b} }
+func missingBlob(blob site.Blob) error { return fmt.Errorf("blob %s %w", blob.Hash, errMissing) }
 
-func (r *Reader) reset(b *Blob) { *r = Reader{blob: b, block: r.block[:0]} }
-
-// unread returns checked bytes from the offset to the end of its block.
-func (r *Reader) unread() ([]byte, error) {
-	if r.offset >= r.blob.Size {
-		return nil, io.EOF
+// scanBlob checks a stored blob against its hash, and returns the digests of the
+// very bytes that it hashed. It sets a damaged blob aside. If only the size is
+// not blob's, the manifest is at fault, and the error wraps [site.ErrWrongBlob].
+func (s *Repository) scanBlob(name blobs.Name, blob site.Blob) ([]digest, error) {
+	file, err := s.blobs.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, missingBlob(blob)
 	}
-	if start := r.offset - r.offset%blockSize; len(r.block) == 0 || start != r.blockAt {
-		yield()
-		n := int(min(blockSize, r.blob.Size-start))
-		r.block, r.blockAt = slices.Grow(r.block[:0], n)[:n], start
-		if err := r.blob.read(r.block, int(start/blockSize)); err != nil {
-			r.block = r.block[:0]
-			return nil, err
+	if err != nil {
+		return nil, err
+	}
+	info, statErr := file.Stat()
+	scanner, hash := s.newScanner(io.LimitReader(file, site.BlobSize+1)), sha256.New()
+	_, err = scanner.WriteTo(hash)
+	scanner.release()
+	if err = errors.Join(statErr, err, file.Close()); statErr != nil || err != nil && !errors.Is(err, syscall.EIO) {
+		return nil, err
+	}
+	if err != nil || site.Hash(hash.Sum(nil)) != blob.Hash {
+		s.log.Error("a stored blob fails verification, and is set aside", "did", name.DID, "blob", blob.Hash)
+		if err := s.blobs.SetAside(name, info); err != nil {
+			s.log.Error("cannot set a damaged blob aside", "cause", err)
 		}
+		return nil, missingBlob(blob)
 	}
-	return r.block[r.offset-r.blockAt:], nil
+	if scanner.size != int64(blob.Size) {
+		return nil, fmt.Errorf("%w: the manifest gives %s %d bytes, and it has %d", site.ErrWrongBlob, blob.Hash, blob.Size, scanner.size)
+	}
+	return scanner.sums, nil
 }
 
-func (r *Reader) Read(p []byte) (int, error) {
-	unread, err := r.unread()
-	n := copy(p, unread)
-	r.offset += int64(n)
+// A scanner passes on what it reads, and records the digest of each block.
+type scanner struct {
+	repository *Repository
+	from       io.Reader
+	block      *[blockSize]byte
+	unread     []byte
+	ended      bool
+	size       int64
+	sums       []digest
+}
+
+func (s *Repository) newScanner(from io.Reader) *scanner {
+	return &scanner{repository: s, from: from, block: blocks.Get().(*[blockSize]byte)}
+}
+
+func (r *scanner) release() { blocks.Put(r.block) }
+
+// fill loads the next block if none is unread. It returns io.EOF at the end.
+func (r *scanner) fill() error {
+	if len(r.unread) > 0 {
+		return nil
+	}
+	if r.ended {
+		return io.EOF
+	}
+	if r.size > 0 && r.size%largeBytes == 0 {
+		yield()
+	}
+	n, err := io.ReadFull(r.from, r.block[:])
+	if r.ended = n < blockSize; err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return err
+	}
+	r.unread, r.size = r.block[:n], r.size+int64(n)
+	r.sums = append(r.sums, r.repository.digest(r.unread))
+	return nil
+}
+
+func (r *scanner) Read(p []byte) (int, error) {
+	err := r.fill()
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
 	return n, err
 }
 
-// WriteTo writes the rest of the blob, with no buffer but the reader's own.
-func (r *Reader) WriteTo(w io.Writer) (written int64, err error) {
-	for r.offset < r.blob.Size {
-		unread, err := r.unread()
-		if err != nil {
-			return written, err
-		}
-		n, err := w.Write(unread)
-		r.offset, written = r.offset+int64(n), written+int64(n)
-		if err != nil {
+func (r *scanner) WriteTo(w io.Writer) (written int64, err error) {
+	for err = r.fill(); err == nil; err = r.fill() {
+		n, err := w.Write(r.unread)
+		if r.unread, written = nil, written+int64(n); err != nil {
 			return written, err
 		}
 	}
-	return written, nil
+	if errors.Is(err, io.EOF) {
+		return written, nil
+	}
+	return written, err
 }
 
-// Seek implements io.Seeker.
-func (r *Reader) Seek(offset int64, whence int) (int64, error) {
-	switch whence {
-	case io.SeekCurrent:
-		offset += r.offset
-	case io.SeekEnd:
-		offset += r.blob.Size
+// putBlob stores what r gives, if that is the blob.
+func (s *Repository) putBlob(name blobs.Name, blob site.Blob, r io.Reader) error {
+	return s.diskError(s.blobs.Put(name, func(w io.Writer) error { return copyBlob(w, blob, r) }))
+}
+
+// writeUnlessStored leaves a blob alone if it is on the disk and right, which
+// spares the SD card when little of a site has changed.
+func (s *Repository) writeUnlessStored(name blobs.Name, blob site.Blob, data []byte) (wrote bool, err error) {
+	if _, err := s.scanBlob(name, blob); !errors.Is(err, errMissing) {
+		return false, err
 	}
-	if offset < 0 {
-		return 0, errors.New("seek before the start")
+	return true, s.blobs.Put(name, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// copyBlob fails unless r gives exactly the blob. It reads at most one byte more.
+func copyBlob(w io.Writer, blob site.Blob, r io.Reader) error {
+	hash, buf := sha256.New(), copyBuffers.Get().(*[copyBytes]byte)
+	defer copyBuffers.Put(buf)
+	n, err := io.CopyBuffer(io.MultiWriter(w, hash), io.LimitReader(r, int64(blob.Size)+1), buf[:])
+	switch {
+	case err != nil:
+		return err
+	case n != int64(blob.Size):
+		return fmt.Errorf("%w: %s should have %d bytes", site.ErrWrongBlob, blob.Hash, blob.Size)
+	case site.Hash(hash.Sum(nil)) != blob.Hash:
+		return fmt.Errorf("%w: the bytes given for %s have another hash", site.ErrWrongBlob, blob.Hash)
 	}
-	r.offset = offset
-	return offset, nil
+	return nil
+}
+
+const copyBytes = 64 << 10
+
+var copyBuffers = sync.Pool{New: func() any { return new([copyBytes]byte) }}
+
+// errRoomMade means that a write found the disk full, and that a second try may not.
+var errRoomMade = fmt.Errorf("room has just been made on the disk: %w", ErrBusy)
+
+// diskError turns a full disk into the store's error for one.
+func (s *Repository) diskError(err error) error {
+	switch {
+	case !store.OutOfSpace(err):
+		return err
+	case s.store.MakeRoomBeside():
+		return errRoomMade
+	}
+	return store.ErrDiskFull
 }

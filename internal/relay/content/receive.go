@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"io"
 
-	"relayd/internal/pages"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/signed"
-	"relayd/internal/wire/site"
 )
 
 // ErrBlocked means that the operator has blocked an envelope's DID.
@@ -21,6 +19,8 @@ var ErrBlocked = errors.New("this DID is blocked on this relay")
 type Delivery struct {
 	Kind store.Kind
 	From store.Source
+	// Peer is the ID of the relay that sent it, if one did.
+	Peer string
 	// Body must have a deadline of its own. Length is -1 if unknown.
 	Body   io.Reader
 	Length int64
@@ -40,10 +40,12 @@ type Envelope struct {
 }
 
 // Receive reads, verifies and durably stores an envelope, in bounded memory
-// however many arrive at once. newer is false for one that was already stored.
+// however many arrive at once. newer says that other holders should hear of it.
+// It can be true beside an error, as for a refused envelope that revokes a site key.
 //
 // Besides errors of the body and of Admit, it returns those of the wire
-// packages, [ErrBusy], [ErrBlocked], [store.ErrRollback] and [store.ErrFull].
+// packages, [ErrBusy], [ErrBlocked], [store.ErrRollback], [store.ErrRevoked],
+// [store.ErrFull] and, for a manifest that is now pending, a [MissingBlobsError].
 func (s *Repository) Receive(ctx context.Context, d Delivery) (e Envelope, newer bool, err error) {
 	body, err := s.spool(ctx, d)
 	if err != nil {
@@ -79,39 +81,24 @@ func (s *Repository) receiveCard(raw []byte, d Delivery) (Envelope, bool, error)
 	if err := s.admit(d, e); err != nil {
 		return e, false, err
 	}
-	newer, err := s.store.PutCard(v, d.From)
+	newer, err := s.store.PutCardOfPeer(v, d.From, d.Peer)
 	return e, newer, err
 }
 
-func (s *Repository) receiveSite(ctx context.Context, raw []byte, d Delivery) (Envelope, bool, error) {
-	v, err := site.Verify(raw, s.limits)
-	if err != nil {
-		return Envelope{}, false, err
-	}
-	e := Envelope{DID: v.DID(), Version: v.Version(), Withdrawn: v.Withdrawn()}
-	if err := s.admit(d, e); err != nil {
-		return e, false, err
-	}
-	newer, err := s.store.PutSite(v, gzipForms(v), d.From)
-	if err != nil {
-		return e, false, err
-	}
-	// Record the digests now, so that the first visitor does not wait for them
-	// and damage to one file leaves the others served. A fault here is logged,
-	// and the site is stored either way.
-	_, _ = s.Site(ctx, e.DID)
-	return e, newer, nil
-}
-
-// admit makes the cheap refusals, ahead of compression and the commit.
-func (s *Repository) admit(d Delivery, e Envelope) error {
+// permit applies the operator's rules and the caller's.
+func (s *Repository) permit(d Delivery, e Envelope) error {
 	if s.store.Rule(e.DID).Blocked {
 		return fmt.Errorf("%s: %w", e.DID, ErrBlocked)
 	}
 	if d.Kind == store.Site && s.IsGuest(e.DID) {
 		return fmt.Errorf("%s: %w", e.DID, ErrGuest)
 	}
-	if err := d.Admit(e); err != nil {
+	return d.Admit(e)
+}
+
+// admit makes the cheap refusals of a card, ahead of the commit.
+func (s *Repository) admit(d Delivery, e Envelope) error {
+	if err := s.permit(d, e); err != nil {
 		return err
 	}
 	head, err := s.store.Head(d.Kind, e.DID)
@@ -119,17 +106,4 @@ func (s *Repository) admit(d Delivery, e Envelope) error {
 		return err
 	}
 	return store.CheckNewer(e.Version, head, d.From)
-}
-
-func gzipForms(v *site.Verified) map[string][]byte {
-	const sample = 16 << 10
-	forms := map[string][]byte{}
-	for path, f := range v.Files() {
-		// Most assets are compressed already, and a sample of the middle shows it.
-		if !f.Text && len(f.Body) > 2*sample && pages.Gzip(f.Body[len(f.Body)/2:][:sample]) == nil {
-			continue
-		}
-		forms[path] = pages.Gzip(f.Body)
-	}
-	return forms
 }

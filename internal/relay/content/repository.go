@@ -1,10 +1,14 @@
-// Package content stands between the store and everything that serves from it.
-// What comes in is verified before it is stored ([Repository.Receive]), and what goes
-// out is checked against its signature at that request ([Repository.Site], [Repository.Card]).
+// Package content stands between what is stored and everything that serves from
+// it. What comes in is verified before it is stored ([Repository.Receive]), and what
+// goes out is checked at that request ([Repository.Site], [Repository.Card]).
 //
-// Verifying a site records a digest of each 16 KiB of its files, in memory.
-// A request then checks only the bytes that it sends, so its cost follows the
-// file and not the site.
+// A site is an envelope in the store, whose signature is checked at its first use,
+// and blobs on the disk. A blob is checked against its hash when it is first read,
+// which records a digest of each 16 KiB in memory. A request then checks only the
+// bytes that it sends.
+//
+// upload.go has the steps by which a manifest becomes the site, fetch.go and
+// complete.go get blobs from other relays, and collect.go deletes unused ones.
 package content
 
 import (
@@ -13,13 +17,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
+	"relayd/internal/relay/blobs"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
@@ -42,6 +50,7 @@ const (
 // A Repository is safe for concurrent use.
 type Repository struct {
 	store  *store.Store
+	blobs  *blobs.Store
 	limits site.Limits
 	log    *slog.Logger
 	// key is this process's secret for its digests.
@@ -51,10 +60,27 @@ type Repository struct {
 	sites *otter.Cache[string, *Site]
 	cards *otter.Cache[string, *Card]
 
-	loading, receiving workLimit
-	spools             map[store.Source]*semaphore.Weighted
+	loading, receiving, compressing workLimit
+	spools                          map[store.Source]*semaphore.Weighted
 	// diskless is set while a body that found the disk full is held in memory.
 	diskless atomic.Bool
+
+	locks siteLocks
+	// uploads is by the manifest's signature. One that is evicted is worked out again.
+	uploads *lru.Cache[string, *upload]
+
+	holders atomic.Pointer[Holders]
+	fetches singleflight.Group
+	// copyUse is the bytes on the disk of partial copies. copyMu is held to change it.
+	copyMu        sync.Mutex
+	copyUse       *lru.Cache[did.DID, int64]
+	compressedUse usage
+
+	// These three are keyed by DID. lags holds a [Lag], and the others are sets.
+	lags, damagedSites, uncollected sync.Map
+	collectionDue                   chan struct{}
+	// backups counts those being read, during which no blob is deleted.
+	backups atomic.Int32
 
 	// OnDamage, if set before use, is told of each site or card found damaged.
 	// It must not block.
@@ -63,9 +89,14 @@ type Repository struct {
 }
 
 // New returns the repository of a store. limits bound the sites that it receives.
+// A relay then calls [Repository.Prepare], and [Repository.Run] beside its routes.
 func New(db *store.Store, limits site.Limits, log *slog.Logger) *Repository {
 	s := &Repository{
-		store: db, limits: limits, log: log, loading: newWorkLimit(), receiving: newWorkLimit(),
+		store: db, limits: limits, log: log,
+		loading: newWorkLimit(8), receiving: newWorkLimit(8), compressing: newWorkLimit(2),
+		blobs: blobs.New(db.Dir(), func(path string) error { return store.GiveToOwnerOf(db.Dir(), path) }),
+		locks: siteLocks{byDID: map[did.DID]*siteLock{}}, compressedUse: usage{byDID: map[did.DID]int64{}},
+		collectionDue: make(chan struct{}, 1),
 		spools: map[store.Source]*semaphore.Weighted{
 			store.FromClient: semaphore.NewWeighted(maxSpools * limits.Bytes),
 			store.FromPeer:   semaphore.NewWeighted(maxSpools * limits.Bytes),
@@ -79,7 +110,14 @@ func New(db *store.Store, limits site.Limits, log *slog.Logger) *Repository {
 		}),
 	}
 	rand.Read(s.key[:])
-	db.OnChange(s.forget)
+	// Only a size below one is an error.
+	s.uploads, _ = lru.New[string, *upload](rememberedUploads)
+	s.copyUse, _ = lru.New[did.DID, int64](256)
+	db.OnChange(func(kind store.Kind, id did.DID) {
+		if s.forget(kind, id); kind == store.Site {
+			s.collectSoon(id)
+		}
+	})
 	return s
 }
 
@@ -131,22 +169,5 @@ func (s *Repository) Check(ctx context.Context, kind store.Kind, id did.DID) err
 	if err != nil {
 		return err
 	}
-	return v.Check()
-}
-
-// largeBytes is the most that a site may take to count as small.
-const largeBytes = 256 << 10
-
-// A workLimit bounds how many sites are worked on at once, which bounds memory. Small
-// sites have slots of their own, so that they never queue behind large ones.
-type workLimit struct{ small, large *semaphore.Weighted }
-
-func newWorkLimit() workLimit { return workLimit{semaphore.NewWeighted(8), semaphore.NewWeighted(1)} }
-
-func (l workLimit) enter(ctx context.Context, size int64) (leave func(), err error) {
-	slots := l.small
-	if size > largeBytes {
-		slots = l.large
-	}
-	return func() { slots.Release(1) }, slots.Acquire(ctx, 1)
+	return v.check(ctx)
 }

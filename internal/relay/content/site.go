@@ -1,36 +1,38 @@
 package content
 
 import (
-	"bufio"
 	"context"
-	"io"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/maypok86/otter/v2"
 
+	"relayd/internal/relay/blobs"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
 )
 
 // A Site is what verifying a stored site left in memory: its paths and their
-// digests, and none of their content.
+// hashes, and none of their content.
 type Site struct {
 	DID  did.DID
 	Head store.Head
 
 	repository *Repository
-	outline    *site.Outline
-	skeleton   Blob
-	files      map[string]*File
-}
+	// manifest is nil for a site that came as a version 1 or 2 envelope.
+	manifest *site.Manifest
+	// whole is that envelope, or the manifest's twin once it has been checked.
+	whole atomic.Pointer[wholeEnvelope]
+	// notCurrent marks a pending or earlier version, whose blobs no holder offers.
+	notCurrent bool
+	// origin has the files that differ on the site's own origin.
+	files, origin map[string]*File
 
-// A File is one file of a [Site], in the forms that it is stored in.
-type File struct {
-	// ContentType is a header value, shared between responses.
-	ContentType []string
-	Plain       Blob
-	// Gzip is nil for a file that does not compress.
-	Gzip *Blob
+	indexOnce sync.Once
+	blobSizes map[site.Hash]int
 }
 
 // Site returns a DID's site, verifying it if this process has not yet. It
@@ -48,21 +50,69 @@ func (s *Repository) KnownSite(zKey string) *Site {
 }
 
 // Single reports whether this is a one-page site.
-func (v *Site) Single() bool { return v.outline.Single }
+func (v *Site) Single() bool { return v.manifest == nil && v.whole.Load().outline.Single }
 
 // Withdrawn reports whether the author has taken the site down.
 func (v *Site) Withdrawn() bool { return len(v.files) == 0 }
 
+// NeedsOrigin reports whether the author says that the site does not work under /<zKey>/.
+func (v *Site) NeedsOrigin() bool { return v.manifest != nil && v.manifest.Listing().NeedsOrigin }
+
 // Has reports whether the site has a file at path.
 func (v *Site) Has(path string) bool { return v.files[path] != nil }
 
-// File returns the file at path, or nil.
+// File returns the file at path as it is under /<zKey>/, or nil.
 func (v *Site) File(path string) *File { return v.files[path] }
 
-// weight estimates the memory that v holds. It is capped so that even the
-// largest site stays cached, and is not verified anew for each request.
+// A View is a site as it is served in one place. Both views have the same paths.
+type View struct {
+	*Site
+	onOrigin bool
+}
+
+// View returns the site as it is on its own origin, or else under /<zKey>/.
+func (v *Site) View(onOrigin bool) View { return View{v, onOrigin} }
+
+// File returns the file at path, or nil.
+func (v View) File(path string) *File {
+	if v.onOrigin && v.origin[path] != nil {
+		return v.origin[path]
+	}
+	return v.files[path]
+}
+
+// Blob returns one of the site's blobs as a file without a name, or nil.
+func (v *Site) Blob(hash site.Hash) *File {
+	v.indexOnce.Do(func() {
+		v.blobSizes = map[site.Hash]int{}
+		for _, f := range v.allFiles() {
+			for blob := range f.ref.Blobs() {
+				v.blobSizes[blob.Hash] = blob.Size
+			}
+		}
+	})
+	size, ok := v.blobSizes[hash]
+	if !ok {
+		return nil
+	}
+	return v.blobFile(site.Blob{Hash: hash, Size: size})
+}
+
+func (v *Site) blobFile(blob site.Blob) *File {
+	return v.newFile("", site.FileRef{Size: int64(blob.Size), Hashes: []site.Hash{blob.Hash}})
+}
+
+func (v *Site) blobName(blob site.Blob) blobs.Name { return blobs.Name{DID: v.DID, Hash: blob.Hash} }
+
+func (v *Site) allFiles() []*File {
+	return slices.AppendSeq(slices.Collect(maps.Values(v.files)), maps.Values(v.origin))
+}
+
+// weight estimates the memory that v holds once all of it has been read. It is
+// capped so that even the largest site stays cached, and is not verified anew
+// for each request.
 func (v *Site) weight() uint32 {
-	const perSite, perFile = 700, 600
+	const perSite, perFile = 900, 650
 	weight := perSite + v.Head.Size/blockSize*sumSize
 	for path := range v.files {
 		weight += int64(perFile + 3*len(path))
@@ -70,36 +120,25 @@ func (v *Site) weight() uint32 {
 	return uint32(min(weight, siteCacheBytes/2))
 }
 
-// Check compares every stored byte of the site with its digest.
-func (v *Site) Check() error {
-	if err := v.skeleton.Check(); err != nil {
-		return err
-	}
-	for _, f := range v.files {
-		if err := f.Plain.Check(); err != nil {
-			return err
-		}
-		if f.Gzip != nil {
-			if err := f.Gzip.Check(); err != nil {
+// changed reports whether this version has been replaced or removed.
+func (v *Site) changed() bool {
+	head, err := v.repository.store.Head(store.Site, v.DID)
+	return err == nil && (!head.Present() || head.Envelope().Sig != v.Head.Envelope().Sig)
+}
+
+// check hashes every blob again. It goes on past a damaged one, so that all are
+// found and set aside, and returns the first fault.
+func (v *Site) check(ctx context.Context) (first error) {
+	for _, f := range v.allFiles() {
+		for i := range f.Plain.parts {
+			if err := ctx.Err(); err != nil {
 				return err
+			}
+			_, err := f.Plain.parts[i].verify(WithoutFetching(ctx))
+			if first == nil && !notFetched(err) {
+				first = err
 			}
 		}
 	}
-	return nil
-}
-
-// WriteEnvelope rebuilds the canonical envelope from checked blocks, holding
-// only a few of them at a time.
-func (v *Site) WriteEnvelope(w io.Writer) error {
-	buffered := bufio.NewWriterSize(w, blockSize)
-	files := &Reader{}
-	err := v.outline.Assemble(buffered, v.skeleton.NewReader(), func(w io.Writer, path string) error {
-		files.reset(&v.files[path].Plain)
-		_, err := files.WriteTo(w)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return buffered.Flush()
+	return first
 }

@@ -73,12 +73,21 @@ func (s *Repository) spool(ctx context.Context, d Delivery) (*spooled, error) {
 	return b, nil
 }
 
-func (s *Repository) spoolToFile(ctx context.Context, from store.Source, size int64, body io.Reader) (*spooled, error) {
+// enterSpool waits for room on the disk for size bytes that are still arriving.
+func (s *Repository) enterSpool(ctx context.Context, from store.Source, size int64) (leave func(), err error) {
 	room, share := s.spools[from], min(max(size, s.limits.Bytes/minSpoolShare), s.limits.Bytes)
 	ctx, cancel := context.WithTimeout(ctx, spoolWait)
 	defer cancel()
 	if room.Acquire(ctx, share) != nil {
 		return nil, ErrBusy
+	}
+	return func() { room.Release(share) }, nil
+}
+
+func (s *Repository) spoolToFile(ctx context.Context, from store.Source, size int64, body io.Reader) (*spooled, error) {
+	leave, err := s.enterSpool(ctx, from, size)
+	if err != nil {
+		return nil, err
 	}
 	w := &spoolWriter{diskless: &s.diskless, limit: size}
 	w.close = func() {
@@ -88,9 +97,8 @@ func (s *Repository) spoolToFile(ctx context.Context, from store.Source, size in
 		if w.inMemory != nil {
 			s.diskless.Store(false)
 		}
-		room.Release(share)
+		leave()
 	}
-	var err error
 	if w.file, err = os.CreateTemp(s.store.Dir(), "upload-"); err == nil {
 		_ = os.Remove(w.file.Name()) // Windows refuses while it is open, so close tries again.
 	}

@@ -7,8 +7,8 @@ import (
 	"relayd/internal/relay/httpd"
 )
 
-// A file that gets a buffer is copied and checked once and sent in one write.
-// Any other is checked twice and sent a block at a time, so slow readers can
+// A file that gets a buffer is read and checked whole and sent in one write.
+// Any other is checked and sent a block at a time, so slow readers can
 // use up the budget but cannot use more.
 const (
 	minBufferBits = 12

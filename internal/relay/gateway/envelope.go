@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"relayd/internal/relay/content"
@@ -31,35 +32,51 @@ func (route envelopeRoute) get(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if startEnvelope(w, r, c.Head) {
+	if startEnvelope(w, r, c.Head.Version.ETag()) {
 		_, _ = w.Write(c.Bytes()) // The client has left.
 	}
 	return nil
 }
 
+// getSite answers with the manifest if that is asked for or is all there is, and
+// otherwise with the version 1 or 2 envelope, which may be the manifest's twin.
 func (route envelopeRoute) getSite(w http.ResponseWriter, r *http.Request, id did.DID) error {
 	v, err := find(w, r, route, id, route.Content.Site)
 	if err != nil {
 		return err
 	}
-	// Every gateway with a copy revalidates it every few seconds. That 304
-	// says only which version is newest, so it need not read the site.
-	if route.from == store.FromClient || !matchesETag(r, v.Head.Version.ETag()) {
-		if err := v.Check(); err != nil {
+	if route.Content.Damaged(id) {
+		w.Header().Set(api.DamagedHeader, "1")
+	}
+	r = route.localForPeers(r)
+	whole, etag := v.Manifest() == nil || r.URL.Query().Get("form") != api.FormManifest, v.Head.Version.ETag()
+	// A 304 says only which version is newest, so it need not read the site.
+	if whole && !matchesETag(r, etag) {
+		if whole, err = v.PrepareWhole(r.Context()); err != nil {
 			return err
 		}
 	}
-	if startEnvelope(w, r, v.Head) {
-		defer httpd.Weigh(r)()
-		httpd.AllowWriting(w, 2*v.Head.Size)
-		abortOn(v.WriteEnvelope(w))
+	if !whole {
+		etag = v.Head.Envelope().ETag()
 	}
+	if !startEnvelope(w, r, etag) {
+		return nil
+	}
+	defer httpd.Weigh(r)()
+	if whole {
+		httpd.AllowWriting(w, 2*v.Head.Size)
+		abortOn(v.WriteWhole(r.Context(), w))
+		return nil
+	}
+	httpd.AllowWriting(w, int64(len(v.Manifest())))
+	w.Header().Set("Content-Length", strconv.Itoa(len(v.Manifest())))
+	_, _ = w.Write(v.Manifest()) // The client has left.
 	return nil
 }
 
 // startEnvelope sets an envelope's headers, and reports whether its body is due.
-func startEnvelope(w http.ResponseWriter, r *http.Request, head store.Head) bool {
-	h, etag := w.Header(), head.Version.ETag()
+func startEnvelope(w http.ResponseWriter, r *http.Request, etag string) bool {
+	h := w.Header()
 	httpd.SetJSONHeaders(h)
 	h.Set("Etag", etag)
 	h.Set("Cache-Control", "no-cache")
@@ -76,24 +93,28 @@ func matchesETag(r *http.Request, etag string) bool {
 }
 
 func (route envelopeRoute) post(w http.ResponseWriter, r *http.Request) error {
-	admit := route.admitFromPeer
+	admit, peer := route.admitFromPeer, r.RemoteAddr
 	if route.from == store.FromClient {
-		admit = route.admitFromClient
+		admit, peer = route.admitFromClient, ""
 		if err := route.RateLimit.Spend(r); err != nil {
 			return err
 		}
 	}
 	defer httpd.Weigh(r)()
 	e, newer, err := route.Content.Receive(r.Context(), content.Delivery{
-		Kind: route.kind, From: route.from, Body: httpd.PacedBody(w, r), Length: r.ContentLength, Admit: admit,
+		Kind: route.kind, From: route.from, Peer: peer, Body: httpd.PacedBody(w, r), Length: r.ContentLength, Admit: admit,
 		AsGuest: route.asGuest(r),
 	})
+	return route.answerPost(w, r, e, newer, err)
+}
+
+func (route envelopeRoute) answerPost(w http.ResponseWriter, r *http.Request, e content.Envelope, newer bool, err error) error {
 	httpd.AllowWriting(w, 0) // The wait for a turn was not the client's doing.
-	if err != nil {
-		return err
-	}
 	if mesh := route.Mesh(); newer && mesh != nil {
 		mesh.Accepted(route.kind, e.DID)
+	}
+	if err != nil {
+		return err
 	}
 	path := "/" + e.DID.ZKey()
 	if route.kind == store.Card {
@@ -115,7 +136,7 @@ func (route envelopeRoute) admitFromClient(e content.Envelope) error {
 }
 
 func (route envelopeRoute) admitFromPeer(e content.Envelope) error {
-	if route.holds(e.DID, store.Head.Present) || route.Content.Rule(e.DID).Mirrored {
+	if route.holds(e.DID, func(h store.Head) bool { return h.Present() || h.Hosted }) || route.Content.Rule(e.DID).Mirrored {
 		return nil
 	}
 	return api.Errorf(api.NotAllowed, "This relay does not hold %s.", e.DID)

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -14,87 +15,145 @@ import (
 // Header values are shared between responses, which saves their allocation.
 var (
 	varyEncoding = []string{"Accept-Encoding"}
-	gzipEncoding = []string{"gzip"}
 	byteRanges   = []string{"bytes"}
 )
 
-// serveFile checks the whole of the stored form that the request asks for, and
-// only then writes anything. That goes for a HEAD, a range and a 304 too.
+// serveFile answers with a file, compressed if the client takes that. It reads
+// and checks only the bytes that it sends. A file that is known to be damaged is
+// refused however it is asked for.
 func serveFile(w http.ResponseWriter, r *http.Request, f *content.File, status int) error {
-	ranged := status == http.StatusOK && len(r.Header["Range"]) > 0
-	conditional := status == http.StatusOK && (len(r.Header["If-None-Match"]) > 0 || len(r.Header["If-Match"]) > 0)
-	blob := &f.Plain
-	if f.Gzip != nil && !ranged && pages.AcceptsGzip(r.Header) {
-		blob = f.Gzip
+	ctx := r.Context()
+	if err := f.Usable(ctx); err != nil {
+		return err
 	}
-	if !ranged && !conditional && r.Method == http.MethodGet {
-		if buf := takeBuffer(blob.Size); buf != nil {
+	contentType, err := f.ContentType(ctx)
+	if err != nil {
+		return err
+	}
+	answer := fileAnswer{status: status, form: &f.Plain, contentType: contentType, varies: f.MayCompress(contentType[0])}
+	if coding, ok := preferredCoding(r); ok && answer.varies && !answer.ranged(r) {
+		// A client that has the compressed form need not wait for it to be made again.
+		if etag := f.CompressedETag(coding); answer.conditional(r) && r.Header["If-Match"] == nil && matchesETag(r, etag) {
+			w.Header()["Vary"], w.Header()["Etag"] = varyEncoding, []string{etag}
+			w.WriteHeader(http.StatusNotModified)
+			return nil
+		}
+		if answer.form, err = f.Compressed(ctx, coding); err != nil {
+			return err
+		}
+	}
+	return answer.send(w, r)
+}
+
+func preferredCoding(r *http.Request) (pages.Coding, bool) {
+	for _, coding := range pages.Codings {
+		if pages.Accepts(r.Header, coding) {
+			return coding, true
+		}
+	}
+	return "", false
+}
+
+// A fileAnswer is a response whose body is one form of a file.
+type fileAnswer struct {
+	status      int
+	form        *content.Form
+	contentType []string
+	// varies says that the file may have compressed forms.
+	varies bool
+}
+
+func (a fileAnswer) ranged(r *http.Request) bool {
+	return a.status == http.StatusOK && len(r.Header["Range"]) > 0
+}
+
+func (a fileAnswer) conditional(r *http.Request) bool {
+	return a.status == http.StatusOK && (len(r.Header["If-None-Match"]) > 0 || len(r.Header["If-Match"]) > 0)
+}
+
+func (a fileAnswer) setHeaders(w http.ResponseWriter) {
+	h := w.Header()
+	h["Content-Type"], h["Content-Length"], h["Etag"] = a.contentType, a.form.Length, a.form.ETag
+	if a.varies {
+		h["Vary"] = varyEncoding
+	}
+	if a.form.Encoding != nil {
+		h["Content-Encoding"] = a.form.Encoding
+	} else {
+		h["Accept-Ranges"] = byteRanges
+	}
+	if a.form.Size > httpd.FreeBytes {
+		httpd.AllowWriting(w, a.form.Size)
+	}
+}
+
+// send returns an error only if it has written nothing. If a later block fails
+// its check, it cuts the connection.
+func (a fileAnswer) send(w http.ResponseWriter, r *http.Request) error {
+	whole := !a.ranged(r) && !a.conditional(r)
+	if whole && r.Method == http.MethodGet {
+		if buf := takeBuffer(a.form.Size); buf != nil {
 			defer buf.release()
-			if err := blob.ReadAll(buf.bytes); err != nil {
+			if err := a.form.ReadAll(r.Context(), buf.bytes); err != nil {
 				return err
 			}
-			setFileHeaders(w, f, blob)
-			httpd.Send(w, r, status, buf.bytes)
+			a.setHeaders(w)
+			httpd.Send(w, r, a.status, buf.bytes)
 			return nil
 		}
 	}
 
-	if err := blob.Check(); err != nil {
-		return err
-	}
 	defer httpd.Weigh(r)()
-	setFileHeaders(w, f, blob)
-	if ranged || conditional {
-		serveConditional(w, r, blob)
-		return nil
+	before := w.Header().Clone()
+	a.setHeaders(w)
+	body, out := a.form.NewReader(r.Context()), &lateWriter{ResponseWriter: w, status: a.status}
+	switch {
+	case !whole:
+		if strings.Contains(r.Header.Get("Range"), ",") {
+			r.Header.Del("Range") // Each of many ranges would cost a block; send the file once.
+		}
+		http.ServeContent(out, r, "", time.Time{}, body)
+	case r.Method == http.MethodGet:
+		_, _ = body.WriteTo(out) // Either the client has left, or body has the error.
 	}
-	w.WriteHeader(status)
-	if r.Method == http.MethodGet {
-		_, err := blob.NewReader().WriteTo(w)
-		abortOn(err)
+	if body.Err() != nil && !out.started {
+		clear(w.Header())
+		maps.Copy(w.Header(), before)
+		return body.Err()
 	}
+	abortOn(body.Err())
+	out.start()
 	return nil
 }
 
-func setFileHeaders(w http.ResponseWriter, f *content.File, blob *content.Blob) {
-	h := w.Header()
-	h["Content-Type"], h["Content-Length"], h["Etag"] = f.ContentType, blob.Length, blob.ETag
-	if f.Gzip != nil {
-		h["Vary"] = varyEncoding
-	}
-	if blob == f.Gzip {
-		h["Content-Encoding"] = gzipEncoding
-	} else {
-		h["Accept-Ranges"] = byteRanges
-	}
-	if blob.Size > httpd.FreeBytes {
-		httpd.AllowWriting(w, blob.Size)
-	}
+// A lateWriter holds the status back until the body's first block has passed its
+// check, so that a failure there is still an error response.
+type lateWriter struct {
+	http.ResponseWriter
+	status  int
+	started bool
 }
 
-// serveConditional leaves ranges and preconditions to net/http. If a block fails
-// its check on the way, the body ends short of its Content-Length.
-func serveConditional(w http.ResponseWriter, r *http.Request, blob *content.Blob) {
-	if strings.Contains(r.Header.Get("Range"), ",") {
-		r.Header.Del("Range") // Each of many ranges would cost a block; send the file once.
+func (w *lateWriter) WriteHeader(status int) { w.status = status }
+
+func (w *lateWriter) start() {
+	if w.started {
+		return
 	}
-	http.ServeContent(contentWriter{w}, r, "", time.Time{}, blob.NewReader())
-}
-
-// A contentWriter is what [http.ServeContent] writes to.
-type contentWriter struct{ http.ResponseWriter }
-
-// WriteHeader drops the file's length from a 412, the one answer without the
-// file from which ServeContent does not.
-func (w contentWriter) WriteHeader(status int) {
-	if status == http.StatusPreconditionFailed {
+	// A 412 is the one answer without the file in which ServeContent leaves its length.
+	if w.started = true; w.status == http.StatusPreconditionFailed {
 		w.Header().Del("Content-Length")
 	}
-	w.ResponseWriter.WriteHeader(status)
+	w.ResponseWriter.WriteHeader(w.status)
+}
+
+func (w *lateWriter) Write(p []byte) (int, error) {
+	w.start()
+	return w.ResponseWriter.Write(p)
 }
 
 // ReadFrom copies through 4 KiB and not io.Copy's 32, which each of thousands
 // of slow readers would hold.
-func (w contentWriter) ReadFrom(r io.Reader) (int64, error) {
-	return io.CopyBuffer(struct{ io.Writer }{w.ResponseWriter}, r, make([]byte, 4<<10))
+func (w *lateWriter) ReadFrom(r io.Reader) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{w}, r, make([]byte, 4<<10))
 }

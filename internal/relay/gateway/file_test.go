@@ -53,7 +53,7 @@ func TestEveryWayToAskGivesTheSignedBytes(t *testing.T) {
 			testkit.Get(t, url+name, "Range", "bytes=99999999-").Want(t, http.StatusRequestedRangeNotSatisfiable)
 			testkit.Get(t, url+name, "Range", "bytes=0-1,5-6").Want(t, http.StatusOK)
 
-			packed := testkit.Get(t, url+name, "Accept-Encoding", "br, GZIP;q=0.5").Want(t, http.StatusOK)
+			packed := testkit.Get(t, url+name, "Accept-Encoding", "zstd, GZIP;q=0.5").Want(t, http.StatusOK)
 			reader, err := gzip.NewReader(strings.NewReader(packed.Body))
 			testkit.Must(t, err)
 			if expanded, err := io.ReadAll(reader); err != nil || !bytes.Equal(expanded, body) {
@@ -86,6 +86,10 @@ func TestAlteredBytesAreRefusedHoweverTheyAreAskedFor(t *testing.T) {
 			etag := testkit.Get(t, url+"a.txt").Want(t, http.StatusOK).Header.Get("Etag")
 
 			r.alter(content["a.txt"])
+			// A file too large for a buffer is cut off at the damage, which is then remembered.
+			if got, err := testkit.TryHTTP(http.MethodGet, url+"a.txt", nil); err == nil && got.Status != http.StatusInternalServerError {
+				t.Fatalf("status %d, with %d bytes", got.Status, len(got.Body))
+			}
 			testkit.Get(t, url+"a.txt").Want(t, http.StatusInternalServerError)
 			testkit.HTTP(t, http.MethodHead, url+"a.txt", nil).Want(t, http.StatusInternalServerError)
 			testkit.Get(t, url+"a.txt", "Range", "bytes=0-0").Want(t, http.StatusInternalServerError)
@@ -103,15 +107,29 @@ func TestAlteredBytesAreRefusedHoweverTheyAreAskedFor(t *testing.T) {
 
 // No digest is in memory then, so the signature alone must catch it.
 func TestBytesAlteredBeforeTheFirstRequestAreRefused(t *testing.T) {
-	page := text(1, 40<<10)
-	for name, stored := range map[string][]byte{"file": page, "gzip form": pages.Gzip(page)} {
-		t.Run(name, func(t *testing.T) {
-			r, key := newRig(t), did.NewKey()
-			r.publish(key, 1, files{"index.html": page})
-			r.alter(stored)
-			url := r.restarted(slog.New(slog.DiscardHandler)).url + "/" + key.DID().ZKey() + "/"
-			testkit.Get(t, url, "Accept-Encoding", "gzip").Want(t, http.StatusInternalServerError)
-		})
+	r, key, page := newRig(t), did.NewKey(), text(1, 40<<10)
+	r.publish(key, 1, files{"index.html": page})
+	r.alter(page)
+	url := r.restarted(slog.New(slog.DiscardHandler)).url + "/" + key.DID().ZKey() + "/"
+	testkit.Get(t, url, "Accept-Encoding", "gzip").Want(t, http.StatusInternalServerError)
+}
+
+func TestAnAlteredCompressedFormIsMadeAgain(t *testing.T) {
+	for _, coding := range pages.Codings {
+		r, key, page := newRig(t), did.NewKey(), text(1, 40<<10)
+		r.publish(key, 1, files{"index.html": page})
+		get := func(r rig) testkit.Response {
+			return testkit.Get(t, r.url+"/"+key.DID().ZKey()+"/", "Accept-Encoding", string(coding)).Want(t, http.StatusOK)
+		}
+		whole := get(r)
+		if whole.Body != string(pages.Compress(coding, page)) || whole.Header.Get("Content-Encoding") != string(coding) {
+			t.Fatalf("%s: %v", coding, whole.Header)
+		}
+		for _, reader := range []rig{r, r.restarted(slog.New(slog.DiscardHandler))} {
+			if r.alter([]byte(whole.Body)); get(reader).Body != whole.Body {
+				t.Errorf("%s: altered bytes were sent", coding)
+			}
+		}
 	}
 }
 

@@ -48,6 +48,8 @@ type Gateway struct {
 	// AllowCommand is what the operator runs to allow a DID.
 	AllowCommand func(did.DID) string
 	Guests       Guests
+	// Authorize checks that a request has a DID's listen token.
+	Authorize func(*http.Request, did.DID) error
 }
 
 // Routes lists the site and card routes. Peers are answered from this relay's
@@ -58,6 +60,9 @@ func (g *Gateway) Routes() []httpd.Route {
 	return []httpd.Route{
 		{Method: http.MethodGet, Path: "/site/{did}", Client: site.get, Peer: peerSite.get},
 		{Method: http.MethodPost, Path: "/site", Client: site.post, Peer: peerSite.post},
+		{Method: http.MethodPost, Path: "/blobs/{did}", Client: site.postBlobs},
+		{Method: http.MethodGet, Path: "/blob/{did}/{hash}", Client: site.getBlob, Peer: peerSite.getBlob},
+		{Method: http.MethodGet, Path: "/history/{did}", Client: site.getHistory},
 		{Method: http.MethodGet, Path: "/card/{did}", Client: card.get, Peer: peerCard.get, CrossOrigin: true},
 		{Method: http.MethodPost, Path: "/card", Client: card.post, Peer: peerCard.post, CrossOrigin: true},
 	}
@@ -83,7 +88,7 @@ func find[T any](w http.ResponseWriter, r *http.Request, route envelopeRoute, id
 	read func(context.Context, did.DID) (*T, error),
 ) (*T, error) {
 	if route.Content.Rule(id).Blocked {
-		return nil, api.Errorf(api.Blocked, "The operator of this gateway has blocked %s. Another gateway may show it.", id)
+		return nil, blocked(id)
 	}
 	if route.from == store.FromClient {
 		if err := route.refresh(w, r, id); err != nil {
@@ -99,10 +104,15 @@ func find[T any](w http.ResponseWriter, r *http.Request, route envelopeRoute, id
 	return v, err
 }
 
+func blocked(id did.DID) error {
+	return api.Errorf(api.Blocked, "The operator of this gateway has blocked %s. Another gateway may show it.", id)
+}
+
 // refresh asks the mesh about a site or card that is not kept here.
 func (route envelopeRoute) refresh(w http.ResponseWriter, r *http.Request, id did.DID) error {
 	head, err := route.Content.Head(route.kind, id)
 	if err != nil || head.Kept() {
+		markStale(w, route.kind == store.Site && route.Content.Stale(id))
 		return err
 	}
 	if !route.Shows(id) {

@@ -1,13 +1,10 @@
 package gateway_test
 
 import (
-	"bytes"
 	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"relayd/internal/relay/apierror"
@@ -69,22 +66,10 @@ func (r rig) publish(key did.Key, ts int64, content files) (url string, envelope
 	return r.url + "/" + key.DID().ZKey() + "/", envelope
 }
 
-// alter flips a bit in relay.db, in the middle of each copy of stored.
+// alter flips a bit in the middle of a file's first blob.
 func (r rig) alter(stored []byte) {
 	r.t.Helper()
-	file, err := os.OpenFile(filepath.Join(r.dir, "relay.db"), os.O_RDWR, 0)
-	testkit.Must(r.t, err)
-	defer file.Close()
-	data, err := os.ReadFile(file.Name())
-	testkit.Must(r.t, err)
-	if !bytes.Contains(data, stored) {
-		r.t.Fatal("those bytes are not in the database")
-	}
-	for at := bytes.LastIndex(data, stored); at >= 0; at = bytes.LastIndex(data[:at], stored) {
-		middle := at + len(stored)/2
-		_, err := file.WriteAt([]byte{data[middle] ^ 1}, int64(middle))
-		testkit.Must(r.t, err)
-	}
+	testkit.CorruptBlob(r.t, r.dir, string(stored[:min(len(stored), site.BlobSize)]))
 }
 
 // text compresses, and differs at every offset.

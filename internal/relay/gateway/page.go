@@ -60,6 +60,7 @@ func (g *Gateway) siteAt(w http.ResponseWriter, r *http.Request, zKey string) (*
 		return g.Site(w, r, id)
 	}
 	if v.Head.Kept() && !g.Content.Rule(v.DID).Blocked {
+		markStale(w, g.Content.Stale(v.DID))
 		return v, nil
 	}
 	return g.Site(w, r, v.DID)

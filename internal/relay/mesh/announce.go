@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -134,11 +135,28 @@ func (m *Mesh) reconcile(id did.DID) {
 	if len(kept) == 0 {
 		return
 	}
-	var exchanges sync.WaitGroup
-	for holder := range m.Providers(m.ctx, Key(id), 2*maxHolders) {
+	m.eachHolder(m.ctx, id, func(holder peer.ID) {
 		for _, s := range kept {
-			exchanges.Go(func() { m.exchange(s, holder) })
+			m.exchange(s, holder)
 		}
+	})
+}
+
+// eachHolder calls f for each peer that has announced a DID, several at a time.
+// Those that are connected do not queue behind the others, which may be dead.
+func (m *Mesh) eachHolder(ctx context.Context, id did.DID, f func(peer.ID)) {
+	var calls sync.WaitGroup
+	connected, others := make(chan struct{}, 2*maxHolders), make(chan struct{}, 2*maxHolders)
+	for holder := range m.Providers(ctx, Key(id), maxCandidates) {
+		slots := others
+		if m.IsConnected(holder) {
+			slots = connected
+		}
+		calls.Go(func() {
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			f(holder)
+		})
 	}
-	exchanges.Wait()
+	calls.Wait()
 }

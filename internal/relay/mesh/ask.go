@@ -16,6 +16,7 @@ import (
 	"relayd/internal/relay/mesh/p2p"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/api"
+	"relayd/internal/wire/site"
 )
 
 const (
@@ -47,6 +48,8 @@ type answer struct {
 	holder  peer.ID
 	verdict Verdict
 	err     error
+	// manifests says that the holder can read a manifest.
+	manifests bool
 }
 
 // A heldEnvelope is an envelope as one holder labels it.
@@ -69,11 +72,17 @@ func (m *Mesh) askOnce(s subject, holder peer.ID) answer {
 
 // ask fetches a holder's envelope of s, if it may be newer than the one here.
 func (m *Mesh) ask(ctx context.Context, s subject, holder peer.ID) answer {
-	verdict, err := m.fetch(ctx, s, holder)
-	if verdict == Silent && broke(ctx, err) {
-		verdict, err = m.fetch(ctx, s, holder)
+	a := answer{holder: holder}
+	if a.verdict, a.err = m.fetch(ctx, s, &a); a.verdict == Silent && broke(ctx, a.err) {
+		a.verdict, a.err = m.fetch(ctx, s, &a)
 	}
-	return answer{holder, verdict, err}
+	if a.verdict == Current {
+		_ = m.content.ConfirmCopy(s.kind, s.id, holder.String()) // The next look-up tries again.
+		if s.kind == store.Site && m.content.Incomplete(s.id) {
+			m.completeSoon(s.id)
+		}
+	}
+	return a
 }
 
 // broke reports whether err may come of a connection that was dead or was cut,
@@ -89,43 +98,73 @@ type statusError int
 
 func (e statusError) Error() string { return fmt.Sprintf("it answered with status %d", int(e)) }
 
-func (m *Mesh) fetch(ctx context.Context, s subject, holder peer.ID) (Verdict, error) {
+// fetch asks a.holder once, and sets a.manifests.
+func (m *Mesh) fetch(ctx context.Context, s subject, a *answer) (Verdict, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.path(), nil)
 	if err != nil {
 		return Silent, err
 	}
-	head, usable := m.head(s)
-	if usable {
-		req.Header.Set("If-None-Match", head.Version.ETag())
+	if s.kind == store.Site {
+		req.URL.RawQuery = "form=" + api.FormManifest
 	}
-	resp, err := m.Do(holder, req)
+	head, usable := m.head(s)
+	own := head.Envelope()
+	if usable && own.HasTwin() { // A holder may have only the twin.
+		req.Header.Set("If-None-Match", own.ETag()+", "+own.Version.ETag())
+	} else if usable {
+		req.Header.Set("If-None-Match", own.ETag())
+	}
+	resp, err := m.Do(a.holder, req)
 	if err != nil {
 		return Silent, err
 	}
 	defer resp.Body.Close()
 
-	ts, err := strconv.ParseFloat(resp.Header.Get(tsHeader), 64)
+	etag := fmt.Sprintf("%.80s", resp.Header.Get("ETag"))
+	a.manifests = resp.Header.Get(epochHeader) != ""
 	switch {
 	case resp.StatusCode == http.StatusNotModified && usable:
+		if a.manifests && etag != own.ETag() && head.Kept() {
+			return Behind, nil // It has the bare twin, and could take the manifest.
+		}
 		return Current, nil
-	case err == nil && ts < head.Version.TS && !head.Version.IsZero():
+	case saysOlder(resp.Header, head):
 		return Behind, nil
 	case resp.StatusCode == http.StatusNotFound, resp.StatusCode == http.StatusUnavailableForLegalReasons:
 		return Absent, nil
 	case resp.StatusCode != http.StatusOK:
 		return Silent, statusError(resp.StatusCode)
 	}
-	o := heldEnvelope{s, holder, fmt.Sprintf("%.80s", resp.Header.Get("ETag"))}
+	o := heldEnvelope{s, a.holder, etag}
 	if r, ok := m.rejected.Get(o); ok && time.Since(r.at) < rejectedFor {
 		return r.verdict, r.err
 	}
 	verdict, err := m.download(ctx, cancel, o, resp)
 	if verdict == Refused || verdict == Behind {
-		m.rejected.Add(o, rejection{answer{holder, verdict, err}, time.Now()})
+		m.rejected.Add(o, rejection{answer{verdict: verdict, err: err}, time.Now()})
+	}
+	if tooLarge := errors.Is(err, site.ErrTooLarge) || errors.Is(err, store.ErrFull); tooLarge && s.kind == store.Site && m.keeps(s) {
+		// An envelope that is too large to read is known only by the peer's word.
+		ts, _ := strconv.ParseFloat(resp.Header.Get(tsHeader), 64)
+		m.content.NoteLag(s.id, content.Lag{TS: ts, Cause: fmt.Sprintf("%v (from peer %s)", err, a.holder)})
 	}
 	return verdict, err
+}
+
+// saysOlder reports whether a holder's headers show that its envelope is of no
+// use. One with a lesser ts may still revoke a site key, so that alone is not enough.
+func saysOlder(h http.Header, head store.Head) bool {
+	ts, err := strconv.ParseFloat(h.Get(tsHeader), 64)
+	if err != nil || ts >= head.Version.TS || head.Version.IsZero() {
+		return false
+	}
+	epoch, err := strconv.ParseInt(h.Get(epochHeader), 10, 64)
+	if err != nil {
+		return ts < 0 || !head.ByKey()
+	}
+	return ts < 0 || epoch <= head.Floor
 }
 
 // download stores the body of resp, unless another holder delivers the same
@@ -142,14 +181,14 @@ func (m *Mesh) download(ctx context.Context, abort func(), o heldEnvelope, resp 
 	}
 	have := func() bool {
 		head, usable := m.head(o.subject)
-		return usable && head.Version.ETag() == o.etag
+		return usable && head.Envelope().ETag() == o.etag
 	}
 	if have() {
 		return Current, nil
 	}
 	body := &watchedReader{Reader: resp.Body}
 	_, newer, err := m.content.Receive(ctx, content.Delivery{
-		Kind: o.kind, From: store.FromPeer, Body: body, Length: resp.ContentLength,
+		Kind: o.kind, From: store.FromPeer, Peer: o.holder.String(), Body: body, Length: resp.ContentLength,
 		Admit: func(e content.Envelope) error {
 			if e.DID != o.id {
 				return fmt.Errorf("it sent the %s of %s", o.kind, e.DID)
@@ -157,9 +196,16 @@ func (m *Mesh) download(ctx context.Context, abort func(), o heldEnvelope, resp 
 			return nil
 		},
 	})
+	_, pending := errors.AsType[*content.MissingBlobsError](err)
+	if err != nil && !pending && newer && m.keeps(o.subject) { // It revoked a site key.
+		m.Accepted(o.kind, o.id)
+	}
 	switch {
+	case pending:
+		m.damaged.Delete(o.subject)
+		return Current, nil
 	case err == nil:
-		if _, was := m.damaged.LoadAndDelete(o.subject); was {
+		if _, was := m.damaged.LoadAndDelete(o.subject); was && !m.content.Incomplete(o.id) {
 			m.log.Info("restored from another holder", "kind", o.kind.String(), "did", o.id, "peer", o.holder)
 		}
 		if have() { // Stop the other downloads only if the ETag was that of what was sent.
@@ -171,7 +217,7 @@ func (m *Mesh) download(ctx context.Context, abort func(), o heldEnvelope, resp 
 		return Current, nil
 	case ctx.Err() != nil && have():
 		return Current, nil
-	case errors.Is(err, store.ErrRollback):
+	case errors.Is(err, store.ErrRollback), errors.Is(err, store.ErrRevoked):
 		return Behind, nil
 	case body.err != nil || ctx.Err() != nil || errors.Is(err, content.ErrBusy):
 		return Silent, err

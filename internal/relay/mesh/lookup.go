@@ -31,8 +31,10 @@ const (
 	// better it, and the search gets searchGrace to name more.
 	holderGrace, searchGrace = 200 * time.Millisecond, 15 * time.Millisecond
 
-	// A look-up asks the maxHolders that last answered well, and as many more.
-	maxHolders = 8
+	// A look-up remembers the maxHolders that last answered well, and asks twice
+	// as many. While none has answered well it goes on, up to maxCandidates,
+	// because the records of dead holders last for two days.
+	maxHolders, maxCandidates = 8, 128
 	// maxLookups may run for DIDs never seen, and as many again for the others,
 	// so that a flood of the first kind does not keep the second from renewing.
 	maxLookups        = 128
@@ -45,6 +47,8 @@ type lookup struct {
 	// settled closes when readers should stop waiting. Answers that come later
 	// are still stored.
 	settled chan struct{}
+	// finished closes when every holder that was asked has answered.
+	finished chan struct{}
 
 	mu        sync.Mutex
 	settledAt time.Time
@@ -80,6 +84,19 @@ func (l *lookup) outcome() (confirmed bool, err error) {
 	return l.confirmed, l.err
 }
 
+func (l *lookup) goodHolders() []peer.ID {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.holders)
+}
+
+// prefer makes a holder that has sent a blob the first to be asked for the next.
+func (l *lookup) prefer(holder peer.ID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.holders = slices.Insert(slices.DeleteFunc(l.holders, func(id peer.ID) bool { return id == holder }), 0, holder)
+}
+
 // settle releases the readers, if it has not yet. err is for those with no copy.
 func (l *lookup) settle(err error) {
 	l.mu.Lock()
@@ -111,7 +128,7 @@ func (l *lookup) note(a answer) {
 func (m *Mesh) Refresh(ctx context.Context, kind store.Kind, id did.DID) (stale bool, err error) {
 	s := subject{kind, id}
 	head, haveCopy := m.head(s)
-	l, err := m.lookUp(s, !head.Version.IsZero(), haveCopy)
+	l, err := m.lookUp(s, head != store.Head{}, haveCopy)
 	if err != nil {
 		if haveCopy {
 			return true, nil
@@ -155,14 +172,12 @@ func (m *Mesh) lookUp(s subject, known, haveCopy bool) (*lookup, error) {
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	l := &lookup{began: time.Now(), settled: make(chan struct{})}
+	l := &lookup{began: time.Now(), settled: make(chan struct{}), finished: make(chan struct{})}
 	if last, ok := all.latest.Get(s); ok {
 		if last.current(haveCopy) {
 			return last, nil
 		}
-		last.mu.Lock()
-		l.holders = slices.Clone(last.holders)
-		last.mu.Unlock()
+		l.holders = last.goodHolders()
 	}
 	running := &all.unknown
 	if known {
@@ -170,6 +185,7 @@ func (m *Mesh) lookUp(s subject, known, haveCopy bool) (*lookup, error) {
 	}
 	if *running == maxLookups || !m.spawn(func() {
 		m.run(l, s, known)
+		close(l.finished)
 		all.mu.Lock()
 		*running--
 		all.mu.Unlock()
@@ -184,26 +200,38 @@ func (m *Mesh) lookUp(s subject, known, haveCopy bool) (*lookup, error) {
 // run asks each holder as it becomes known, and settles l as early as it can.
 func (m *Mesh) run(l *lookup, s subject, known bool) {
 	var (
-		found   = m.Providers(m.ctx, Key(s.id), 2*maxHolders)
-		answers = make(chan answer, 2*maxHolders)
-		asked   []peer.ID
-		failed  []answer
-		pending int
-		goodAt  time.Time
+		found   = m.Providers(m.ctx, Key(s.id), maxCandidates)
+		answers = make(chan answer, maxCandidates+2*maxHolders)
+		// waiting are found but not yet asked. seen has those and the asked.
+		waiting, seen  []peer.ID
+		failed         []answer
+		asked, pending int
+		goodAt         time.Time
 	)
 	ask := func(holder peer.ID) {
-		if len(asked) < cap(answers) && !slices.Contains(asked, holder) {
-			asked = append(asked, holder)
-			if m.spawn(func() { answers <- m.askOnce(s, holder) }) {
-				pending++
-			}
+		if asked < cap(answers) && m.spawn(func() { answers <- m.askOnce(s, holder) }) {
+			asked, pending = asked+1, pending+1
 		}
 	}
-	l.mu.Lock()
-	remembered := slices.Clone(l.holders)
-	l.mu.Unlock()
-	for _, holder := range remembered {
-		ask(holder)
+	askWaiting := func() {
+		for ; len(waiting) > 0 && pending < 2*maxHolders && (goodAt.IsZero() || asked < 2*maxHolders); waiting = waiting[1:] {
+			ask(waiting[0])
+		}
+	}
+	// A peer that is connected is alive, so it does not queue behind those that may be dead.
+	consider := func(holder peer.ID) {
+		if slices.Contains(seen, holder) {
+			return
+		}
+		if seen = append(seen, holder); m.IsConnected(holder) && pending < 3*maxHolders {
+			ask(holder)
+		} else {
+			waiting = append(waiting, holder)
+			askWaiting()
+		}
+	}
+	for _, holder := range l.goodHolders() {
+		consider(holder)
 	}
 	timer := time.NewTimer(searchPatience)
 	defer timer.Stop()
@@ -224,7 +252,7 @@ func (m *Mesh) run(l *lookup, s subject, known bool) {
 		select {
 		case holder, ok := <-found:
 			if ok {
-				ask(holder)
+				consider(holder)
 			} else {
 				found = nil
 			}
@@ -235,6 +263,7 @@ func (m *Mesh) run(l *lookup, s subject, known bool) {
 			} else if goodAt.IsZero() {
 				goodAt = time.Now()
 			}
+			askWaiting()
 		case <-expired:
 			l.settle(failure(s, known, pending, failed))
 			expired = nil

@@ -29,10 +29,14 @@ import (
 	"relayd/internal/wire/did"
 )
 
-// tsHeader is on a peer's answer to a GET of what it keeps: the ts that it has,
-// or -1 for a mirror that has nothing yet. It spares both sides the transfer of
-// an older envelope. A peer that lies in it only rules itself out.
-const tsHeader = "Relayd-Ts"
+// These are on a peer's answer to a GET of what it keeps. They spare both sides
+// the transfer of an older envelope. A peer that lies in them only rules itself out.
+const (
+	// tsHeader is the ts that it has, or -1 for a mirror that has nothing yet.
+	tsHeader = "Relayd-Ts"
+	// epochHeader is the site's floor. A relay that knows no manifests sends none.
+	epochHeader = "Relayd-Epoch"
+)
 
 // A Mesh is safe for concurrent use.
 type Mesh struct {
@@ -51,6 +55,9 @@ type Mesh struct {
 
 	// Announcing has a job to itself, so that no slow holder delays it.
 	jobs []*job
+	// completing is the job that fetches the blobs that sites lack.
+	completing  *job
+	completions completions
 
 	ctx  context.Context
 	stop context.CancelFunc
@@ -84,18 +91,22 @@ func Start(opts p2p.Options, from *content.Repository) (_ *Mesh, err error) {
 	// Only a size below one is an error.
 	m.rejected, _ = lru.New[heldEnvelope, rejection](1024)
 	m.lookups.latest, _ = lru.New[subject, *lookup](rememberedLookups)
-	m.jobs = []*job{newJob(m.announce), newJob(m.reconcile)}
+	m.completing = newJob(m.complete)
+	m.completions.byDID = map[did.DID]*completion{}
+	m.jobs = []*job{newJob(m.announce), newJob(m.reconcile), m.completing}
 	opts.Handler, opts.SiteBytes = m.withTS(opts.Handler), from.Limits().Bytes
 	if m.Node, err = p2p.Start(opts); err != nil {
 		return nil, err
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
+	from.SetHolders(m)
 	m.startJobs(cmp.Or(opts.RecordLife, p2p.DefaultRecordLife) / renewalsPerLife)
 	return m, nil
 }
 
 // Close leaves the mesh. Once it returns, the mesh stores nothing more.
 func (m *Mesh) Close() error {
+	m.content.SetHolders(nil)
 	m.life.Lock()
 	m.stop()
 	m.life.Unlock()
@@ -136,7 +147,8 @@ func (m *Mesh) head(s subject) (head store.Head, usable bool) {
 func (m *Mesh) keeps(s subject) bool {
 	rule := m.content.Rule(s.id)
 	head, _ := m.head(s)
-	return !rule.Blocked && (rule.Mirrored || head.Kept())
+	// A site that is present and not kept is too large for its mirror rule.
+	return !rule.Blocked && (head.Kept() || head.Hosted || rule.Mirrored && !head.Present())
 }
 
 func (m *Mesh) withTS(next http.Handler) http.Handler {
@@ -148,12 +160,17 @@ func (m *Mesh) withTS(next http.Handler) http.Handler {
 			}
 			if id, err := did.Parse(name); err == nil && m.keeps(subject{kind, id}) {
 				ts := -1.0
-				if head, _ := m.head(subject{kind, id}); head.Present() {
+				head, _ := m.head(subject{kind, id})
+				if head.Present() {
 					ts = head.Version.TS
+				}
+				if kind == store.Site {
+					w.Header().Set(epochHeader, strconv.FormatInt(head.Floor, 10))
 				}
 				w.Header().Set(tsHeader, strconv.FormatFloat(ts, 'f', -1, 64))
 			}
 		}
 		next.ServeHTTP(w, r)
+		m.afterOffer(r)
 	})
 }

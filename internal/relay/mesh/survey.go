@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/did"
 )
@@ -41,25 +43,21 @@ type Holder struct {
 func (m *Mesh) Survey(ctx context.Context, id did.DID) Survey {
 	survey := Survey{DID: id, Holders: []Holder{}}
 	var mu sync.Mutex
-	var asks sync.WaitGroup
-	for holder := range m.Providers(ctx, Key(id), 2*maxHolders) {
-		asks.Go(func() {
-			began := time.Now()
-			site := m.ask(ctx, subject{store.Site, id}, holder)
-			card := site
-			if site.verdict != Silent {
-				card = m.ask(ctx, subject{store.Card, id}, holder)
-			}
-			h := Holder{Peer: holder.String(), Site: site.verdict, Card: card.verdict, Millis: time.Since(began).Milliseconds()}
-			if err := cmp.Or(site.err, card.err); err != nil {
-				h.Error = err.Error()
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			survey.Holders = append(survey.Holders, h)
-		})
-	}
-	asks.Wait()
+	m.eachHolder(ctx, id, func(holder peer.ID) {
+		began := time.Now()
+		site := m.ask(ctx, subject{store.Site, id}, holder)
+		card := site
+		if site.verdict != Silent {
+			card = m.ask(ctx, subject{store.Card, id}, holder)
+		}
+		h := Holder{Peer: holder.String(), Site: site.verdict, Card: card.verdict, Millis: time.Since(began).Milliseconds()}
+		if err := cmp.Or(site.err, card.err); err != nil {
+			h.Error = err.Error()
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		survey.Holders = append(survey.Holders, h)
+	})
 	slices.SortFunc(survey.Holders, func(a, b Holder) int { return cmp.Compare(a.Peer, b.Peer) })
 	survey.Site, survey.Card = m.stored(subject{store.Site, id}), m.stored(subject{store.Card, id})
 	return survey

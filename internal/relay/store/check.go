@@ -19,7 +19,7 @@ func (l *faultList) add(format string, args ...any) {
 }
 
 // Check lists the faults in the file's structure, and in all that a checksum
-// covers: heads, rules and waiting mail.
+// covers: heads, rules, histories and waiting mail.
 func (s *Store) Check() []string {
 	faults := s.checkPages()
 	if err := s.view(faults.addRecords); err != nil && len(faults) == 0 {
@@ -80,6 +80,7 @@ func (l *faultList) addRecords(tx *bolt.Tx) error {
 			return fmt.Sprintf("the record of the %s of %s", d.kind, d.id)
 		}},
 		{rulesBucket, func(key []byte) string { return "the rule for " + didAt(key).String() }},
+		{versionsBucket, func(key []byte) string { return "the history of the site of " + didAt(key).String() }},
 		{mailBucket, func([]byte) string { return "a waiting message" }},
 	} {
 		c := tx.Bucket(records.bucket).Cursor()
@@ -89,5 +90,5 @@ func (l *faultList) addRecords(tx *bolt.Tx) error {
 			}
 		}
 	}
-	return nil
+	return l.addEnvelopes(tx)
 }

@@ -35,7 +35,7 @@ func TestOnlyAPeerMayBreakATieBySignature(t *testing.T) {
 		{low, FromPeer, false, ErrRollback},
 		{wiretest.Site(t, author, 4), FromClient, false, ErrRollback},
 	} {
-		if newer, err := s.PutSite(step.site, nil, step.from); newer != step.newer || !errors.Is(err, step.err) {
+		if newer, err := s.PutSite(step.site, Arrival{From: step.from}); newer != step.newer || !errors.Is(err, step.err) {
 			t.Fatalf("step %d: newer %t, %v", i, newer, err)
 		}
 	}
@@ -46,28 +46,26 @@ func TestOnlyAPeerMayBreakATieBySignature(t *testing.T) {
 
 func TestANewVersionLeavesNothingOfTheOld(t *testing.T) {
 	s := open(t, t.TempDir(), NoQuota)
-	_, err := s.PutSite(wiretest.Site(t, author, 1, site.Index, "old", "gone", "x"), map[string][]byte{site.Index: []byte("zipped")}, FromClient)
+	_, err := s.PutSite(wiretest.Site(t, author, 1, site.Index, "old", "gone", "x"), Arrival{})
 	testkit.Must(t, errors.Join(err, putPage(t, s, author, 2, "new", FromClient)))
-	id := author.DID()
-	if got := part(t, s, id, FilePart(site.Index)) + part(t, s, id, GzipPart(site.Index)) + part(t, s, id, FilePart("gone")); got != "new" {
-		t.Fatalf("got %q", got)
-	}
+	wantBlobs(t, s, author.DID(), "new")
 }
 
 func TestARemovedSiteCannotBeRolledBack(t *testing.T) {
 	s := open(t, t.TempDir(), NoQuota)
 	_, err := s.PutCard(wiretest.Card(t, author, 1, card.Card{}), FromClient)
 	testkit.Must(t, errors.Join(err, putPage(t, s, author, 5, "page", FromClient), enqueue(s, sender, "1", 10, roomy), s.Remove(author.DID())))
-	if h := health(t, s); h.KeptBytes+h.MailBytes+h.Messages != 0 || part(t, s, author.DID(), SkeletonPart) != "" {
+	if h := health(t, s); h.KeptBytes+h.MailBytes+h.Messages != 0 {
 		t.Fatalf("after removal: %+v", h)
 	}
+	wantBlobs(t, s, author.DID())
 	wantErr(t, s.Remove(author.DID()), ErrNotFound)
 	wantErr(t, putPage(t, s, author, 4, "older", FromClient), ErrRollback)
 	testkit.Must(t, putPage(t, s, author, 5, "page", FromClient))
 }
 
 func TestCopiesMakeWayOldestFirst(t *testing.T) {
-	s, page := open(t, t.TempDir(), 100_000), strings.Repeat("x", 10_000)
+	s, page := open(t, t.TempDir(), 100_000), strings.Repeat("x", 8000)
 	keys := []did.Key{wiretest.Key("mirrored"), wiretest.Key("1"), wiretest.Key("2"), wiretest.Key("3")}
 	wantPresent := func(want ...bool) {
 		t.Helper()
@@ -85,9 +83,9 @@ func TestCopiesMakeWayOldestFirst(t *testing.T) {
 	wantErr(t, putPage(t, s, keys[1], 1, "older", FromPeer), ErrRollback)
 	wantErr(t, putPage(t, s, keys[1], 3, strings.Repeat(page, 3), FromPeer), ErrFull)
 
-	testkit.Must(t, putPage(t, s, author, 1, strings.Repeat(page, 7), FromClient))
+	testkit.Must(t, putPage(t, s, author, 1, strings.Repeat(page, 9), FromClient))
 	wantPresent(true, false, false, true)
-	wantErr(t, putPage(t, s, author, 2, strings.Repeat(page, 9), FromClient), ErrFull)
+	wantErr(t, putPage(t, s, author, 2, strings.Repeat(page, 12), FromClient), ErrFull)
 	wantPresent(true, false, false, true)
 }
 

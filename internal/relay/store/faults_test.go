@@ -15,7 +15,6 @@ import (
 
 	"relayd/internal/testkit"
 	"relayd/internal/testkit/wiretest"
-	"relayd/internal/wire/site"
 )
 
 func TestADiskThatMailFilledRecoversThroughAcks(t *testing.T) {
@@ -41,20 +40,19 @@ func TestADiskThatMailFilledRecoversThroughAcks(t *testing.T) {
 
 func TestWhatMakesRoomWorksOnAFullDisk(t *testing.T) {
 	dir := testkit.SmallDisk(t, "16m")
-	s, page := open(t, dir, NoQuota), wiretest.Noise("page", 900_000)
-	testkit.Must(t, errors.Join(putPage(t, s, author, 1, page, FromClient), putPage(t, s, sender, 1, page, FromClient), s.Close()))
+	const size = 900_000
+	s := open(t, dir, NoQuota)
+	testkit.Must(t, errors.Join(putBulky(t, s, author, 1, size), putBulky(t, s, sender, 1, size), s.Close()))
 	free := testkit.FillDisk(t, dir)
 
 	s = open(t, dir, NoQuota)
-	wantErr(t, putPage(t, s, author, 2, page+page+page, FromClient), ErrFull)
+	wantErr(t, putBulky(t, s, author, 2, 3*size), ErrFull)
 	_, _, err := s.Compact()
 	testkit.Refused(t, err, "the database is unchanged")
-	if part(t, s, author.DID(), FilePart(site.Index)) != page {
-		t.Fatal("a refused write changed the site")
-	}
-	_, err = s.PutSite(wiretest.Site(t, author, 2), nil, FromClient)
+	wantBlobs(t, s, author.DID(), "1")
+	_, err = s.PutSite(wiretest.Site(t, author, 2), Arrival{})
 	testkit.Must(t, errors.Join(err, s.EditRule(sender.DID(), func(r *Rule) { r.Blocked = true }), s.Remove(sender.DID())))
-	if wantErr(t, putPage(t, s, author, 3, strings.Repeat(page, 4), FromClient), ErrFull); !health(t, s).DiskFull {
+	if wantErr(t, putBulky(t, s, author, 3, 4*size), ErrFull); !health(t, s).DiskFull {
 		t.Fatal("free pages that are too few for a write hide its refusal")
 	}
 
@@ -62,7 +60,7 @@ func TestWhatMakesRoomWorksOnAFullDisk(t *testing.T) {
 	if h := health(t, s); h.DiskFull || len(s.Check()) > 0 {
 		t.Fatalf("with room again: %+v, faults %q", h, s.Check())
 	}
-	testkit.Must(t, putPage(t, s, author, 3, page+page+page, FromClient))
+	testkit.Must(t, putBulky(t, s, author, 3, 3*size))
 }
 
 func TestAnyZeroedPageIsAnErrorAndNeverAPanic(t *testing.T) {

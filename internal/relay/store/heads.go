@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -44,6 +45,25 @@ type Head struct {
 	Guest bool `json:"guest,omitzero"`
 	// Seq is the place in "copies" or "marks", and 0 for what is kept for good.
 	Seq uint64 `json:"seq,omitzero"`
+	// Peer is the relay that a copy came from, and SecondPeer another that has confirmed it.
+	Peer       string `json:"peer,omitzero"`
+	SecondPeer string `json:"second_peer,omitzero"`
+
+	// The rest is for sites alone.
+
+	// ManifestSig is set for a manifest. Version has its twin's signature, if it has one.
+	ManifestSig string `json:"manifest,omitzero"`
+	// Partial says that the blobs are fetched as they are needed, so that one
+	// which is missing is no damage.
+	Partial bool `json:"partial,omitzero"`
+	// BlobBytes is the size of all the blobs of a manifest, whether they are here or not.
+	BlobBytes int64 `json:"blob_bytes,omitzero"`
+	// Floor is the greatest epoch that the owner is known to have signed.
+	Floor int64 `json:"floor,omitzero"`
+	// Key is the site key that signed Version, if one did. Owner is then the
+	// owner's own newest version.
+	Key   did.DID        `json:"key,omitzero"`
+	Owner signed.Version `json:"owner,omitzero"`
 }
 
 // Present reports whether the content is stored.
@@ -141,7 +161,7 @@ func (t *txn) setHead(d document, old, h Head) error {
 		}
 	}
 	h.Seq = 0
-	if h.Hosted || h.Guest || readRule(t.Tx, d.id).Mirrored {
+	if h.Hosted || h.Guest || t.mirrors(d, h) {
 		t.KeptBytes += h.Size
 	} else {
 		var err error
@@ -156,6 +176,15 @@ func (t *txn) setHead(d document, old, h Head) error {
 	}
 	t.changed = append(t.changed, d)
 	return putRecord(t.Bucket(headsBucket), d.key(), h)
+}
+
+// mirrors reports whether the rules keep a document with that head.
+func (t *txn) mirrors(d document, h Head) bool {
+	rule := readRule(t.Tx, d.id)
+	if d.kind == Card {
+		return rule.Mirrored
+	}
+	return rule.MirrorsSite(cmp.Or(h.BlobBytes, h.Size))
 }
 
 // unlist takes a head out of the totals and out of its queue.

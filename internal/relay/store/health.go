@@ -9,11 +9,13 @@ import (
 // Health is the state of the store.
 type Health struct {
 	Quota int64 `json:"quota_bytes"`
-	// KeptBytes are hosted and mirrored sites and cards.
+	// KeptBytes are hosted and mirrored sites and cards, and pending uploads.
 	KeptBytes int64 `json:"kept_bytes"`
 	CopyBytes int64 `json:"copy_bytes"`
 	MailBytes int64 `json:"mail_bytes"`
-	Messages  int64 `json:"messages"`
+	// HistoryBytes are earlier versions of hosted sites.
+	HistoryBytes int64 `json:"history_bytes"`
+	Messages     int64 `json:"messages"`
 	// Guests is their part of KeptBytes and MailBytes.
 	Guests Guests `json:"guests"`
 	// FileBytes is the used length of the file, free pages included.

@@ -2,6 +2,9 @@ package store
 
 import (
 	"errors"
+	"maps"
+	"strconv"
+	"strings"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
@@ -34,17 +37,37 @@ func open(t testing.TB, dir string, quota int64) *Store {
 }
 
 func putPage(t testing.TB, s *Store, key did.Key, ts int64, page string, from Source) error {
-	_, err := s.PutSite(wiretest.Site(t, key, ts, site.Index, page), nil, from)
+	_, err := s.PutSite(wiretest.Site(t, key, ts, site.Index, page), Arrival{From: from})
 	return err
 }
 
-func part(t testing.TB, s *Store, id did.DID, part Part) (value string) {
+// putBulky stores a site that takes about size bytes of the database itself.
+func putBulky(t testing.TB, s *Store, key did.Key, ts int64, size int) error {
+	files := []string{site.Index, strconv.FormatInt(ts, 10)}
+	for i := range size / 2000 {
+		files = append(files, strings.Repeat("x", 990)+strconv.Itoa(i), "")
+	}
+	_, err := s.PutSite(wiretest.Site(t, key, ts, files...), Arrival{})
+	return err
+}
+
+// wantBlobs requires that a DID's stored versions name the blobs of just these texts.
+func wantBlobs(t testing.TB, s *Store, id did.DID, texts ...string) {
 	t.Helper()
-	testkit.Must(t, s.ViewSite(id, func(v SiteView) error {
-		value = string(v.Get(part))
-		return nil
-	}))
-	return value
+	use, err := s.BlobsInUse(id)
+	testkit.Must(t, err)
+	got, want := map[site.Hash]bool{}, map[site.Hash]bool{}
+	for _, list := range use.BySig {
+		for _, blob := range list {
+			got[blob.Hash] = true
+		}
+	}
+	for _, text := range texts {
+		want[site.HashOf([]byte(text))] = true
+	}
+	if !maps.Equal(got, want) || use.Damaged {
+		t.Fatalf("%d blobs are in use, want those of %.20q", len(got), texts)
+	}
 }
 
 func head(t testing.TB, s *Store, id did.DID) Head {

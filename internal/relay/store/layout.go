@@ -17,11 +17,11 @@ import (
 // Format 2. KEY is a DID's 32-byte public key, KIND is 's' or 'c', SEQ is a
 // big-endian uint64, and a record is JSON behind its CRC-32C.
 //
-//	meta      "format" → "2"; "totals" → six int64 (see totals)
+//	meta      "format" → "2"; "totals" → seven int64 (see totals)
 //	settings  name → JSON
 //	rules     KEY → record of a Rule
 //	heads     KIND KEY → record of a Head
-//	sites     KEY → bucket of parts: "s" the skeleton, "p"PATH a file, "z"PATH its gzip form
+//	sites     empty, once the sites of format 1 have been migrated (see migrate.go)
 //	cards     KEY → the envelope
 //	copies    SEQ → KIND KEY, for each stored copy, oldest first
 //	marks     SEQ → KIND KEY, for each head whose content is gone, oldest first
@@ -161,14 +161,18 @@ type totals struct {
 	Messages int64
 	// UptimeSeconds is how long relayd has run on this file, as of this write.
 	UptimeSeconds int64
+	// HistoryBytes are earlier versions of sites. They give way to all else.
+	HistoryBytes int64
 }
 
-func (t totals) bytes() int64 { return t.KeptBytes + t.CopyBytes + t.MailBytes }
+func (t totals) bytes() int64 { return t.KeptBytes + t.CopyBytes + t.MailBytes + t.HistoryBytes }
 
 func (t totals) uptime() time.Duration { return time.Duration(t.UptimeSeconds) * time.Second }
 
 func readTotals(tx *bolt.Tx) (t totals) {
-	_, _ = binary.Decode(tx.Bucket(metaBucket).Get(totalsKey), binary.BigEndian, &t) // A new file has none.
+	raw := make([]byte, binary.Size(t))
+	copy(raw, tx.Bucket(metaBucket).Get(totalsKey)) // A new file has none, and format 1 lacks the last.
+	_, _ = binary.Decode(raw, binary.BigEndian, &t) // raw has the right length.
 	return t
 }
 

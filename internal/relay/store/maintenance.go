@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +18,32 @@ const compactBatchBytes = 4 << 20
 
 // Snapshot passes f a consistent image of the file, while reads and writes go
 // on. It refuses a file with damaged pages, whose image could not be restored.
+//
+// f reads from a temporary copy, and so may be slow: an open transaction would
+// keep free pages from being reused, and stop every read and write once the file
+// outgrew its mapping. Only a disk with no room for the copy takes that risk.
 func (s *Store) Snapshot(f func(size int64, image io.WriterTo) error) error {
+	image, err := os.CreateTemp(s.Dir(), "snapshot-")
+	if err == nil {
+		_ = os.Remove(image.Name()) // Windows refuses while it is open, so it is tried again.
+		defer os.Remove(image.Name())
+		defer image.Close()
+		var size int64
+		if err = s.viewImage(func(_ int64, tx io.WriterTo) (err error) {
+			size, err = tx.WriteTo(image)
+			return err
+		}); err == nil {
+			return f(size, bufio.NewReader(io.NewSectionReader(image, 0, size)))
+		}
+		_ = image.Truncate(0) // It gives the room back early.
+	}
+	if errors.Is(err, ErrDamaged) {
+		return err
+	}
+	return s.viewImage(f)
+}
+
+func (s *Store) viewImage(f func(size int64, image io.WriterTo) error) error {
 	s.maintenanceMu.Lock()
 	defer s.maintenanceMu.Unlock()
 	return s.view(func(tx *bolt.Tx) error {
@@ -35,7 +61,11 @@ func (s *Store) Compact() (before, after int64, err error) {
 	defer s.maintenanceMu.Unlock()
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
+	return s.compact()
+}
 
+// compact needs both maintenanceMu and writeMu held.
+func (s *Store) compact() (before, after int64, err error) {
 	if err := s.unusable(); err != nil {
 		return 0, 0, err
 	}

@@ -19,7 +19,7 @@ import (
 	"relayd/internal/wire/site"
 )
 
-const modelQuota = 20_000
+const modelQuota = 30_000
 
 // A model is what a store must hold after the writes that it has accepted.
 type model struct {
@@ -90,9 +90,10 @@ func TestAnyOrderOfWritesKeepsTheBooks(t *testing.T) {
 func (m *model) check(t *rapid.T, tx *bolt.Tx) error {
 	var counted totals
 	for id, ts := range m.newest {
-		h, files := readHead(tx, document{Site, id}), tx.Bucket(sitesBucket).Bucket(didKey(id))
+		h := readHead(tx, document{Site, id})
+		files := envelopeAt(tx, envelopeKey(id, h.Version.Sig)).Files
 		page, hosted := m.hosted[id]
-		if h.Version.TS != ts || h.Present() != (files != nil) || h.Hosted != hosted || (hosted && string(files.Get(FilePart(site.Index))) != page) {
+		if h.Version.TS != ts || h.Present() != (files != nil) || h.Hosted != hosted || (hosted && !strings.Contains(string(files), site.HashOf([]byte(page)).String())) {
 			t.Fatalf("%s has %+v, want ts %v and a page of %d bytes", id, h, ts, len(page))
 		}
 		if hosted || readRule(tx, id).Mirrored {

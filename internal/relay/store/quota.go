@@ -19,8 +19,11 @@ const (
 // site and a card for each of 100,000.
 var maxOthers int64 = 200_000
 
+// Quota is the most that the store may hold.
+func (s *Store) Quota() int64 { return s.quota }
+
 // admit refuses a growth of sites, cards or mail that the quota cannot hold
-// even with every copy evicted.
+// even with every copy and all history evicted.
 func (t *txn) admit(growth int64) error {
 	if growth <= 0 {
 		return nil
@@ -40,12 +43,16 @@ func (t *txn) admitCopy(size int64) error {
 	return nil
 }
 
-// trim evicts the oldest copies, and forgets the oldest marks, until all is
-// within bounds.
+// trim drops earlier versions of sites, evicts the oldest copies, and forgets the
+// oldest marks, until all is within bounds.
 func (t *txn) trim() error {
 	for more := true; more; {
 		var err error
 		switch quota := t.store.quota; {
+		case t.CopyBytes <= quota/copiesShare && t.HistoryBytes > 0 && t.bytes() > quota:
+			if more, err = t.dropOldestVersion(); !more {
+				more = t.HistoryBytes == 0 // Copies are next.
+			}
 		case t.CopyBytes > 0 && (t.CopyBytes > quota/copiesShare || t.bytes() > quota):
 			more, err = t.takeOldest(copiesBucket, t.drop)
 		case t.Others > maxOthers:

@@ -57,11 +57,11 @@ func (r *reserve) refill() {
 	}
 }
 
-// diskHas reports whether the disk has size bytes beyond a whole reserve.
-func (r *reserve) diskHas(size int64) bool {
-	probe := r.path + ".probe"
+// diskHas reports whether the disk that holds path has size bytes free.
+func diskHas(path string, size int64) bool {
+	probe := path + ".probe"
 	defer os.Remove(probe)
-	return r.missing == 0 && !OutOfSpace(allocate(probe, size))
+	return !OutOfSpace(allocate(probe, size))
 }
 
 // spareInFile is the free space inside the database that is not standing in for
@@ -77,6 +77,35 @@ func (s *Store) noteDiskFull() {
 	s.diskFull.Store(true)
 }
 
+// MakeRoomBeside is called when a file beside the database has found the disk
+// full. If the database has much room inside, it is compacted, and the result is
+// true. Otherwise the disk is reported full.
+func (s *Store) MakeRoomBeside() bool {
+	if s.maintenanceMu.TryLock() { // A backup that is running must not be waited for.
+		defer s.maintenanceMu.Unlock()
+		if s.compactWithReserve() {
+			return true
+		}
+	}
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	s.noteDiskFull()
+	return false
+}
+
+func (s *Store) compactWithReserve() bool {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	// A compaction that has just failed would fail again.
+	if s.spareInFile() < growthStep || s.diskFull.Load() && s.spareInFile() < s.spareWhenFull+growthStep {
+		return false
+	}
+	s.reserve.lend()
+	defer s.reserve.refill()
+	before, after, err := s.compact()
+	return err == nil && after < before
+}
+
 // recheckDisk ends the report of a full disk once there is room again, though
 // nobody has tried to write.
 func (s *Store) recheckDisk() {
@@ -85,5 +114,5 @@ func (s *Store) recheckDisk() {
 	}
 	defer s.writeMu.Unlock()
 	s.reserve.refill()
-	s.diskFull.Store(s.spareInFile() < s.spareWhenFull+growthStep && !s.reserve.diskHas(growthStep))
+	s.diskFull.Store(s.spareInFile() < s.spareWhenFull+growthStep && (s.reserve.missing > 0 || !diskHas(s.path, growthStep)))
 }

@@ -1,7 +1,9 @@
 // Package store is the only user of the relay's bbolt file. Start at [Open].
 //
-// It keeps bytes and enforces order and quotas; it verifies nothing that it
-// reads back, which is the job of package content. Every method is safe for
+// It keeps heads, envelopes, rules and mail, and enforces order and quotas. The
+// blobs of sites are counted here, but kept by package blobs. It verifies nothing
+// that it reads back, which is the job of package content.
+// Every method is safe for
 // concurrent use, and a write that returns nil is on the disk.
 package store
 
@@ -108,6 +110,10 @@ func Open(dir string, quota int64) (*Store, error) {
 		return nil, fmt.Errorf("%w; run this as the owner of %s, or choose another folder with --data", err, dir)
 	case err != nil:
 		return nil, fmt.Errorf("opening %s: %w", s.path, err)
+	}
+	if err := s.checkRoomToMigrate(); err != nil {
+		_ = s.db.Close() // The first error is the one to report.
+		return nil, fmt.Errorf("%s: %w", s.path, err)
 	}
 	s.reserve = openReserve(s.path + ".reserve")
 	s.diskFull.Store(s.reserve.missing > 0)

@@ -1,10 +1,11 @@
 // Package backup writes and restores a relay's backup: a gzipped tar of
 //
-//	relayd-backup   the format's version, "1\n"
+//	relayd-backup   the format's version, "2\n"
 //	peer.key
 //	relay.db
+//	blobs/KEY/HASH  each blob, as in the data folder
 //
-// in that order. It holds the relay's key, so keep it private.
+// in that order. Format 1 has no blobs. It holds the relay's key, so keep it private.
 package backup
 
 import (
@@ -26,53 +27,61 @@ import (
 
 const (
 	markerName = "relayd-backup"
-	marker     = "1\n"
+	marker     = "2\n"
+	// format1Marker is that of a backup whose sites are all in its database.
+	format1Marker = "1\n"
 )
 
 // A Source is what a backup is made from.
 type Source interface {
 	Dir() string
-	Snapshot(func(size int64, image io.WriterTo) error) error
+	// Snapshot passes add the database and then each blob.
+	Snapshot(add func(path string, size int64, content io.WriterTo) error) error
 }
 
-// Write writes a consistent backup of db, which may be in use. If db is damaged
-// it fails before it has written anything.
-func Write(w io.Writer, db Source) error {
-	key, err := os.ReadFile(filepath.Join(db.Dir(), peerkey.FileName))
+// Write streams a consistent backup of a relay, which may be running. If its
+// database is damaged, Write fails before it has written anything.
+func Write(w io.Writer, from Source) error {
+	key, err := os.ReadFile(filepath.Join(from.Dir(), peerkey.FileName))
 	if err != nil {
 		return err
 	}
-	return db.Snapshot(func(size int64, image io.WriterTo) error {
-		return writeArchive(w, []member{
-			{markerName, int64(len(marker)), strings.NewReader(marker)},
-			{peerkey.FileName, int64(len(key)), bytes.NewReader(key)},
-			{store.FileName, size, image},
-		})
+	out := newArchiveWriter(w)
+	err = from.Snapshot(func(path string, size int64, content io.WriterTo) error {
+		if path == store.FileName {
+			err := errors.Join(out.add(markerName, int64(len(marker)), strings.NewReader(marker)),
+				out.add(peerkey.FileName, int64(len(key)), bytes.NewReader(key)))
+			if err != nil {
+				return err
+			}
+		}
+		return out.add(path, size, content)
 	})
-}
-
-type member struct {
-	name    string
-	size    int64
-	content io.WriterTo
-}
-
-func writeArchive(w io.Writer, members []member) error {
-	zipped, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
 	if err != nil {
 		return err
 	}
-	archive := tar.NewWriter(zipped)
-	for _, m := range members {
-		if err := archive.WriteHeader(&tar.Header{Name: m.name, Size: m.size, Mode: 0o600, ModTime: time.Now()}); err != nil {
-			return err
-		}
-		if _, err := m.content.WriteTo(archive); err != nil {
-			return err
-		}
-	}
-	return errors.Join(archive.Close(), zipped.Close())
+	return out.close()
 }
+
+type archiveWriter struct {
+	zipped *gzip.Writer
+	tar    *tar.Writer
+}
+
+func newArchiveWriter(w io.Writer) archiveWriter {
+	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
+	return archiveWriter{zipped, tar.NewWriter(zipped)}
+}
+
+func (a archiveWriter) add(name string, size int64, content io.WriterTo) error {
+	if err := a.tar.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o600, ModTime: time.Now()}); err != nil {
+		return err
+	}
+	_, err := content.WriteTo(a.tar)
+	return err
+}
+
+func (a archiveWriter) close() error { return errors.Join(a.tar.Close(), a.zipped.Close()) }
 
 // Save makes path hold all that write writes, or leaves it as it was. It
 // replaces only an earlier backup or an empty file.

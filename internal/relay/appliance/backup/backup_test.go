@@ -4,15 +4,18 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"relayd/internal/relay/content"
 	"relayd/internal/relay/peerkey"
 	"relayd/internal/relay/store"
 	"relayd/internal/testkit"
 	"relayd/internal/testkit/wiretest"
+	"relayd/internal/wire/site"
 )
 
 // stoppedRelay returns a data folder with one site, and a backup of it.
@@ -21,20 +24,24 @@ func stoppedRelay(t *testing.T) (dir string, backup []byte) {
 	db, err := store.Open(dir, store.NoQuota)
 	testkit.Must(t, err)
 	_, keyErr := peerkey.Load(dir)
-	_, err = db.PutSite(wiretest.Site(t, wiretest.Key("author"), 1, "photo", wiretest.Noise("photo", 50_000)), nil, store.FromClient)
+	stored := content.New(db, site.DefaultLimits, slog.New(slog.DiscardHandler))
+	_, _, err = stored.Receive(t.Context(), content.Delivery{
+		Kind: store.Site, Length: -1, Admit: func(content.Envelope) error { return nil },
+		Body: bytes.NewReader(wiretest.Site(t, wiretest.Key("author"), 1, "photo", wiretest.Noise("photo", 50_000)).Bytes()),
+	})
 	var out bytes.Buffer
-	testkit.Must(t, errors.Join(keyErr, err, Write(&out, db), db.Close()))
+	testkit.Must(t, errors.Join(keyErr, err, Write(&out, stored), db.Close()))
 	return dir, out.Bytes()
 }
 
 // archiveOf packs pairs of name and content.
 func archiveOf(t *testing.T, files ...string) []byte {
-	var members []member
-	for i := 0; i < len(files); i += 2 {
-		members = append(members, member{files[i], int64(len(files[i+1])), strings.NewReader(files[i+1])})
-	}
 	var out bytes.Buffer
-	testkit.Must(t, writeArchive(&out, members))
+	archive := newArchiveWriter(&out)
+	for i := 0; i < len(files); i += 2 {
+		testkit.Must(t, archive.add(files[i], int64(len(files[i+1])), strings.NewReader(files[i+1])))
+	}
+	testkit.Must(t, archive.close())
 	return out.Bytes()
 }
 
@@ -63,10 +70,11 @@ func TestABadBackupChangesNothing(t *testing.T) {
 		{whole[:len(whole)/2], "cut short"},
 		{whole[:len(whole)-1], "cut short"},
 		{flipped, "damaged"},
-		{archiveOf(t, markerName, "2\n"), "newer relayd"},
+		{archiveOf(t, markerName, "3\n"), "newer relayd"},
 		{archiveOf(t, markerName, marker, "../peer.key", key), "peer.key is missing"},
 		{archiveOf(t, markerName, marker, peerkey.FileName, "junk", store.FileName, db), "its peer key"},
 		{archiveOf(t, markerName, marker, peerkey.FileName, key, store.FileName, db[:20_000]), "its database"},
+		{archiveOf(t, markerName, marker, peerkey.FileName, key, store.FileName, db, "blobs/../notes", "x"), "is not a blob"},
 	} {
 		_, err := Restore(bytes.NewReader(c.backup), dir)
 		testkit.Refused(t, err, c.want)

@@ -24,7 +24,7 @@ const (
 // Store judges the database by what its Health method returned.
 func Store(h store.Health, err error) Check {
 	const mend = "Run `relayd admin check`, and if need be `relayd admin restore` with a backup."
-	used := fmt.Sprintf("%s of %s used", size(h.KeptBytes+h.CopyBytes+h.MailBytes), size(h.Quota))
+	used := fmt.Sprintf("%s of %s used", size(h.KeptBytes+h.CopyBytes+h.MailBytes+h.HistoryBytes), size(h.Quota))
 	switch {
 	case err != nil:
 		return Check{"store", Failure, err.Error(), mend}

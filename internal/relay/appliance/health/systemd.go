@@ -42,3 +42,8 @@ func (m *Monitor) NotifySystemd(ctx context.Context, log *slog.Logger) {
 		}
 	}
 }
+
+// ExtendStart asks systemd for five more minutes in which to start.
+func ExtendStart() {
+	_, _ = daemon.SdNotify(false, "EXTEND_TIMEOUT_USEC=300000000") // Without it, systemd starts the relay again.
+}

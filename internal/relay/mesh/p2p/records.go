@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"context"
+	"encoding/base32"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -13,9 +14,11 @@ import (
 	"github.com/ipfs/go-datastore"
 	"github.com/ipfs/go-datastore/query"
 	"github.com/libp2p/go-libp2p-kad-dht/records"
+	"github.com/libp2p/go-libp2p/core/peer"
 )
 
-// Past any of these, a new provider record is dropped. Renewals still count.
+// Past any of these, a new provider record is dropped. Renewals still count, and
+// a key that is full gives up the oldest record of a peer that is not connected.
 const (
 	maxRecords     = 100_000
 	recordsPerPeer = 25_000
@@ -31,6 +34,10 @@ const (
 type recordStore struct {
 	datastore.NullDatastore // The calls that the DHT never makes.
 
+	// connected, if set before use, tells a peer that is alive. It takes the
+	// peer's name in a datastore key.
+	connected func(name string) bool
+
 	start   time.Time
 	mu      sync.Mutex
 	byKey   map[string][]record
@@ -41,6 +48,16 @@ type recordStore struct {
 type record struct {
 	peer unique.Handle[string]
 	at   time.Duration // Since start.
+}
+
+// newRecords returns the node's record store.
+func (n *Node) newRecords() *recordStore {
+	s := newRecordStore()
+	s.connected = func(name string) bool {
+		id, err := base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString(name)
+		return err == nil && n.connected(peer.ID(id))
+	}
+	return s
 }
 
 func newRecordStore() *recordStore {
@@ -64,7 +81,11 @@ func (s *recordStore) Put(_ context.Context, full datastore.Key, value []byte) e
 	if age := time.Since(time.Unix(0, nanos)); age > 0 && age < at {
 		at -= age
 	}
-	switch key, peer, i := s.find(full); {
+	key, peer, i := s.find(full)
+	if i < 0 && len(s.byKey[key]) == recordsPerKey {
+		s.dropOldestUnconnected(key)
+	}
+	switch {
 	case i >= 0:
 		s.byKey[key][i].at = at
 	case s.total < maxRecords && s.perPeer[peer] < recordsPerPeer && len(s.byKey[key]) < recordsPerKey:
@@ -78,10 +99,28 @@ func (s *recordStore) Put(_ context.Context, full datastore.Key, value []byte) e
 func (s *recordStore) Delete(_ context.Context, full datastore.Key) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key, peer, i := s.find(full)
-	if i < 0 {
-		return nil
+	if key, _, i := s.find(full); i >= 0 {
+		s.remove(key, i)
 	}
+	return nil
+}
+
+// dropOldestUnconnected keeps the records of dead holders from shutting out a
+// live one, without letting new peers push out one that is connected.
+func (s *recordStore) dropOldestUnconnected(key string) {
+	oldest := -1
+	for i, r := range s.byKey[key] {
+		if s.connected != nil && (oldest < 0 || r.at < s.byKey[key][oldest].at) && !s.connected(r.peer.Value()) {
+			oldest = i
+		}
+	}
+	if oldest >= 0 {
+		s.remove(key, oldest)
+	}
+}
+
+func (s *recordStore) remove(key string, i int) {
+	peer := s.byKey[key][i].peer
 	if s.byKey[key] = slices.Delete(s.byKey[key], i, i+1); len(s.byKey[key]) == 0 {
 		delete(s.byKey, key)
 	}
@@ -89,7 +128,6 @@ func (s *recordStore) Delete(_ context.Context, full datastore.Key) error {
 		delete(s.perPeer, peer)
 	}
 	s.total--
-	return nil
 }
 
 func (s *recordStore) Query(_ context.Context, q query.Query) (query.Results, error) {

@@ -69,7 +69,7 @@ func (n *Node) startDHT() (err error) {
 		dht.RoutingTableFilter(func(_ any, id peer.ID) bool { return n.isMember(id) && len(n.directAddrs(id)) > 0 }),
 		// A member that enforces no roster may pass on outsiders' addresses.
 		dht.QueryFilter(func(_ any, info peer.AddrInfo) bool { return n.isMember(info.ID) }),
-		dht.ProviderDatastore(newRecordStore()),
+		dht.ProviderDatastore(n.newRecords()),
 		dht.ProviderManagerOpts(records.ProvideValidity(life), records.ProviderAddrTTL(life)),
 		dht.OnRequestHook(func(context.Context, network.Stream, *pb.Message) { n.served.Add(1) }),
 	)

@@ -1,0 +1,134 @@
+package content
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"relayd/internal/relay/blobs"
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+// Collection deletes the files of a DID that none of its stored envelopes names.
+// It follows each change of that DID's site. No count of references is kept, so a
+// crash cannot leave one wrong, and the pass over all DIDs at each start finds
+// whatever a crash left behind.
+
+const (
+	expireEvery     = time.Hour
+	collectAllEvery = 24 * time.Hour
+)
+
+// Run collects unused blobs and drops old pending uploads, until ctx ends.
+func (s *Repository) Run(ctx context.Context) {
+	defer s.blobs.Close()
+	expire, collectAll := time.Tick(expireEvery), time.Tick(collectAllEvery)
+	for err := s.CollectAll(ctx); ctx.Err() == nil; {
+		if err != nil {
+			s.log.Error("cannot delete unused blobs; run `relayd admin check`", "cause", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-s.collectionDue:
+			err = s.collectDue(ctx)
+		case <-expire:
+			err = s.store.ExpirePending(keepPending)
+		case <-collectAll:
+			err = s.CollectAll(ctx)
+		}
+	}
+}
+
+// collectSoon marks a DID for collection. It does not block.
+func (s *Repository) collectSoon(id did.DID) {
+	s.uncollected.Store(id, struct{}{})
+	s.wakeCollector()
+}
+
+func (s *Repository) wakeCollector() {
+	select {
+	case s.collectionDue <- struct{}{}:
+	default:
+	}
+}
+
+// CollectAll deletes every unused blob, and notes the sites that lack one.
+func (s *Repository) CollectAll(ctx context.Context) error {
+	ids, err := s.blobs.DIDs()
+	for _, id := range ids {
+		s.uncollected.Store(id, struct{}{})
+	}
+	return errors.Join(err, s.collectDue(ctx))
+}
+
+func (s *Repository) collectDue(ctx context.Context) error {
+	for key := range s.uncollected.Range {
+		unlock, err := s.locks.lock(ctx, key.(did.DID))
+		if err != nil {
+			return err
+		}
+		s.collectIfDue(key.(did.DID))
+		unlock()
+		yield()
+	}
+	return nil
+}
+
+// collectIfDue needs the DID's lock. It puts the work off while a backup is read.
+func (s *Repository) collectIfDue(id did.DID) {
+	if s.backups.Load() > 0 {
+		return
+	}
+	if _, due := s.uncollected.LoadAndDelete(id); !due {
+		return
+	}
+	if err := s.collect(id); err != nil {
+		s.damageLog.Do(func() { s.log.Error("cannot delete unused blobs", "did", id, "cause", err) })
+	}
+}
+
+func (s *Repository) collect(id did.DID) error {
+	use, err := s.store.BlobsInUse(id)
+	if err != nil || use.Damaged {
+		return err
+	}
+	if s.backups.Load() > 0 { // One has begun, perhaps from before the last change.
+		s.uncollected.Store(id, struct{}{})
+		return nil
+	}
+	names, err := s.blobs.List(id)
+	if err != nil {
+		return err
+	}
+	used, present := map[site.Hash]bool{}, map[site.Hash]bool{}
+	for _, list := range use.BySig {
+		addHashes(used, list)
+	}
+	for _, name := range names {
+		present[name.Hash] = present[name.Hash] || name.Suffix == ""
+	}
+	var compressed int64
+	for _, name := range names {
+		switch setAside := name.Suffix == blobs.DamagedSuffix; {
+		case !used[name.Hash] || setAside && present[name.Hash]:
+			err = errors.Join(err, s.blobs.Remove(name))
+		case name.Suffix != "" && !setAside:
+			size, _ := s.blobs.Size(name) // One that has gone takes no room.
+			compressed += store.BlobCost(size)
+		}
+	}
+	if len(use.BySig) == 0 {
+		s.blobs.RemoveFolder(id)
+	}
+	s.compressedUse.set(id, compressed)
+	s.copyUse.Remove(id)
+	if use.Head.Partial || !slices.ContainsFunc(use.Current(), func(blob site.Blob) bool { return !present[blob.Hash] }) {
+		s.damagedSites.Delete(id)
+	} else if _, known := s.damagedSites.Swap(id, struct{}{}); !known {
+		_ = s.damaged(store.Site, id, errors.New("a blob is missing")) // No request waits for this error.
+	}
+	return err
+}

@@ -1,0 +1,125 @@
+package content
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"relayd/internal/relay/blobs"
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+// ErrNoHolder means that a blob is not here, and that no other relay gave it.
+var ErrNoHolder = errors.New("no relay that holds that file can be reached")
+
+// errNotFetched is the [ErrNoHolder] of a read that was to ask nobody.
+var errNotFetched = fmt.Errorf("%w from here", ErrNoHolder)
+
+func notFetched(err error) bool { return errors.Is(err, errNotFetched) }
+
+// Holders are the other relays that hold a site.
+type Holders interface {
+	// FetchBlob passes keep one holder's answer after another, perhaps several at
+	// once, until keep returns nil. It ends within a deadline of its own.
+	FetchBlob(ctx context.Context, id did.DID, blob site.Blob, keep func(io.Reader) error) error
+}
+
+// SetHolders says where missing blobs are fetched from. It is nil while the mesh is off.
+func (s *Repository) SetHolders(h Holders) { s.holders.Store(&h) }
+
+type noFetchKey struct{}
+
+// WithoutFetching makes the reads under ctx use only what is on this relay.
+func WithoutFetching(ctx context.Context) context.Context {
+	return context.WithValue(ctx, noFetchKey{}, true)
+}
+
+// fetch gets one of the site's blobs from a holder. Readers share one transfer,
+// which goes on if they leave.
+func (v *Site) fetch(ctx context.Context, blob site.Blob) error {
+	s, name := v.repository, v.blobName(blob)
+	if ctx.Value(noFetchKey{}) != nil {
+		return errNotFetched
+	}
+	result := s.fetches.DoChan(name.String(), func() (any, error) {
+		if size, err := s.blobs.Size(name); err == nil && size == int64(blob.Size) {
+			return nil, nil // A transfer has just ended.
+		}
+		if err := v.makeRoom(blob); err != nil {
+			return nil, err
+		}
+		err := s.fetchBlob(context.WithoutCancel(ctx), v.DID, blob, func(r io.Reader) error { return s.putBlob(name, blob, r) })
+		if v.changed() { // A holder's refusal may have led to a newer version.
+			s.collectSoon(v.DID)
+			return nil, ErrChanged
+		}
+		if err == nil && !v.Head.Partial {
+			err = s.blobs.Sync([]blobs.Name{name})
+		}
+		return nil, err
+	})
+	select {
+	case r := <-result:
+		return r.Err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Repository) fetchBlob(ctx context.Context, id did.DID, blob site.Blob, keep func(io.Reader) error) error {
+	holders := s.holders.Load()
+	if holders == nil || *holders == nil {
+		return fmt.Errorf("%w: the mesh is off", ErrNoHolder)
+	}
+	return (*holders).FetchBlob(ctx, id, blob, keep)
+}
+
+// copyStep is how much more of the quota a partial copy takes at a time.
+const copyStep = 8 << 20
+
+// makeRoom counts a blob that is about to be fetched against its copy's part of
+// the quota. A copy that can grow no more is emptied, so a site of any size can
+// be read through a small gateway.
+func (v *Site) makeRoom(blob site.Blob) error {
+	if !v.Head.Partial {
+		return nil
+	}
+	s := v.repository
+	s.copyMu.Lock()
+	defer s.copyMu.Unlock()
+	head, err := s.store.Head(store.Site, v.DID)
+	if err != nil {
+		return err
+	}
+	used, counted := s.copyUse.Get(v.DID)
+	if !counted {
+		if err := v.eachStoredBlob(func(name blobs.Name) error {
+			used += store.BlobCost(v.Blob(name.Hash).Plain.Size)
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	cost := store.BlobCost(int64(blob.Size))
+	if used+cost > head.Size {
+		err = s.store.GrowPartial(v.DID, used+copyStep)
+	}
+	if errors.Is(err, store.ErrFull) {
+		used, err = 0, v.eachStoredBlob(s.blobs.Remove)
+	}
+	s.copyUse.Add(v.DID, used+cost)
+	return err
+}
+
+func (v *Site) eachStoredBlob(f func(blobs.Name) error) error {
+	names, err := v.repository.blobs.List(v.DID)
+	for _, name := range names {
+		if err == nil && name.Suffix == "" && v.Blob(name.Hash) != nil {
+			err = f(name)
+		}
+	}
+	return err
+}

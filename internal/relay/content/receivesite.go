@@ -1,0 +1,145 @@
+package content
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"relayd/internal/relay/blobs"
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/site"
+)
+
+func envelopeOf(v site.Envelope) Envelope {
+	return Envelope{DID: v.Head().DID, Version: v.Head().Version, Withdrawn: v.Withdrawn()}
+}
+
+func (s *Repository) receiveSite(ctx context.Context, raw []byte, d Delivery) (e Envelope, newer bool, err error) {
+	limits := s.limits
+	limits.Total = site.MaxLimits.Total // The real limit depends on the DID.
+	v, err := site.VerifyAny(raw, limits)
+	if err != nil {
+		return Envelope{}, false, err
+	}
+	e = envelopeOf(v)
+	unlock, err := s.locks.lock(ctx, e.DID)
+	if err != nil {
+		return e, false, err
+	}
+	defer unlock()
+	defer s.collectIfDue(e.DID)
+
+	head, err := s.store.Head(store.Site, e.DID)
+	if err != nil {
+		return e, false, err
+	}
+	refusal := s.permit(d, e)
+	// A revocation holds even if the envelope that brings it is then refused.
+	if epoch := v.Head().Epoch; epoch > head.Floor && (refusal == nil || head != store.Head{}) {
+		if err := s.store.RaiseFloor(e.DID, epoch); err != nil {
+			return e, false, err
+		}
+		newer = head.ByKey()
+		s.lags.Delete(e.DID) // The version that was lacking may have been revoked.
+		if head, err = s.store.Head(store.Site, e.DID); err != nil {
+			return e, newer, err
+		}
+	}
+	if err := cmp.Or(refusal, store.CheckSiteOrder(v.Head(), head, d.From), s.checkTotal(v)); err != nil {
+		return e, newer, err
+	}
+	var stored bool
+	switch v := v.(type) {
+	case *site.Verified:
+		stored, err = s.storeWhole(ctx, v, d)
+	case *site.Manifest:
+		// A site that is kept whole stays so: it changes only once the next version is whole too.
+		staysKept := head.Hosted || s.store.Rule(e.DID).MirrorsSite(v.Listing().Total())
+		if d.From == store.FromPeer && (!head.Kept() || head.Partial || !staysKept) {
+			stored, err = s.putSite(v, store.Arrival{From: d.From, Peer: d.Peer, Partial: true})
+		} else {
+			stored, err = s.beginUpload(ctx, v, d.From)
+		}
+	}
+	return e, newer || stored, err
+}
+
+// checkTotal holds a site's files to its DID's quota, or else to the relay's limit.
+func (s *Repository) checkTotal(v site.Envelope) error {
+	listing := v.Listing()
+	limit := cmp.Or(s.store.Rule(v.Head().DID).Quota, s.limits.Total, site.MaxLimits.Total)
+	if size := max(listing.Total(), listing.Size(false), listing.Size(true)); size > limit {
+		return fmt.Errorf("%w: its files have %s, and the limit here is %s",
+			site.ErrTooLarge, humanize.IBytes(uint64(size)), humanize.IBytes(uint64(limit)))
+	}
+	return nil
+}
+
+// storeWhole stores an envelope that came with its files.
+func (s *Repository) storeWhole(ctx context.Context, v *site.Verified, d Delivery) (newer bool, err error) {
+	s.collectSoon(v.DID()) // For the blobs that are left behind if it fails, and the marks of damage if not.
+	use, err := s.store.BlobsInUse(v.DID())
+	if err != nil {
+		return false, err
+	}
+	synced := syncedBlobs(use)
+	var unsynced []blobs.Name
+	for _, blob := range v.Listing().Blobs() {
+		data, err := v.ReadBlob(blob)
+		if err != nil {
+			return false, err
+		}
+		name := blobs.Name{DID: v.DID(), Hash: blob.Hash}
+		wrote, err := s.writeUnlessStored(name, blob, data)
+		if err = s.diskError(err); errors.Is(err, errRoomMade) {
+			wrote, err = s.writeUnlessStored(name, blob, data)
+			err = s.diskError(err)
+		}
+		if err != nil {
+			return false, err
+		}
+		if wrote || !synced[blob.Hash] {
+			unsynced = append(unsynced, name)
+		}
+	}
+	if err := s.diskError(s.blobs.Sync(unsynced)); err != nil {
+		return false, err
+	}
+	if newer, err = s.putSite(v, store.Arrival{From: d.From, Peer: d.Peer}); err != nil {
+		return false, err
+	}
+	// Verify it now, so that the first visitor does not wait for that and damage
+	// to one file leaves the others served. A fault here is logged, and the site
+	// is stored either way.
+	_, _ = s.Site(ctx, v.DID())
+	return newer, nil
+}
+
+func (s *Repository) putSite(v site.Envelope, how store.Arrival) (newer bool, err error) {
+	if newer, err = s.store.PutSite(v, how); err == nil {
+		s.caughtUp(v.Head())
+	}
+	return newer, err
+}
+
+// syncedBlobs are those of versions that were stored whole. Any other file in
+// the DID's folder may have been spoilt by a power cut.
+func syncedBlobs(use store.BlobsInUse) map[site.Hash]bool {
+	synced := map[site.Hash]bool{}
+	if !use.Head.Partial {
+		addHashes(synced, use.Current())
+	}
+	for _, e := range use.Versions.Earlier {
+		addHashes(synced, use.BySig[e.Head.Sig])
+	}
+	return synced
+}
+
+func addHashes(set map[site.Hash]bool, list []site.Blob) {
+	for _, blob := range list {
+		set[blob.Hash] = true
+	}
+}

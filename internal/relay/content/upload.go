@@ -1,0 +1,408 @@
+package content
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"time"
+
+	"relayd/internal/relay/blobs"
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/signed"
+	"relayd/internal/wire/site"
+)
+
+// A manifest becomes the site in four steps, each under its DID's lock:
+//
+//  1. beginUpload finds the blobs that are missing. If there are any, the
+//     manifest is stored as pending, and the old site is served meanwhile.
+//  2. Each blob that arrives is checked against its hash and written.
+//  3. finishUpload checks the twin and syncs the blobs.
+//  4. One transaction makes the manifest the current version.
+//
+// Only the pending manifest is recorded. After a restart, step 1 runs again.
+
+const (
+	// keepPending is how long a manifest waits for its blobs, in running time.
+	keepPending = 24 * time.Hour
+	// syncEvery bounds the bytes that one sync has to write.
+	syncEvery = 32 << 20
+	// maxMissingAfterBlobs bounds the list in the answer to each tar, which would
+	// otherwise make an upload's traffic grow with the square of its size.
+	maxMissingAfterBlobs = 1000
+	rememberedUploads    = 16
+)
+
+// ErrNoUpload means that blobs came for a DID that has no pending manifest.
+var ErrNoUpload = errors.New("no manifest of this DID is waiting for blobs")
+
+// A MissingBlobsError means that a manifest is pending.
+type MissingBlobsError struct {
+	// Count is how many blobs it waits for. Hashes may be only the first of them.
+	Count  int
+	Hashes []site.Hash
+}
+
+func (e *MissingBlobsError) Error() string {
+	return fmt.Sprintf("the manifest waits for %d of its blobs", e.Count)
+}
+
+// An upload is the progress of one manifest. Its DID's lock guards it.
+type upload struct {
+	head  site.Head
+	from  store.Source
+	blobs []site.Blob
+	// missing has each of blobs, and is true for those that are still to come.
+	missing map[site.Blob]bool
+	left    int
+	// unsynced are on the disk and right, but not yet safe from a power cut.
+	unsynced      []blobs.Name
+	unsyncedBytes int64
+}
+
+func (u *upload) missingError(limit int) error {
+	e := &MissingBlobsError{Count: u.left}
+	for _, blob := range u.blobs {
+		if u.missing[blob] && len(e.Hashes) < limit {
+			e.Hashes = append(e.Hashes, blob.Hash)
+		}
+	}
+	return e
+}
+
+func (u *upload) setMissing(blob site.Blob, missing bool) {
+	if u.missing[blob] {
+		u.left--
+	}
+	if u.missing[blob] = missing; missing {
+		u.left++
+	}
+}
+
+// beginUpload stores a manifest as the site if its blobs are here, and
+// otherwise as pending, with a [MissingBlobsError].
+func (s *Repository) beginUpload(ctx context.Context, m *site.Manifest, from store.Source) (newer bool, err error) {
+	use, err := s.store.BlobsInUse(m.DID())
+	if err != nil {
+		return false, err
+	}
+	u, known := s.uploads.Get(m.Head().Sig)
+	if known {
+		err = s.findLost(u)
+	} else {
+		u, err = s.findMissing(ctx, m.Head(), m.Listing().Blobs(), use)
+	}
+	if err != nil {
+		return false, err
+	}
+	if !known || from == store.FromClient {
+		u.from = from
+	}
+	if u.left == 0 {
+		if newer, err = s.finishUpload(ctx, u, m); u.left == 0 {
+			return newer, err
+		}
+	}
+	if newer, err = s.store.PutPending(m, from); err != nil {
+		return false, err
+	}
+	s.uploads.Add(u.head.Sig, u)
+	if from == store.FromPeer && m.Head().Sig != use.Head.Envelope().Sig {
+		s.NoteLag(m.DID(), Lag{TS: m.Head().Version.TS})
+	}
+	return newer && from == store.FromPeer, u.missingError(len(u.blobs))
+}
+
+// findMissing starts an upload. Blobs that an earlier one left are hashed again.
+func (s *Repository) findMissing(ctx context.Context, head site.Head, list []site.Blob, use store.BlobsInUse) (*upload, error) {
+	u := &upload{head: head, blobs: list, missing: make(map[site.Blob]bool, len(list))}
+	synced, hidden := syncedBlobs(use), hiddenFrom(head, use)
+	for _, blob := range list {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		name := blobs.Name{DID: head.DID, Hash: blob.Hash}
+		if hidden(blob.Hash) {
+			u.setMissing(blob, true)
+			continue
+		}
+		if synced[blob.Hash] {
+			if size, err := s.blobs.Size(name); err == nil && size == int64(blob.Size) {
+				u.setMissing(blob, false)
+				continue
+			}
+		}
+		_, err := s.scanBlob(name, blob)
+		if err != nil && !errors.Is(err, errMissing) {
+			return nil, err
+		}
+		if u.setMissing(blob, err != nil); err == nil {
+			u.unsynced = append(u.unsynced, name)
+		}
+	}
+	return u, nil
+}
+
+// hiddenFrom tells the blobs that a manifest may not use without sending them. A
+// site key may use only what is public, or what a site key is uploading: with a
+// hash alone it could otherwise publish a file that the owner has removed.
+func hiddenFrom(head site.Head, use store.BlobsInUse) func(site.Hash) bool {
+	if !head.ByKey() {
+		return func(site.Hash) bool { return false }
+	}
+	public, uploading, private := map[site.Hash]bool{}, map[site.Hash]bool{}, map[site.Hash]bool{}
+	addHashes(public, use.Current())
+	for sig, list := range use.BySig {
+		if slices.ContainsFunc(use.Versions.Pending, func(p store.Pending) bool { return p.Head.Sig == sig && p.Head.ByKey() }) {
+			addHashes(uploading, list)
+		} else {
+			addHashes(private, list)
+		}
+	}
+	return func(hash site.Hash) bool { return !public[hash] && (private[hash] || !uploading[hash]) }
+}
+
+// findLost marks the blobs that have left the disk since they were counted.
+func (s *Repository) findLost(u *upload) error {
+	for _, blob := range u.blobs {
+		if u.missing[blob] {
+			continue
+		}
+		_, err := s.blobs.Size(blobs.Name{DID: u.head.DID, Hash: blob.Hash})
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		u.setMissing(blob, err != nil)
+	}
+	return nil
+}
+
+// finishUpload makes a manifest the site. If it finds a blob damaged after all,
+// that is missing again in u.
+func (s *Repository) finishUpload(ctx context.Context, u *upload, m *site.Manifest) (newer bool, err error) {
+	if m.Head().HasTwin() {
+		v := &Site{DID: m.DID(), repository: s, manifest: m, notCurrent: true}
+		if err := v.checkTwin(ctx); wrongTwin(err) {
+			s.uploads.Remove(u.head.Sig)
+			return false, errors.Join(err, s.store.DropPending(m.DID(), u.head.Sig))
+		} else if err != nil {
+			return false, errors.Join(err, s.findLost(u))
+		}
+	}
+	if err := s.syncUpload(u); err != nil {
+		return false, err
+	}
+	if newer, err = s.putSite(m, store.Arrival{From: u.from}); err == nil {
+		s.uploads.Remove(u.head.Sig)
+		s.collectSoon(m.DID()) // It may have repaired the current version.
+	}
+	return newer, err
+}
+
+func (s *Repository) syncUpload(u *upload) error {
+	err := s.blobs.Sync(u.unsynced)
+	if err == nil {
+		u.unsynced, u.unsyncedBytes = nil, 0
+	}
+	return s.diskError(err)
+}
+
+// pendingUploads returns the progress of a DID's pending manifests.
+func (s *Repository) pendingUploads(ctx context.Context, id did.DID) (uploads []*upload, err error) {
+	unlock, err := s.locks.lock(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	versions, err := s.store.Versions(id)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range versions.Pending {
+		u, known := s.uploads.Get(p.Head.Sig)
+		if !known {
+			use, err := s.store.BlobsInUse(id)
+			if err != nil {
+				return nil, err
+			}
+			if u, err = s.findMissing(ctx, p.Head, use.BySig[p.Head.Sig], use); err != nil {
+				return nil, err
+			}
+			u.from = p.From
+			s.uploads.Add(p.Head.Sig, u)
+		}
+		uploads = append(uploads, u)
+	}
+	return uploads, nil
+}
+
+// addBlob stores a blob that uploads name. It does not hold the lock while it reads.
+func (s *Repository) addBlob(ctx context.Context, uploads []*upload, blob site.Blob, r io.Reader) error {
+	name := blobs.Name{DID: uploads[0].head.DID, Hash: blob.Hash}
+	if err := s.putBlob(name, blob, r); err != nil {
+		return err
+	}
+	unlock, err := s.locks.lock(ctx, name.DID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for _, u := range uploads {
+		u.setMissing(blob, false)
+		u.unsynced, u.unsyncedBytes = append(u.unsynced, name), u.unsyncedBytes+store.BlobCost(int64(blob.Size))
+		if u.unsyncedBytes >= syncEvery {
+			err = errors.Join(err, s.syncUpload(u))
+		}
+	}
+	return err
+}
+
+// advance finishes an upload if its last blob has come, and otherwise returns a
+// [MissingBlobsError].
+func (s *Repository) advance(ctx context.Context, u *upload) (newer bool, err error) {
+	id := u.head.DID
+	unlock, err := s.locks.lock(ctx, id)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	defer s.collectIfDue(id)
+	versions, err := s.store.Versions(id)
+	if err != nil {
+		return false, err
+	}
+	if !slices.ContainsFunc(versions.Pending, func(p store.Pending) bool { return p.Head.Sig == u.head.Sig }) {
+		s.collectSoon(id)
+		if head, err := s.store.Head(store.Site, id); err == nil && head.Present() && head.ManifestSig == u.head.Sig {
+			return false, nil // Another request brought the last blob.
+		}
+		return false, ErrNoUpload
+	}
+	if u.left == 0 {
+		err = s.findLost(u)
+	}
+	if err == nil && u.left == 0 {
+		var m *site.Manifest
+		if m, err = s.storedManifest(ctx, id, u.head.Sig); err == nil {
+			newer, err = s.finishUpload(ctx, u, m)
+		}
+	}
+	if u.left > 0 {
+		return false, u.missingError(maxMissingAfterBlobs)
+	}
+	return newer, err
+}
+
+// storedManifest verifies an earlier or pending manifest.
+func (s *Repository) storedManifest(ctx context.Context, id did.DID, sig string) (*site.Manifest, error) {
+	stored, err := s.store.ReadEnvelope(id, sig)
+	if err != nil {
+		return nil, err
+	}
+	leave, err := s.loading.enter(ctx, int64(len(stored.Body)))
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	m, err := site.VerifyManifest(stored.Body, site.MaxLimits)
+	if err == nil && (m.DID() != id || m.Head().Sig != sig) {
+		err = errOtherSite
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return m, nil
+}
+
+// ReceiveBlobs reads a tar of blobs for a DID's pending manifest. With the last
+// one that manifest becomes the site, and until then the error is a
+// [MissingBlobsError]. Blobs that came before a fault are kept.
+func (s *Repository) ReceiveBlobs(ctx context.Context, id did.DID, body io.Reader, length int64) (e Envelope, newer bool, err error) {
+	if length > api.MaxBlobUpload {
+		return e, false, errTarTooLarge
+	}
+	if s.store.Rule(id).Blocked {
+		return e, false, fmt.Errorf("%s: %w", id, ErrBlocked)
+	}
+	uploads, err := s.pendingUploads(ctx, id)
+	if err != nil {
+		return e, false, err
+	}
+	if len(uploads) == 0 {
+		return e, false, ErrNoUpload
+	}
+	leave, err := s.enterSpool(ctx, store.FromClient, site.BlobSize)
+	if err != nil {
+		return e, false, err
+	}
+	u, err := s.readTar(ctx, uploads, body)
+	if leave(); err != nil {
+		s.collectSoon(id) // The manifest may have been replaced meanwhile.
+		return e, false, err
+	}
+	newer, err = s.advance(ctx, u)
+	return Envelope{DID: id, Version: u.head.Version}, newer, err
+}
+
+var errTarTooLarge = fmt.Errorf("%w: one tar of blobs has at most %d bytes", site.ErrTooLarge, api.MaxBlobUpload)
+
+// readTar stores a tar's blobs, and returns the upload that they are for. The
+// owner and a site key may each have one. A tar that suits both is taken for the later.
+func (s *Repository) readTar(ctx context.Context, uploads []*upload, body io.Reader) (*upload, error) {
+	limited := &io.LimitedReader{R: body, N: api.MaxBlobUpload + 1}
+	archive := tar.NewReader(limited)
+	slices.SortFunc(uploads, func(a, b *upload) int { return b.head.Compare(a.head) })
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) && limited.N > 0 {
+			return uploads[0], nil
+		}
+		if err == nil {
+			uploads, err = s.readEntry(ctx, uploads, header, archive)
+		}
+		switch {
+		case limited.N == 0:
+			return nil, errTarTooLarge
+		case errors.Is(err, tar.ErrHeader), errors.Is(err, tar.ErrFieldTooLong), errors.Is(err, io.ErrUnexpectedEOF):
+			return nil, fmt.Errorf("%w: the body is not a whole tar: %w", signed.ErrInvalid, err)
+		case err != nil:
+			return nil, err
+		}
+	}
+}
+
+// readEntry returns those of uploads that name the entry.
+func (s *Repository) readEntry(ctx context.Context, uploads []*upload, header *tar.Header, r io.Reader) ([]*upload, error) {
+	hash, err := site.ParseHash(header.Name)
+	if err != nil {
+		return nil, fmt.Errorf("%w: each entry of the tar is named by its hash, and %w", site.ErrWrongBlob, err)
+	}
+	// A sparse entry would give far more bytes than were sent.
+	if header.Typeflag != tar.TypeReg || header.PAXRecords["GNU.sparse.major"]+header.PAXRecords["GNU.sparse.map"] != "" {
+		return nil, fmt.Errorf("%w: entry %s is not a plain file", site.ErrWrongBlob, hash)
+	}
+	blob := site.Blob{Hash: hash, Size: int(min(header.Size, site.BlobSize+1))}
+	unlock, err := s.locks.lock(ctx, uploads[0].head.DID)
+	if err != nil {
+		return nil, err
+	}
+	uploads = slices.DeleteFunc(uploads, func(u *upload) bool {
+		_, named := u.missing[blob]
+		return !named
+	})
+	wanting := slices.DeleteFunc(slices.Clone(uploads), func(u *upload) bool { return !u.missing[blob] })
+	unlock()
+	switch {
+	case len(uploads) == 0:
+		return nil, fmt.Errorf("%w: the pending manifest names no blob %s of %d bytes", site.ErrWrongBlob, hash, header.Size)
+	case len(wanting) == 0:
+		return uploads, copyBlob(io.Discard, blob, r)
+	}
+	return uploads, s.addBlob(ctx, wanting, blob, r)
+}

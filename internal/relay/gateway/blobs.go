@@ -1,0 +1,120 @@
+package gateway
+
+import (
+	"errors"
+	"io"
+	"net/http"
+
+	"relayd/internal/pages"
+	"relayd/internal/relay/content"
+	"relayd/internal/relay/httpd"
+	"relayd/internal/relay/store"
+	"relayd/internal/wire/api"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+var octetStream = []string{"application/octet-stream"}
+
+// postBlobs needs no signature: it takes only bytes that a signed manifest names.
+func (route envelopeRoute) postBlobs(w http.ResponseWriter, r *http.Request) error {
+	id, err := did.ParseTyped(r.PathValue("did"))
+	if err != nil {
+		return err
+	}
+	if err := route.RateLimit.Spend(r); err != nil {
+		return err
+	}
+	defer httpd.Weigh(r)()
+	body := httpd.PacedBody(w, r)
+	e, newer, err := route.Content.ReceiveBlobs(r.Context(), id, body, r.ContentLength)
+	return route.answerPost(w, r, e, newer, err)
+}
+
+func (route envelopeRoute) getBlob(w http.ResponseWriter, r *http.Request) error {
+	// A blob is an author's bytes on the relay's own origin.
+	pages.SharedOrigin.SetHeaders(w.Header())
+	id, err := did.ParseTyped(r.PathValue("did"))
+	if err != nil {
+		return err
+	}
+	hash, err := site.ParseHash(r.PathValue("hash"))
+	if err != nil {
+		return api.Errorf(api.Malformed, "Refused: %v.", err)
+	}
+	r = route.localForPeers(r)
+	return retryIfChanged(func() error {
+		f, err := route.findBlob(w, r, id, hash)
+		if err != nil {
+			return err
+		}
+		return fileAnswer{status: http.StatusOK, form: &f.Plain, contentType: octetStream}.send(w, r)
+	})
+}
+
+// findBlob looks in the current version and, for the site's owner, in its history.
+func (route envelopeRoute) findBlob(w http.ResponseWriter, r *http.Request, id did.DID, hash site.Hash) (*content.File, error) {
+	v, err := find(w, r, route, id, route.Content.Site)
+	if err != nil {
+		return nil, err
+	}
+	if f := v.Blob(hash); f != nil {
+		return f, nil
+	}
+	if route.from == store.FromClient && r.Header.Get("Authorization") != "" {
+		if err := route.Authorize(r, id); err != nil {
+			return nil, err
+		}
+		if f, err := route.Content.EarlierBlob(id, hash); !errors.Is(err, store.ErrNotFound) {
+			w.Header().Set("Cache-Control", "no-store")
+			return f, err
+		}
+	}
+	return nil, api.Errorf(api.NotFound, "The current version of this site has no such blob. Fetch its manifest again.")
+}
+
+func (route envelopeRoute) getHistory(w http.ResponseWriter, r *http.Request) error {
+	id, err := did.ParseTyped(r.PathValue("did"))
+	if err != nil {
+		return err
+	}
+	if err := route.Authorize(r, id); err != nil {
+		return err
+	}
+	if err := route.RateLimit.Spend(r); err != nil {
+		return err
+	}
+	if route.Content.Rule(id).Blocked {
+		return blocked(id)
+	}
+	defer httpd.Weigh(r)()
+	httpd.SetJSONHeaders(w.Header())
+	w.Header().Set("Cache-Control", "no-store")
+	// This is an [api.History], written one manifest at a time.
+	const open = `{"manifests":[`
+	next := open
+	err = route.Content.EachEarlier(r.Context(), id, func(manifest []byte) error {
+		httpd.AllowWriting(w, int64(len(manifest)))
+		_, _ = io.WriteString(w, next) // The next write fails too.
+		next = ","
+		_, err := w.Write(manifest)
+		return err
+	})
+	if next == open {
+		if err != nil {
+			return err
+		}
+		_, _ = io.WriteString(w, open) // The client has left.
+	}
+	abortOn(err)
+	_, _ = io.WriteString(w, "]}") // The client has left.
+	return nil
+}
+
+// localForPeers keeps a peer's request from being passed on, so that none loops.
+func (route envelopeRoute) localForPeers(r *http.Request) *http.Request {
+	if route.from == store.FromClient {
+		return r
+	}
+	return r.WithContext(content.WithoutFetching(r.Context()))
+}

@@ -1,0 +1,157 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/site"
+)
+
+// An Arrival says how a site came.
+type Arrival struct {
+	From Source
+	// Peer is the relay that sent it, if one did.
+	Peer string
+	// Partial says that its blobs will be fetched as they are needed. Otherwise
+	// they must all be on the disk, and synced.
+	Partial bool
+}
+
+// PutSite makes v the current version of its site. The stored version is
+// accepted again, and repairs whatever differs from it. newer says that the
+// version, or its being hosted or whole, is new.
+func (s *Store) PutSite(v site.Envelope, how Arrival) (newer bool, err error) {
+	e := v.Head()
+	stored, err := storedFormOf(v)
+	if err != nil {
+		return false, err
+	}
+	w := &write{growth: stored.size()}
+	if v.Withdrawn() { // Taking a site down makes room, so a full disk must not stop it.
+		if old, err := s.Head(Site, e.DID); err == nil && old.Size >= stored.size() {
+			w.growth = 0
+		}
+	}
+	w.apply = func(t *txn) error {
+		state := readSiteState(t.Tx, e.DID)
+		old := state.Head
+		newer = false
+		if err := CheckSiteOrder(e, old, how.From); err != nil {
+			return refusal{err}
+		}
+		hosted := old.Hosted || how.From == FromClient
+		if old.Present() && old.Version == e.Version && old.ManifestSig != "" && !e.Manifest && hosted == old.Hosted {
+			return errUnchanged // A manifest beats its bare twin.
+		}
+		state.raiseFloor(e.Epoch)
+		if !state.present || state.Envelope().Sig != e.Sig {
+			state.retire()
+			state.setEnvelope(e)
+			state.present, state.Withdrawn, state.Partial, state.Peer = true, v.Withdrawn(), how.Partial, how.Peer
+		}
+		state.Hosted, state.Partial = hosted, state.Partial && how.Partial
+		if !how.Partial {
+			state.Pending = slices.DeleteFunc(state.Pending, func(p Pending) bool { return p.Head.Sig == e.Sig })
+		}
+		state.incomingSig, state.incoming = e.Sig, stored
+		if err := t.admitSite(state); err != nil {
+			return err
+		}
+		newer = old.Envelope().Sig != e.Sig || hosted != old.Hosted || !old.Present() || old.Partial != state.Partial
+		return t.saveAndTrim(state)
+	}
+	err = s.submit(w)
+	return newer && err == nil, err
+}
+
+// PutPending keeps a manifest until its blobs have arrived, and reserves their
+// room. It takes the place of an earlier one of the owner, or of the site keys.
+// newer is false if it was pending already.
+func (s *Store) PutPending(m *site.Manifest, from Source) (newer bool, err error) {
+	e := m.Head()
+	stored, err := storedFormOf(m)
+	if err != nil {
+		return false, err
+	}
+	err = s.grow(stored.size(), func(t *txn) error {
+		state := readSiteState(t.Tx, e.DID)
+		if err := CheckSiteOrder(e, state.Head, from); err != nil {
+			return refusal{err}
+		}
+		state.raiseFloor(e.Epoch)
+		state.prune()
+		pending := Pending{Head: e, From: from, SinceSeconds: int64(t.uptime() / time.Second)}
+		i := slices.IndexFunc(state.Pending, func(p Pending) bool { return p.Head.ByKey() == e.ByKey() })
+		switch newer = true; {
+		case i < 0:
+			state.Pending = append(state.Pending, pending)
+		case state.Pending[i].Head.Sig == e.Sig:
+			newer = false
+			if from == FromClient {
+				state.Pending[i].From = from
+			}
+		case e.Compare(state.Pending[i].Head) > 0:
+			state.Pending[i] = pending
+		default:
+			return refusal{rollback(e.Version, state.Pending[i].Head.Version)}
+		}
+		state.incomingSig, state.incoming = e.Sig, stored
+		if err := t.admitSite(state); err != nil {
+			return err
+		}
+		return t.saveAndTrim(state)
+	})
+	return newer && err == nil, err
+}
+
+// admitSite measures a changed state, and refuses it if it does not fit.
+func (t *txn) admitSite(s *siteState) error {
+	t.measure(s)
+	old := s.stored
+	pending := s.PendingBytes - old.PendingBytes
+	if s.Hosted || t.mirrors(document{Site, s.id}, s.Head) {
+		if old.Kept() {
+			return t.admit(s.Size - old.Size + pending)
+		}
+		return t.admit(s.Size + pending)
+	}
+	if err := t.admit(pending); err != nil || s.Head == old.Head {
+		return err
+	}
+	return t.admitCopy(s.Size)
+}
+
+func (t *txn) saveAndTrim(s *siteState) error {
+	if err := unchangedUnless(t.saveSite(s)); err != nil {
+		return err
+	}
+	return t.trim()
+}
+
+// RaiseFloor records that a DID's owner has signed an epoch, which ends the
+// site keys of all earlier ones.
+func (s *Store) RaiseFloor(id did.DID, epoch int64) error {
+	return s.update(func(t *txn) error {
+		if err := unchangedUnless(t.editSite(id, func(s *siteState) { s.raiseFloor(epoch) })); err != nil {
+			return err
+		}
+		return t.trim()
+	})
+}
+
+// GrowPartial lets a partial site count size against the quota, or its whole
+// size if that is less.
+func (s *Store) GrowPartial(id did.DID, size int64) error {
+	return s.update(func(t *txn) error {
+		state := readSiteState(t.Tx, id)
+		if !state.Partial || size <= state.Size {
+			return errUnchanged
+		}
+		state.Size = size
+		if err := t.admitSite(state); err != nil {
+			return err
+		}
+		return t.saveAndTrim(state)
+	})
+}
