@@ -50,19 +50,42 @@ func (a *Account) KeepCard(ctx context.Context, recheck bool) error {
 	return err
 }
 
-// RecheckAddress asks a relay that had no public address whether it has gained one,
-// as by joining a mesh. If it cannot be asked at once, what is stored stands.
+// MailAddressChanged reports whether the mailbox's relay now gives another public
+// address than the card has, as it does when its community gets a new gateway.
+func (a *Account) MailAddressChanged(ctx context.Context) bool {
+	s, err := a.MailSettings()
+	if err != nil {
+		return false
+	}
+	_, changed := a.askAddress(ctx, s.Mailbox())
+	return changed
+}
+
+// askAddress asks a relay for its public address, unless it is reached at that
+// address. If it cannot be asked at once, the address counts as unchanged.
+func (a *Account) askAddress(ctx context.Context, relay home.Relay) (fresh home.Relay, changed bool) {
+	if relay.URL == "" || relay.URL == relay.PublicURL {
+		return relay, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, briefPatience)
+	defer cancel()
+	fresh, err := a.relayInfo(ctx, relay.URL)
+	return fresh, err == nil && fresh.PublicURL != relay.PublicURL
+}
+
+// RecheckAddress follows a change of the site's public address, as when its
+// relay joins a mesh or that mesh gets a new gateway.
 func (a *Account) RecheckAddress(ctx context.Context) {
 	s, err := a.Settings()
-	if err != nil || s.Relay.URL == "" || !client.LooksLocal(s.Relay.Address()) {
+	if err != nil {
+		return
+	}
+	fresh, changed := a.askAddress(ctx, s.Relay)
+	if !changed {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, briefPatience)
 	defer cancel()
-	fresh, err := a.relayInfo(ctx, s.Relay.URL)
-	if err != nil || fresh.PublicURL == s.Relay.PublicURL {
-		return
-	}
 	if s.PublishOnly {
 		_ = a.Update(func(tx *home.Tx) error { // It is asked again next time.
 			s := home.Self.Get(tx)
