@@ -76,15 +76,20 @@ func (c *meshJoinCommand) Run(ctx context.Context, term *console) error {
 	}
 	term.note("This is a community: the relay now deals only with the members on its roster, and is cut off from every other peer. " +
 		"`relayd mesh leave` undoes that.")
+	// A relay that was removed still has a roster that lists it, so the members are asked.
+	members, err := membership.StatusCall.Call(ctx, c.Data, admin.None{})
+	if err != nil {
+		return err
+	}
 	return c.report(term, struct {
 		membership.Status
 		Add string `json:"add"`
 	}{status, addLine(status)}, func() {
-		if !status.Community.Listed {
+		if members.NeedsListing() {
 			sayAddLine(term, status)
 			return
 		}
-		term.say("Joined the community %s.", quoted(status.Community.Name))
+		term.say("Joined the community %s.", quoted(members.Community.Name))
 		sayMeshAddress(term, status)
 	})
 }

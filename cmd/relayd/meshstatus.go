@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"slices"
 	"strings"
 
 	"relayd/internal/relay"
@@ -47,8 +46,7 @@ func (c *meshStatusCommand) Run(ctx context.Context, term *console) error {
 			term.say("`relayd admin mirror --community`, on another member, keeps every named site there too.\n")
 		}
 		printHealthChecks(term, checks)
-		refused := slices.ContainsFunc(status.Relays, func(r community.RelayStatus) bool { return r.Roster == community.Refuses })
-		if place.Community != nil && (!place.Community.Listed || refused) {
+		if place.Community != nil && status.NeedsListing() {
 			term.say("")
 			sayAddLine(term, place)
 		}

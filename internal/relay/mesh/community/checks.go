@@ -15,14 +15,12 @@ func (s Status) Checks() []health.Check {
 		}
 		return []health.Check{s.checkListeners()}
 	}
-	refusing := s.namesOf(func(r RelayStatus) bool { return r.Roster == Refuses })
-	agreeing := s.namesOf(func(r RelayStatus) bool { return r.Link != Self && (r.Roster == Current || r.Roster == Older) })
 	const askToAdd = "Send the organiser the `relayd community add` line that `relayd mesh status` prints, or run `relayd mesh leave`."
 	switch {
 	case !s.Community.Listed:
 		return []health.Check{warning("community", "no roster that lists this relay has arrived", askToAdd)}
-	case len(refusing) > 0 && len(agreeing) == 0:
-		return []health.Check{warning("community", "refused by "+some(refusing)+"; this relay may have been removed", askToAdd)}
+	case s.NeedsListing():
+		return []health.Check{warning("community", "refused by "+some(s.refusing())+"; this relay may have been removed", askToAdd)}
 	}
 	checks := []health.Check{s.checkMembers(), s.checkListeners()}
 	if names := s.namesOf(func(r RelayStatus) bool { return r.Roster == NotEnforced }); len(names) > 0 {
@@ -30,6 +28,17 @@ func (s Status) Checks() []health.Check {
 			"Each needs a newer relayd, and `relayd mesh join` with the community's invite."))
 	}
 	return checks
+}
+
+// NeedsListing reports whether the relay is in a community whose organiser has
+// not listed it yet, or has removed it.
+func (s Status) NeedsListing() bool {
+	agreeing := s.namesOf(func(r RelayStatus) bool { return r.Link != Self && r.Roster == Current })
+	return s.Community != nil && (!s.Community.Listed || len(s.refusing()) > 0 && len(agreeing) == 0)
+}
+
+func (s Status) refusing() []string {
+	return s.namesOf(func(r RelayStatus) bool { return r.Roster == Refuses })
 }
 
 func (s Status) checkMembers() health.Check {

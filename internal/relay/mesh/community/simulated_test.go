@@ -1,6 +1,7 @@
 package community_test
 
 import (
+	"archive/tar"
 	"bytes"
 	"context"
 	"fmt"
@@ -169,9 +170,17 @@ func (s *simulation) publish(at *member, text string) did.DID {
 		routes.ServeHTTP(w, httptest.NewRequest(http.MethodPost, path, bytes.NewReader(body)))
 		return w.Code
 	}
-	raw, _ := site.Sign(key, 1, site.Content{Files: map[string][]byte{site.Index: []byte(text)}})
-	if status := post("/site", raw); status != http.StatusOK {
-		s.t.Fatalf("publishing ended with status %d", status)
+	manifest, blobs := wiretest.Manifest(s.t, key, 1, site.Index, text)
+	var upload bytes.Buffer
+	archive := tar.NewWriter(&upload)
+	for hash, blob := range blobs {
+		testkit.Must(s.t, archive.WriteHeader(&tar.Header{Name: hash.String(), Size: int64(len(blob))}))
+		_, err := archive.Write(blob)
+		testkit.Must(s.t, err)
+	}
+	testkit.Must(s.t, archive.Close())
+	if first, last := post("/site", manifest.Bytes()), post("/blobs/"+key.DID().String(), upload.Bytes()); last != http.StatusOK {
+		s.t.Fatalf("publishing got the statuses %d and %d", first, last)
 	}
 	return key.DID()
 }

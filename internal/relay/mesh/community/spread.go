@@ -26,6 +26,9 @@ const (
 	stagger = 10 * time.Millisecond
 	// The pause after a comparison that failed doubles from firstRetry to lastRetry.
 	firstRetry, lastRetry = time.Second, time.Minute
+	// A new roster is applied once more after reapplyAfter. That catches a copy
+	// from a removed member that was being stored at the first time.
+	reapplyAfter = 5 * time.Second
 	// refusedFor is how long a roster is not offered again to a peer that has
 	// had it offered and still refuses this relay.
 	refusedFor = 10 * time.Minute
@@ -69,6 +72,7 @@ func (c *Community) Spread(ctx context.Context, node *p2p.Node) {
 		running sync.WaitGroup
 	)
 	defer running.Wait()
+	var reapply <-chan time.Time
 	for ticks := time.Tick(spreadEvery); ; {
 		connections, roster := node.Connections(), c.roster.Load()
 		c.seen.note(connections)
@@ -99,6 +103,12 @@ func (c *Community) Spread(ctx context.Context, node *p2p.Node) {
 		select {
 		case <-ticks:
 		case <-c.changed:
+			reapply = time.After(reapplyAfter)
+		case <-reapply:
+			if err := c.Reapply(); err != nil {
+				c.opts.Log.Error("cannot put the roster in force; it will be tried again", "cause", err)
+				reapply = time.After(lastRetry)
+			}
 		case <-ctx.Done():
 			return
 		}

@@ -82,7 +82,7 @@ func (m *Manager) apply(c *community.Community) error {
 		m.Announce(id) // This fetches a new mirror, and does nothing for a DID that is not kept.
 	}
 	m.cards.wake()
-	return err
+	return errors.Join(err, m.dropOutsidersCopies(c))
 }
 
 func (m *Manager) rulesOf(roster wire.Roster) map[did.DID]store.CommunityRule {
@@ -100,6 +100,20 @@ func (m *Manager) rulesOf(roster wire.Roster) map[did.DID]store.CommunityRule {
 		rules[id] = store.CommunityRule{MirrorQuota: rules[id].MirrorQuota}
 	}
 	return rules
+}
+
+// dropOutsidersCopies drops the copies that came only from peers that the
+// roster does not list.
+func (m *Manager) dropOutsidersCopies(c *community.Community) error {
+	relays := c.Roster().Relays
+	if len(relays) == 0 {
+		return nil
+	}
+	listed := map[string]bool{}
+	for _, relay := range relays {
+		listed[relay.Peer.String()] = true
+	}
+	return m.opts.Content.DropCopiesFrom(func(peer string) bool { return !listed[peer] })
 }
 
 // startCommunityTasks starts the background work of a community, if the relay
