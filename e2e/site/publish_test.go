@@ -79,7 +79,8 @@ func TestPublishingAgain(t *testing.T) {
 	})
 	dir := folder(t, files{"index.html": "one"})
 	first := me.publish(t, dir, "--relay", counted)
-	if again := me.publish(t, dir, "--relay", counted); !again.Unchanged || again.TS != first.TS || posts.Load() != 1 {
+	posts.Store(0)
+	if again := me.publish(t, dir, "--relay", counted); !again.Unchanged || again.TS != first.TS || posts.Load() != 0 {
 		t.Errorf("an unchanged site gave %+v after %d posts", again, posts.Load())
 	}
 	if forced := me.publish(t, dir, "--force"); forced.Unchanged || forced.TS <= first.TS {
@@ -108,8 +109,9 @@ func TestPublishingAgain(t *testing.T) {
 		jobs.Go(cmd.Run)
 	}
 	testkit.Must(t, jobs.Wait())
-	if last := ci.publish(t, dir, "--relay", relay.URL); last.TS != float64(ahead+6) || !ci.publish(t, dir).Unchanged {
-		t.Errorf("after four jobs: %+v, want ts %d, and then no change", last, ahead+6)
+	// A job whose upload another replaces signs again, up to ten times.
+	if last := ci.publish(t, dir, "--relay", relay.URL); last.TS < float64(ahead+6) || last.TS > float64(ahead+42) || !ci.publish(t, dir).Unchanged {
+		t.Errorf("after four jobs: %+v, want a ts from %d, and then no change", last, ahead+6)
 	}
 	if _, err := os.Stat(nowhere); err == nil || testkit.Get(t, relay.URL+"/card/"+me.DID).Body != card {
 		t.Error("CI made a home, or changed the card")
@@ -165,7 +167,7 @@ func TestPublishingElsewhereSaysThatNoRelayHasTheCard(t *testing.T) {
 }
 
 func TestRefusalsUploadNothing(t *testing.T) {
-	relay := testkit.StartRelay(t)
+	relay := testkit.StartRelay(t, "--max-site-total", "6MiB")
 	me := newAuthor(t, relay)
 	dir := folder(t, files{"index.html": "one", "film.mp4": strings.Repeat("\xff", 7<<20), "key.txt": me.Run(t, "identity", "export")})
 	me.Fail(t, "key.txt holds an identity's private key", "publish", dir)
