@@ -28,7 +28,8 @@ func (f *file) navigate(d destination, offset int) []edit {
 	// A relative address starts from whichever page runs the script.
 	case !local, !strings.HasPrefix(link, "/") && !schemePattern.MatchString(link), isGatewayPath(text):
 		return nil
-	case !f.sandboxed() && !f.mustMove(t) && !(whole && d.certain && !strings.Contains(link, `\`)):
+	// On an origin such an address works as it is, so there is at most a link to check.
+	case !f.sandboxed() && !f.mustMove(t) && (!whole || !d.certain || strings.Contains(link, `\`)):
 		return nil
 	// After a lone slash may come anything, even the page's own path.
 	case !d.certain, strings.Contains(link, `\`), !whole && (link == "/" || f.Raw || !f.hasFolder(t.path)):
