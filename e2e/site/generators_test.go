@@ -79,7 +79,9 @@ func TestHugo(t *testing.T) {
 
 	for _, name := range []string{"/index.xml", "/sitemap.xml"} {
 		body := testkit.Get(t, url+name).Want(t, http.StatusOK).Body
-		if strings.Contains(body, "old.example") || !strings.Contains(body, url+"/posts/tides/") {
+		// An item keeps its identifier, or readers would show it again as new.
+		before, after, hasID := strings.Cut(body, "<guid>https://old.example/blog/posts/tides/</guid>")
+		if hasID != (name == "/index.xml") || strings.Contains(before+after, "old.example") || !strings.Contains(body, url+"/posts/tides/") {
 			t.Errorf("%s: %s", name, body)
 		}
 	}

@@ -1,5 +1,5 @@
 // Package site_test publishes sites with the real binary, and opens them in
-// real Chromium.
+// real browsers.
 package site_test
 
 import (
@@ -38,10 +38,12 @@ func newAuthor(t *testing.T, relay *testkit.Relay, flags ...string) author {
 }
 
 type published struct {
-	DID       string  `json:"did"`
-	URL       string  `json:"url"`
-	TS        float64 `json:"ts"`
-	Unchanged bool    `json:"unchanged"`
+	DID         string  `json:"did"`
+	URL         string  `json:"url"`
+	OriginURL   string  `json:"origin_url"`
+	NeedsOrigin bool    `json:"needs_origin"`
+	TS          float64 `json:"ts"`
+	Unchanged   bool    `json:"unchanged"`
 }
 
 func (a author) publish(t *testing.T, path string, flags ...string) (p published) {
@@ -71,6 +73,16 @@ func generate(t *testing.T, dir, program string, args ...string) {
 	}
 }
 
+// An anyTab is a page of any browser. Expressions are JavaScript.
+type anyTab interface {
+	visit(address string)
+	reload()
+	run(expression string)
+	until(expression string)
+	want(expression, want string)
+	typeInto(selector, text string)
+}
+
 // A tab is a page of plain Chromium, which can reach only loopback.
 type tab struct {
 	t   *testing.T
@@ -85,7 +97,7 @@ func openBrowser(t *testing.T, flags ...chromedp.ExecAllocatorOption) *tab {
 	options := append([]chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(testkit.Need(t, "chromium", "chromium-browser", "google-chrome")),
 		chromedp.UserDataDir(testkit.ShortDir(t)), chromedp.StartTimeout(90 * time.Second),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost"),
 	}, flags...)
 	for _, flag := range []string{
 		"headless", "disable-gpu", "disable-quic", "no-first-run", "no-proxy-server", "hide-scrollbars",
@@ -135,6 +147,8 @@ func (b *tab) open(url string) int {
 	return int(resp.Status)
 }
 
+func (b *tab) visit(address string) { b.open(address) }
+
 func (b *tab) try(expression string) (string, error) {
 	return chromedp.Run(b.ctx, chromedp.Evaluate[string]("(async () => String(await ("+expression+")))()", chromedp.EvalAwaitPromise))
 }
@@ -157,6 +171,21 @@ func (b *tab) until(expression string) {
 }
 
 func (b *tab) click(selector string) { b.do(chromedp.Click(chromedp.CSS(selector))) }
+
+// run evaluates an expression for its effect, which may be to leave the page.
+func (b *tab) run(expression string) {
+	b.t.Helper()
+	b.do(chromedp.Evaluate[chromedp.Void]("void (" + expression + ")"))
+}
+
+// reload loads the page again, and waits until the old one is gone.
+func (b *tab) reload() {
+	b.t.Helper()
+	b.run(`window.beforeReload = true, location.reload()`)
+	b.until(`!window.beforeReload`)
+}
+
+func (b *tab) typeInto(selector, text string) { b.do(chromedp.SendKeys(chromedp.CSS(selector), text)) }
 
 func (b *tab) takeErrors() (errors []string) {
 	b.mu.Lock()

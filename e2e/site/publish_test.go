@@ -226,7 +226,8 @@ func TestPreviewIsTheGateway(t *testing.T) {
 	preview := "http://" + addr + "/" + me.ZKey
 	process.WaitFor(t, preview)
 	for _, path := range []string{"", "/", "/a", "/a/", "/gone", "/p.jpg"} {
-		got, want := testkit.Get(t, preview+path), testkit.Get(t, gateway+path)
+		// The policy names the host that was asked.
+		got, want := testkit.Get(t, preview+path), testkit.Get(t, gateway+path, "Host", addr)
 		for _, h := range []http.Header{got.Header, want.Header} {
 			// These follow the moment and the transfer, and not the site.
 			h.Del("Date")
