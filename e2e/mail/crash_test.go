@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/testkit"
 )
 
@@ -83,7 +84,18 @@ func TestKillingAnyoneLosesAndRepeatsNothing(t *testing.T) {
 		}
 		t.Logf("sender %d: %d accepted, %d commands killed", i, len(accepted), killed[i])
 	}
-	t.Logf("%d kills of the relay and the agents", kills)
+	attached := 0
+	for _, m := range report[[]inbox.Received](ben, "inbox") {
+		var got string
+		for _, file := range m.Attachments {
+			got += string(testkit.ReadFile(t, file.Path))
+			attached++
+		}
+		if got != attachmentFor(m.Text) {
+			t.Errorf("%q has %d bytes attached, want %d", m.Text, len(got), len(attachmentFor(m.Text)))
+		}
+	}
+	t.Logf("%d kills of the relay and the agents, and %d attachments", kills, attached)
 
 	// With the recipient away, this one stays in the store.
 	bens.Kill()
@@ -95,14 +107,24 @@ func TestKillingAnyoneLosesAndRepeatsNothing(t *testing.T) {
 	}
 }
 
+// attachmentFor is the file that goes with a text. Half of the texts have one.
+func attachmentFor(text string) string {
+	return strings.Repeat(text, 1000*int(text[len(text)-1]%2))
+}
+
 // sendUnderFire kills a third of its commands, at any point of their run, until n
 // have said that their message is sent or kept.
 func sendUnderFire(from, to *user, sender, n int) (confirmed []string, killed int) {
+	dir := from.t.TempDir()
 	random, usual := rand.New(rand.NewPCG(3, uint64(sender))), 100*time.Millisecond
 	for i := 0; len(confirmed) < n && i < 3*n; i++ {
 		text := fmt.Sprint(secret, " ", sender, " ", i)
 		var out strings.Builder
-		cmd := from.Command(from.t, "contact", "dm", to.did, text, "--json")
+		args := []string{"contact", "dm", to.did, text, "--json"}
+		if content := attachmentFor(text); content != "" {
+			args = append(args, "--attach", filepath.Join(testkit.WriteFiles(from.t, dir, map[string]string{"file": content}), "file"))
+		}
+		cmd := from.Command(from.t, args...)
 		cmd.Stdout = &out
 		began := time.Now()
 		if err := cmd.Start(); err != nil {

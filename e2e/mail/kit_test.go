@@ -27,16 +27,16 @@ func TestMain(m *testing.M) {
 // A user has a home with one identity.
 type user struct {
 	testkit.CLI
-	t         *testing.T
+	t         testing.TB
 	home, did string
 }
 
-func newHome(t *testing.T) *user {
+func newHome(t testing.TB) *user {
 	dir := t.TempDir()
 	return &user{CLI: testkit.CLI{Env: []string{"RELAYD_HOME=" + dir}}, t: t, home: dir}
 }
 
-func newUser(t *testing.T, relayURL string, flags ...string) *user {
+func newUser(t testing.TB, relayURL string, flags ...string) *user {
 	t.Helper()
 	u := newHome(t)
 	u.did = report[identity](u, append([]string{"init", "--relay", relayURL}, flags...)...).DID
@@ -44,7 +44,7 @@ func newUser(t *testing.T, relayURL string, flags ...string) *user {
 }
 
 // friends are two contacts on one relay.
-func friends(t *testing.T, relayURL string) (ana, ben *user) {
+func friends(t testing.TB, relayURL string) (ana, ben *user) {
 	ana, ben = newUser(t, relayURL), newUser(t, relayURL)
 	ben.run("contact", "approve", ana.did)
 	return ana, ben

@@ -61,6 +61,7 @@ type answer struct {
 	IsError bool `json:"isError"`
 	Content []struct {
 		Text string `json:"text"`
+		Data string `json:"data"`
 	} `json:"content"`
 	Structured jsontext.Value `json:"structuredContent"`
 }

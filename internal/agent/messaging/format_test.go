@@ -40,6 +40,7 @@ func TestAHomeOfFormat1StillOpens(t *testing.T) {
 	}
 	must(shop.Approve(must(shop.Inbox.Pending())(t)[0].DID.String(), ""))(t)
 	shop.wantInbox("from a contact", "from a stranger")
+	wantEqual(t, shop.thread(person{id: "Annie"}, ""), "received:from a contact sent:answered sent:waiting sent:not sent")
 
 	testkit.Must(t, shop.Update(func(tx *home.Tx) error {
 		first, _ := inbox.Get(tx, 1)

@@ -1,11 +1,15 @@
 package messaging
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +19,8 @@ import (
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/conversation"
+	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/agent/messaging/program"
 	"relayd/internal/testkit"
@@ -209,4 +215,38 @@ func (p person) openDoor(answer program.Func) (url string) {
 func (p person) guard() {
 	p.Base = client.New(false)
 	p.t.Cleanup(p.Base.Close)
+}
+
+func (p person) send(to person, d Draft) Sent {
+	p.t.Helper()
+	d.To = to.id
+	return must(p.SyncAndSend(p.t.Context(), d))(p.t)
+}
+
+// thread is a conversation as "direction:text" for each message.
+func (p person) thread(with person, contextID string) string {
+	var lines []string
+	for _, m := range must(p.Conversation(with.id, conversation.Query{ContextID: contextID}))(p.t).Messages {
+		lines = append(lines, m.Direction+":"+m.Text)
+	}
+	return strings.Join(lines, " ")
+}
+
+func (p person) page() inbox.Page { return must(p.Inbox.Read(0, 0))(p.t) }
+
+// storedFiles counts the files in the person's folder of attachments.
+func (p person) storedFiles() int {
+	entries, _ := os.ReadDir(filepath.Join(p.Dir, "attachments"))
+	return len(entries)
+}
+
+func photo(size int) []mail.File {
+	return []mail.File{{Name: "../../wheel.jpg", Type: "image/jpeg", Bytes: bytes.Repeat([]byte{0xff}, size)}}
+}
+
+func wantEqual[T comparable](t *testing.T, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("got %v, want %v", got, want)
+	}
 }

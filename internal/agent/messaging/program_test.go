@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -60,5 +61,19 @@ func TestAProgramResumesWhereItStopped(t *testing.T) {
 	ana.wantInbox("INTERRUPTED", "FETCHED BY HAND")
 	if got := must(ana.Await(t.Context(), last, time.Minute))(t); got.Reply != "FETCHED BY HAND" || got.Status != outbox.Delivered {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestShellJSON(t *testing.T) {
+	t.Parallel()
+	quote := filepath.Join(testkit.WriteFiles(t, t.TempDir(), map[string]string{"quote.pdf": "%PDF"}), "quote.pdf")
+	run := func(output string) (outbox.Content, error) {
+		return program.ShellJSON("echo '"+output+"'", time.Minute, io.Discard)(t.Context(), inbox.Received{})
+	}
+	got := must(run(`{"text":"here","context_id":"c","reply_to":"m","data":{"eur":9.50},"attachments":[{"path":"` + quote + `"}]}`))(t)
+	wantEqual(t, fmt.Sprintf("%s %s %s %s %s", got.Text, got.ContextID, got.ReplyTo, got.Data, got.Files), `here c m {"eur":9.50} [{quote.pdf application/pdf %PDF}]`)
+	for output, want := range map[string]string{"plain words": "one JSON object", `{"txt":"typo"}`: "txt", `{"attachments":[{"path":"/no/such"}]}`: "cannot be read"} {
+		_, err := run(output)
+		testkit.Refused(t, err, want)
 	}
 }

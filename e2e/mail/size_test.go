@@ -1,0 +1,91 @@
+package mail_test
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"relayd/internal/agent/messaging"
+
+	"relayd/internal/agent/account"
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/inbox"
+	"relayd/internal/agent/messaging/outbox"
+	"relayd/internal/testkit"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+// storeMail gives a user n messages with 50 peers, half of them received and half
+// sent. One peer is with, and it has a fifth of them.
+func storeMail(b *testing.B, u, with *user, n int) (last uint64) {
+	a, err := account.Open(home.Home{Dir: u.home}, "", client.New(false))
+	testkit.Must(b, err)
+	service := messaging.New(a)
+	first, err := did.Parse(with.did)
+	testkit.Must(b, err)
+	peers := slices.Repeat([]did.DID{first}, 12)
+	for range 49 {
+		peers = append(peers, did.NewKey().DID())
+	}
+	for _, peer := range peers {
+		_, err := service.Approve(peer.String(), "")
+		testkit.Must(b, err)
+	}
+	text := strings.Repeat("an ordinary message ", 10)
+	for done := 0; done < n; {
+		testkit.Must(b, a.Update(func(tx *home.Tx) error {
+			for end := done + 1000; done < end; done += 2 {
+				peer := peers[done/2%len(peers)]
+				m := mail.NewMessage(a.DID(), mail.NewID(), new("thread"), text)
+				m.Metadata.From, m.Metadata.Timestamp = peer, strconv.AppendInt(nil, time.Now().Unix(), 10)
+				last = service.Inbox.Receive(tx, inbox.Request{Method: mail.MethodSend, Message: m}).Seq
+				out, err := service.Outbox.Sign(peer, outbox.Content{Text: text, ContextID: "thread"})
+				if out.InboxWas = last; err == nil {
+					err = service.Outbox.Enqueue(tx, &out, nil)
+				}
+				if err != nil {
+					return err
+				}
+				service.Outbox.GiveUp(tx, peer, "it is only stored")
+			}
+			return nil
+		}))
+	}
+	return last
+}
+
+// BenchmarkStoredMail gives each command's median time with 100,000 stored messages,
+// and its ratio to that with 1,000. The two homes take turns.
+func BenchmarkStoredMail(b *testing.B) {
+	relay := testkit.StartRelay(b)
+	var users [2]*user
+	var commands [2]map[string][]string
+	for i, n := range []int{1000, 100_000} {
+		peer, u := friends(b, relay.URL)
+		last := storeMail(b, u, peer, n)
+		start := time.Now()
+		u.run("inbox", "--since", fmt.Sprint(last))
+		b.Logf("%d messages: the first command, which indexes them, takes %s", n, time.Since(start).Round(time.Millisecond))
+		users[i], commands[i] = u, map[string][]string{
+			"dm": {"contact", "dm", peer.did, "hello"}, "show": {"contact", "show", peer.did}, "since": {"inbox", "--since", fmt.Sprint(last - 10)},
+		}
+	}
+	for _, name := range []string{"since", "show", "dm"} {
+		var times [2][]time.Duration
+		for range 15 {
+			for i, u := range users {
+				start := time.Now()
+				u.run(commands[i][name]...)
+				times[i] = append(times[i], time.Since(start))
+			}
+		}
+		small, large := slices.Sorted(slices.Values(times[0]))[7], slices.Sorted(slices.Values(times[1]))[7]
+		b.ReportMetric(large.Seconds()*1000, "ms/"+name)
+		b.ReportMetric(float64(large)/float64(small), "x/"+name)
+	}
+}

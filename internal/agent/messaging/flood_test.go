@@ -1,0 +1,122 @@
+package messaging
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/testkit"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/mail"
+)
+
+func (p person) wantLimitNote(want string) {
+	p.t.Helper()
+	if notes := fmt.Sprint(p.page().Limits); !strings.Contains(notes, want) {
+		p.t.Fatalf("the owner is told %s, want %q", notes, want)
+	}
+}
+
+func TestAStrangerWhoIsAnsweredMayGoOn(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.person(), w.person()
+	ben.choose(consent.Policy{DM: consent.Gate})
+	testkit.Must(t, ben.Edit(t.Context(), func(_ *home.Tx, s *home.Settings) error {
+		s.Policy.Unanswered = 2
+		return nil
+	}))
+	ana.write(ben, "one")
+	ana.write(ben, "two")
+	third := ana.write(ben, "three")
+	turns(ben, ana)
+	ana.wantStatus(third, "-32004")
+	ben.wantLimitNote(ana.id + " was refused after 2 unanswered")
+	ben.send(ana, Draft{Text: "yes?"})
+	ana.write(ben, "four")
+	turns(ben)
+	ben.wantInbox("one", "two", "four")
+	wantEqual(t, len(ben.page().Limits), 0)
+	wantEqual(t, must(ben.Contacts.Get(ana.DID()))(t).Standing, consent.Connected)
+}
+
+func TestAPrivateGrantHasRoomOfItsOwn(t *testing.T) {
+	w := newTown(t)
+	invited, ben, late := w.person(), w.person(), w.person()
+	testkit.Must(t, ben.Update(func(tx *home.Tx) error {
+		for range consent.MaxPending {
+			home.PutPeer(tx, home.Peer{DID: did.NewKey().DID(), Standing: consent.Pending, Since: ben.Now()})
+		}
+		return nil
+	}))
+	held := invited.send(ben, Draft{Text: "invited", Connect: string(must(ben.NewGrant(t.Context(), 1, day, true))(t))})
+	refused := late.write(ben, "no room")
+	turns(ben, invited, late)
+	invited.wantStatus(held, "held")
+	late.wantStatus(refused, "-32004")
+	ben.wantLimitNote("contact reject --all")
+
+	wantEqual(t, must(ben.RejectAll())(t), Rejection{Strangers: consent.MaxPending + 1, Messages: 1})
+	again := late.write(ben, "now?")
+	turns(ben, invited, late)
+	invited.wantStatus(held, "rejected")
+	late.wantStatus(again, "held")
+}
+
+func TestStrangersMailIsBoundedInAll(t *testing.T) {
+	w := newTown(t)
+	ana, ben, eve := w.person(), w.person(), w.person()
+	ben.choose(consent.Policy{DM: consent.Gate})
+	taken := home.NewCell[int]("stranger_bytes")
+	const before = consent.MaxStrangerBytes - 150
+	testkit.Must(t, ben.Update(func(tx *home.Tx) error { taken.Put(tx, before); return nil }))
+	ana.send(ben, Draft{Text: "fits", Files: photo(100)})
+	turns(ben)
+	refused := eve.send(ben, Draft{Text: "does not", Files: photo(100)})
+	eve.write(ben, "text alone")
+	turns(ben, eve)
+	eve.wantStatus(refused, "-32004")
+	ben.wantInbox("fits", "text alone")
+	ben.wantLimitNote("256 MiB")
+	must(ben.Approve(ana.id, ""))(t)
+	wantEqual(t, must(home.Read(ben.Identity, taken.Get))(t), before)
+}
+
+func TestRefusedJunkIsNotStored(t *testing.T) {
+	w := newTown(t)
+	ben := w.person()
+	turns(ben)
+	before := testkit.ReadFile(t, ben.Dir, "agent.db")
+	for range 150 {
+		key := did.NewKey()
+		m := must(mail.NewMessage(ben.DID(), "1", nil, "junk").Signed(key, ben.Now()))(t)
+		item := must(mail.NewBoxKey(key).Seal(ben.DID(), ben.box.EncPub(), "1", must(sendOf(m).Marshal())(t)))(t)
+		testkit.Must(t, ben.ownRelay().Send(t.Context(), item))
+	}
+	turns(ben)
+	if len(ben.mailbox()) != 0 || !bytes.Equal(before, testkit.ReadFile(t, ben.Dir, "agent.db")) {
+		t.Error("the junk is still there, or was written to the database")
+	}
+}
+
+func TestAFullMailboxKeepsRoomForContactsAndIsReported(t *testing.T) {
+	w := newTown(t, "--max-mailbox-messages", "10")
+	ana, ben := w.friends()
+	eve := w.person()
+	turns(ben)
+	var last Sent
+	for i := range 8 {
+		last = eve.write(ben, fmt.Sprint("junk ", i))
+	}
+	eve.wantStatus(last, "unsent")
+	ana.wantStatus(ana.write(ben, "hello"), "queued")
+	must(ben.Block(eve.id))(t)
+	testkit.Must(t, ben.PostSenders(t.Context()))
+	turns(ben)
+	ben.wantInbox("hello")
+	ben.wantLimitNote("mailbox was full for strangers")
+	eve.write(ben, "blocked")
+	wantEqual(t, len(ben.mailbox()), 0)
+}
