@@ -23,6 +23,9 @@ type adminCommands struct {
 	Quota    adminQuotaCommand    `cmd:"" help:"Give a DID its own limit for its site and that site's history." example:"relayd admin quota did:key:z6Mk… 2GiB"`
 	Sites    adminSitesCommand    `cmd:"" help:"List the DIDs that are stored here or have a rule." example:"relayd admin sites --json"`
 	Remove   adminRemoveCommand   `cmd:"" help:"Delete a DID's site, card and waiting mail." example:"relayd admin remove did:key:z6Mk…"`
+	Name     adminNameCommand     `cmd:"" help:"Make /@NAME lead to a DID's site, or list the names." example:"relayd admin name bakery did:key:z6Mk…"`
+	Domain   adminDomainCommands  `cmd:"" help:"Serve a site at / under a host name of its own."`
+	Stats    adminStatsCommand    `cmd:"" help:"Show each site's views by day, and its top pages and misses." example:"relayd admin stats --days 30"`
 	Backup   adminBackupCommand   `cmd:"" help:"Write the database, the sites and the peer key to a file, while the relay runs." example:"relayd admin backup relay.tar.gz"`
 	Restore  adminRestoreCommand  `cmd:"" help:"Put a backup in the data folder of a stopped relay." example:"relayd admin restore relay.tar.gz"`
 	Check    adminCheckCommand    `cmd:"" help:"Verify the database and every site and card in it." example:"relayd admin check"`

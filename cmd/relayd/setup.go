@@ -16,9 +16,11 @@ import (
 
 	"relayd/internal/relay/appliance/autotls"
 	"relayd/internal/relay/appliance/setup"
+	"relayd/internal/relay/config"
 	"relayd/internal/relay/mesh/invite"
 	"relayd/internal/safetext"
 	"relayd/internal/wire/did"
+	"relayd/internal/wire/siteaddr"
 )
 
 // setupCommand asks its questions only when it is given none of its flags.
@@ -28,6 +30,8 @@ type setupCommand struct {
 	Invite  string `help:"An invite to a mesh." placeholder:"LINE"`
 	Name    string `help:"What the front page calls this relay." placeholder:"TEXT"`
 	OwnSite bool   `help:"Serve the owner's site at / of the domain, and no one else's there."`
+
+	SitesDomain string `help:"The name under which each site gets a host of its own; none takes it away." placeholder:"NAME"`
 }
 
 func (c *setupCommand) Run(ctx context.Context, term *console, command *kong.Context) error {
@@ -87,6 +91,13 @@ func (c *setupCommand) answers(before setup.Current) (a setup.Answers, err error
 		if typed = strings.TrimSpace(typed); typed != "" {
 			err = errors.Join(err, setupQuestions[i].take(&a, before, typed))
 		}
+	}
+	if strings.TrimSpace(c.SitesDomain) != "" {
+		name, nameErr := config.ParseSitesDomain(c.SitesDomain)
+		if nameErr == nil && !siteaddr.IsLocal(name) {
+			nameErr = before.CheckDomain(name)
+		}
+		a.SitesDomain, err = name, errors.Join(err, nameErr)
 	}
 	return a, err
 }
@@ -162,11 +173,14 @@ func printSetupSteps(term *console, current setup.Current) {
 	case current.Domain != "":
 		term.say("\nSee that %s leads to your router, and forward TCP port 443 (and 80, for the redirect) to this machine.", current.Domain)
 		term.say("The certificate then comes by itself; `sudo relayd doctor` checks each step.")
+	case current.PublicURL == "" && current.PublicSitesDomain() != "":
+		term.say("\nForward TCP port 443 (and 80, for the redirect) to this machine. With no domain of its own, the relay is published to from this network alone.")
 	case current.PublicURL == "" && current.Mesh.Invite == "":
 		term.say("\nWith no domain and no mesh, sites are served to this network alone.")
 	case current.PublicURL == "":
 		term.say("\nThe world reaches your sites through the mesh's gateway; `relayd publish` prints the address.")
 	}
+	printSitesDomainSteps(term, current)
 	for _, name := range slices.Sorted(maps.Keys(current.OwnDomains)) {
 		if name != current.Domain {
 			term.say("%s is served too. If it should not be, delete its line of own_domains and restart the relay.", safetext.Line(name))
@@ -180,4 +194,18 @@ func printSetupSteps(term *console, current setup.Current) {
 	}
 	term.say("  relayd publish FOLDER --relay %s", current.URL())
 	term.say("To keep your mailbox here too: relayd move %s", current.URL())
+}
+
+func printSitesDomainSteps(term *console, current setup.Current) {
+	sites := current.PublicSitesDomain()
+	if sites == "" {
+		if current.Domain != "" {
+			term.say("Apps and most documentation themes need a host of their own. To give each site one: relayd setup --sites-domain NAME")
+		}
+		return
+	}
+	term.say("Add one DNS record, *.%s, that leads to this relay. Each site then has a host of its own under it.", sites)
+	if current.SharesCookies() {
+		term.say("Sites can set cookies for every host under the same registered name as %s. If one of those has a login, choose a separate domain for the sites.", safetext.Line(current.Domain))
+	}
 }

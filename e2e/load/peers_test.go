@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,11 +23,12 @@ type folder struct {
 	dir, file string
 	// cert and key are empty for plain HTTP.
 	cert, key string
+	headers   http.Header
 }
 
 func newFolder(b *testing.B, file string, body []byte) folder {
 	content := map[string]string{file: string(body)}
-	if packed := pages.Gzip(body); packed != nil {
+	if packed := pages.Compress(pages.CodingGzip, body); packed != nil {
 		content[file+".gz"] = string(packed)
 	}
 	dir := testkit.WriteFiles(b, testkit.ShortDir(b), content)
@@ -42,9 +44,9 @@ func (f folder) url(addr string) string {
 }
 
 // siteHeaders are on each of our responses, so nginx and Caddy must send them too.
-func siteHeaders() http.Header {
+func siteHeaders(url string) http.Header {
 	h := http.Header{}
-	pages.SharedOrigin.SetHeaders(h)
+	pages.UnderPath.SetHeaders(h, httptest.NewRequest(http.MethodGet, url, nil))
 	return h
 }
 
@@ -63,6 +65,7 @@ var (
 
 // against returns a contender like ours for each peer that is installed.
 func against(b *testing.B, ours contender, f folder, peers ...peer) (all []contender) {
+	f.headers = ours.headers
 	for _, p := range peers {
 		program, err := exec.LookPath(p.program)
 		if err != nil {
@@ -96,7 +99,7 @@ func startNginx(b *testing.B, program, addr string, f folder) string {
 		fmt.Fprintf(&server, "listen %s ssl; ssl_certificate %s; ssl_certificate_key %s;\n", addr, f.cert, f.key)
 		server.WriteString("ssl_protocols TLSv1.3; ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;\n")
 	}
-	for name, values := range siteHeaders() {
+	for name, values := range f.headers {
 		fmt.Fprintf(&server, "add_header %s %q;\n", name, values[0])
 	}
 	prefix := testkit.WriteFiles(b, b.TempDir(), map[string]string{"nginx.conf": fmt.Sprintf(`
@@ -118,7 +121,7 @@ func startCaddy(b *testing.B, program, addr string, f folder) string {
 	if f.cert != "" {
 		fmt.Fprintf(&site, "tls %s %s\n", f.cert, f.key)
 	}
-	for name, values := range siteHeaders() {
+	for name, values := range f.headers {
 		fmt.Fprintf(&site, "header %s %q\n", name, values[0])
 	}
 	home := testkit.WriteFiles(b, b.TempDir(), map[string]string{"Caddyfile": fmt.Sprintf(`{

@@ -18,7 +18,7 @@ func pinnedRelay(b *testing.B) *testkit.Relay {
 }
 
 func ours(url string, body []byte) contender {
-	return contender{name: "relayd", url: url, body: body, headers: siteHeaders(), client: testkit.Client}
+	return contender{name: "relayd", url: url, body: body, headers: siteHeaders(url), client: testkit.Client}
 }
 
 // compare reports our rate as a multiple of each peer's.

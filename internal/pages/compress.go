@@ -68,12 +68,6 @@ func Expand(coding Coding, r io.Reader) (io.Reader, error) {
 	return gzip.NewReader(r)
 }
 
-// Gzip is [Compress] with [CodingGzip].
-func Gzip(body []byte) []byte { return Compress(CodingGzip, body) }
-
-// AcceptsGzip is [Accepts] with [CodingGzip].
-func AcceptsGzip(h http.Header) bool { return Accepts(h, CodingGzip) }
-
 // Accepts reports whether a request's Accept-Encoding names a coding with a
 // weight above zero.
 func Accepts(h http.Header, coding Coding) bool {

@@ -12,7 +12,7 @@ var acceptEncodings = map[string]bool{
 
 func TestAcceptsGzip(t *testing.T) {
 	for line, want := range acceptEncodings {
-		if got := AcceptsGzip(http.Header{"Accept-Encoding": {line}}); got != want {
+		if got := Accepts(http.Header{"Accept-Encoding": {line}}, CodingGzip); got != want {
 			t.Errorf("%q: got %v", line, got)
 		}
 	}
@@ -23,7 +23,7 @@ func FuzzAcceptsGzip(f *testing.F) {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		if AcceptsGzip(http.Header{"Accept-Encoding": {line}}) && !strings.Contains(strings.ToLower(line), "gzip") {
+		if Accepts(http.Header{"Accept-Encoding": {line}}, CodingGzip) && !strings.Contains(strings.ToLower(line), "gzip") {
 			t.Errorf("%q does not name gzip", line)
 		}
 	})

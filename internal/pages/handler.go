@@ -1,7 +1,6 @@
 package pages
 
 import (
-	"context"
 	"encoding/hex"
 	"net/http"
 	"time"
@@ -15,29 +14,7 @@ import (
 // same on every gateway, and outlasts a publish that leaves the file alone.
 func ETag(sum []byte) string { return `"` + hex.EncodeToString(sum[:16]) + `"` }
 
-// A View is a site's files for one place: those under the path, or those of
-// its origin.
-type View interface {
-	Site
-	// Read returns a file that the view has.
-	Read(ctx context.Context, path string) ([]byte, error)
-}
-
-// ReadRules parses a view's rules.
-func ReadRules(ctx context.Context, v View) (*Rules, error) {
-	var files [2][]byte
-	for i, path := range []string{RedirectsFile, HeadersFile} {
-		if v.Has(path) {
-			var err error
-			if files[i], err = v.Read(ctx, path); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return ParseRules(files[0], files[1]), nil
-}
-
-// Files is the [View] of a folder in memory.
+// Files is the [Site] of a folder in memory.
 type Files map[string][]byte
 
 // Single is false: a folder is not a one-page site.
@@ -48,9 +25,6 @@ func (f Files) Has(path string) bool {
 	_, ok := f[path]
 	return ok
 }
-
-// Read returns the file at path.
-func (f Files) Read(_ context.Context, path string) ([]byte, error) { return f[path], nil }
 
 // A Server serves one site in one place as a gateway does, but for [Scripts].
 // It is for the preview and the visiting agent, and reads only the blobs that a

@@ -45,6 +45,10 @@ func (r *Rules) parseRedirects(content []byte) {
 		if line == "" {
 			continue
 		}
+		if len(rs.all) == maxRedirects {
+			r.ignore(RedirectsFile, number, "only %d rules are used, so the file is ignored from here on", maxRedirects)
+			return
+		}
 		rule, err := parseRedirect(line)
 		switch {
 		case err != nil:

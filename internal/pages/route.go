@@ -2,7 +2,7 @@
 // headers and content type that it is sent with. The gateway, the preview and
 // the visiting agent all render through it, so a site behaves the same in each.
 //
-// Start at [Rules.Answer], or at [Handler] for a whole site as a handler.
+// Start at [Rules.Answer], or at [Server] for a whole site as a handler.
 package pages
 
 import (
@@ -81,4 +81,14 @@ func find(s Site, path string) (Route, bool) {
 // slash, and the same query. It never names a host.
 func WithSlash(u *url.URL) string {
 	return (&url.URL{Path: u.Path + "/", RawQuery: u.RawQuery}).String()
+}
+
+// AfterFirstSegment is the rest of a request's path, still escaped, and its
+// query. It starts with "/", and must be put after an origin or a site's path.
+func AfterFirstSegment(u *url.URL) string {
+	_, rest := SplitPath(u.EscapedPath())
+	if u.RawQuery != "" {
+		return rooted(rest) + "?" + u.RawQuery
+	}
+	return rooted(rest)
 }

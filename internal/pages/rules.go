@@ -22,6 +22,7 @@ const (
 	// MaxRulesBytes bounds a file. A reader need pass on only one byte more.
 	MaxRulesBytes = 256 << 10
 	maxLineBytes  = 8 << 10
+	maxRedirects  = 5000
 	// maxPatterns bounds the rules that a request is compared with one by one.
 	// A redirect from a plain path is looked up, and does not count.
 	maxPatterns = 200
@@ -36,7 +37,6 @@ type Rules struct {
 	headers   []headerRule
 	// ignored are the lines that are honoured nowhere.
 	ignored []Problem
-	size    int
 }
 
 // ParseRules reads the two files, of which either may be nil. It never fails:
@@ -45,23 +45,16 @@ func ParseRules(redirectsFile, headersFile []byte) *Rules {
 	if len(redirectsFile)+len(headersFile) == 0 {
 		return nil
 	}
-	r := &Rules{size: min(len(redirectsFile), MaxRulesBytes) + min(len(headersFile), MaxRulesBytes)}
+	r := &Rules{}
 	r.parseRedirects(redirectsFile)
 	r.parseHeaders(headersFile)
 	return r
 }
 
-// Weight estimates the bytes of memory that r holds.
-func (r *Rules) Weight() int {
-	if r == nil {
-		return 0
-	}
-	const perRule = 400
-	rules := len(r.redirects.all) + len(r.ignored)
-	for _, rule := range r.headers {
-		rules += 1 + len(rule.fields)
-	}
-	return 3*r.size + perRule*rules
+// RulesWeight estimates the memory that the rules of a file of some size hold.
+func RulesWeight(size int64) int64 {
+	const perByte, most = 20, 3 << 20
+	return min(size*perByte, most)
 }
 
 // A Problem is a line that is not honoured.

@@ -156,14 +156,17 @@ func TestHeadersBelowABadPathApplyToNothing(t *testing.T) {
 }
 
 func TestRulesPastALimitAreReported(t *testing.T) {
-	var plain, patterns bytes.Buffer
+	var plain, many, patterns bytes.Buffer
 	for i := 0; plain.Len() <= MaxRulesBytes; i++ {
-		fmt.Fprintf(&plain, "/page-%d /new.html\n", i)
+		fmt.Fprintf(&plain, "/page-%d /new.html%80s\n", i, "")
+	}
+	for i := range maxRedirects + 1 {
+		fmt.Fprintf(&many, "/page-%d /new.html\n", i)
 	}
 	for i := range maxPatterns + 1 {
 		fmt.Fprintf(&patterns, "/page-%d/* /new.html\n", i)
 	}
-	for _, file := range [][]byte{plain.Bytes(), patterns.Bytes()} {
+	for _, file := range [][]byte{plain.Bytes(), many.Bytes(), patterns.Bytes()} {
 		rules, last := ParseRules(file, nil), bytes.Count(file, []byte("\n"))
 		if problems := rules.Problems(ruledSite, OnOrigin); len(problems) != 1 || problems[0].Line != last {
 			t.Errorf("got %v, want line %d", problems, last)

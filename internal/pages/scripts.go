@@ -58,14 +58,20 @@ func HasShim() bool {
 
 // An Asset is one of relayd's own files under [ScriptPrefix], ready to be served.
 type Asset struct {
-	body, gzipped []byte
-	etag          string
+	body []byte
+	// compressed has each of [Codings], or nil where it saves too little.
+	compressed [len(Codings)][]byte
+	etag       string
 }
 
 // NewAsset compresses body and gives it an ETag.
 func NewAsset(body []byte) *Asset {
 	sum := sha256.Sum256(body)
-	return &Asset{body: body, gzipped: Gzip(body), etag: ETag(sum[:])}
+	asset := &Asset{body: body, etag: ETag(sum[:])}
+	for i, coding := range Codings {
+		asset.compressed[i] = Compress(coding, body)
+	}
+	return asset
 }
 
 // shimFile is nil in a build without the shim.
@@ -88,7 +94,7 @@ func Scripts() http.Handler { return http.HandlerFunc(serveScript) }
 
 func serveScript(w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
-	SharedOrigin.SetHeaders(h)
+	UnderPath.SetHeaders(h, r)
 	load, known := scripts[r.URL.Path]
 	switch {
 	case !known:
@@ -111,9 +117,12 @@ func serveScript(w http.ResponseWriter, r *http.Request) {
 func (s *Asset) Serve(w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
 	body, etag := s.body, s.etag
-	if s.gzipped != nil && AcceptsGzip(r.Header) {
-		body, etag = s.gzipped, strings.TrimSuffix(etag, `"`)+`-gzip"`
-		h.Set("Content-Encoding", "gzip")
+	for i, coding := range Codings {
+		if s.compressed[i] != nil && Accepts(r.Header, coding) {
+			body, etag = s.compressed[i], strings.TrimSuffix(etag, `"`)+"-"+string(coding)+`"`
+			h.Set("Content-Encoding", string(coding))
+			break
+		}
 	}
 	h.Set("Content-Type", ContentType(r.URL.Path, true))
 	h.Set("Vary", "Accept-Encoding")

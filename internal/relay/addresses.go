@@ -57,8 +57,8 @@ func (r *Relay) listOrigins() (origins []string) {
 	urls := []string{r.ownURL()}
 	if domain := r.config.Domain; domain != "" {
 		urls = append(urls, r.config.SecureURL(domain))
-		if r.httpsPort != nil {
-			urls = append(urls, "https://"+net.JoinHostPort(domain, strconv.Itoa(int(addrOf(r.httpsPort).Port()))))
+		if r.https.certs.Load() != nil {
+			urls = append(urls, "https://"+net.JoinHostPort(domain, strconv.Itoa(int(addrOf(r.https.port).Port()))))
 		}
 	}
 	urls = append(urls, r.URL())

@@ -4,7 +4,6 @@ package relay
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -18,16 +17,17 @@ import (
 	"relayd/internal/pages"
 	"relayd/internal/relay/admin"
 	"relayd/internal/relay/apierror"
-	"relayd/internal/relay/appliance/autotls"
 	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/config"
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/directory"
 	"relayd/internal/relay/gateway"
+	"relayd/internal/relay/hosts"
 	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/mailbox"
 	"relayd/internal/relay/mesh/membership"
 	"relayd/internal/relay/peerkey"
+	"relayd/internal/relay/stats"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/did"
 )
@@ -45,19 +45,20 @@ type Relay struct {
 	mailbox   *mailbox.Mailbox
 	directory *directory.Directory
 	mesh      membership.Manager
+	hosts     *hosts.Table
+	stats     *stats.Counter
 	origins   originCache
 
 	clock    *health.Clock
 	monitor  health.Monitor
 	lights   *lights
-	certs    *autotls.Manager // Nil without HTTPS.
 	metrics  http.Handler
 	requests atomic.Uint64
 	started  time.Time
 
 	conns       *httpd.ConnLimit
 	httpPort    net.Listener
-	httpsPort   net.Listener // Nil without HTTPS.
+	https       httpsState
 	metricsPort net.Listener // Nil unless asked for.
 	adminSocket net.Listener
 	adminRoutes *http.ServeMux
@@ -94,9 +95,6 @@ func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *
 	if r.httpPort, err = listenTCP(c.Listen, "--listen, or listen in the settings"); err != nil {
 		return nil, err
 	}
-	if err := r.openHTTPS(); err != nil {
-		return nil, err
-	}
 	if c.MetricsListen != "" {
 		if r.metricsPort, err = listenTCP(c.MetricsListen, "--metrics-listen, or metrics_listen in the settings"); err != nil {
 			return nil, err
@@ -112,17 +110,23 @@ func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *
 	if err != nil {
 		return nil, err
 	}
+	// After the mesh, whose community may name sites that have certificates.
+	if err := r.startHTTPS(); err != nil {
+		return nil, err
+	}
 	return r, nil
 }
 
 func (r *Relay) assemble() {
 	c := &r.config
 	r.content.OnDamage = r.mesh.Damaged
+	r.assembleHosts()
 	r.responder = httpd.NewResponder(r.log, apierror.Explain)
 	rateLimit := httpd.NewRateLimit(c.RateLimit, c.Proxies())
 	r.gateway = &gateway.Gateway{
 		Content: r.content, Responder: r.responder, RateLimit: rateLimit, Mesh: r.mesh.ForGateway, PublicURL: r.PublicURL,
 		OpenPublishing: c.Publish == "open", AllowedOnly: c.Serve == "allowed", Allowed: c.AllowedDIDs(),
+		Origin: r.readyOrigin, Stats: r.stats,
 		AllowCommand: func(id did.DID) string { return r.allowCommand() + " " + id.String() },
 		Guests:       gateway.Guests{On: c.Guests, PeerID: r.key.ID.String(), NewPerAddress: gateway.NewGuestsPerAddress(rateLimit)},
 	}
@@ -132,7 +136,7 @@ func (r *Relay) assemble() {
 		Limits: c.Limits.OfMail(), Keep: time.Duration(c.Limits.KeepMail),
 		Guests: c.Guests, KeepGuests: mailbox.KeepGuests, Shows: r.gateway.Shows,
 	})
-	r.directory = directory.New(directory.Options{Content: r.content, RateLimit: rateLimit, Shows: r.gateway.Shows, Named: r.mesh.NamesForDirectory})
+	r.directory = directory.New(directory.Options{Content: r.content, RateLimit: rateLimit, Shows: r.gateway.Shows, Named: r.namesForDirectory})
 	r.store.AfterChange(r.directory.Changed)
 	r.responder.WritePage = r.pages().WriteRefusal
 	r.gateway.Authorize = r.mailbox.Authorize
@@ -172,18 +176,17 @@ func (r *Relay) Run(ctx context.Context) error {
 	}
 	probing := r.monitor.Start(ctx, r.log, r.probes()...)
 	routes := r.publicRoutes()
-	if r.certs != nil {
-		secure := tls.NewListener(httpd.Listener{Listener: r.httpsPort, Limit: r.conns}, r.certs.TLSConfig())
-		serve(httpd.NewServer(routes, r.log), secure)
-		routes = r.towardsHTTPS(routes)
-		background(r.certs.Run)
-	}
-	serve(httpd.NewServer(routes, r.log), httpd.Listener{Listener: r.httpPort, Limit: r.conns})
+	tasks.Go(func() error {
+		defer stop()
+		return r.serveHTTPS(ctx, routes)
+	})
+	serve(httpd.NewServer(r.towardsHTTPS(routes), r.log), httpd.Listener{Listener: r.httpPort, Limit: r.conns})
 	if r.metricsPort != nil {
 		serve(httpd.NewServer(r.metrics, r.log), r.metricsPort)
 	}
 	serve(&http.Server{Handler: r.adminRoutes}, r.adminSocket)
 	background(r.mailbox.Run)
+	background(r.stats.Run)
 	background(r.content.Run)
 	background(func(ctx context.Context) { r.monitor.NotifySystemd(ctx, r.log) })
 
@@ -199,10 +202,8 @@ func (r *Relay) Run(ctx context.Context) error {
 // close releases whatever was opened. cause is what ended the relay, if not a request to stop.
 func (r *Relay) close(cause error) error {
 	defer r.lights.stop(cause != nil)
-	if r.certs != nil {
-		r.certs.Close()
-	}
-	for _, port := range []net.Listener{r.httpPort, r.httpsPort, r.metricsPort, r.adminSocket} {
+	r.https.close()
+	for _, port := range []net.Listener{r.httpPort, r.metricsPort, r.adminSocket} {
 		if port != nil {
 			_ = port.Close() // Its server may have closed it already.
 		}

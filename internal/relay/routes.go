@@ -4,15 +4,18 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 
 	"relayd/internal/pages"
 	"relayd/internal/relay/gateway"
+	"relayd/internal/relay/hosts"
 	"relayd/internal/relay/httpd"
 	"relayd/internal/relay/ui"
 	"relayd/internal/version"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/mail"
+	"relayd/internal/wire/siteaddr"
 )
 
 // routes lists every route but the sites' pages. A new one is a line here, or
@@ -34,30 +37,28 @@ func (r *Relay) pages() ui.Pages {
 	return ui.Pages{
 		Name: cmp.Or(r.config.Name, r.config.Domain, "A relayd relay"), OwnURL: r.ownURL(), AllowCommand: r.allowCommand(),
 		DownloadURL: r.config.DownloadURL, Community: r.mesh.CommunityName,
-		Directory: r.directory, Gateway: r.gateway, Health: r.monitor.Report,
+		Directory: r.directory, Gateway: r.gateway, Health: r.monitor.Report, SiteOf: hosts.SiteOf,
 	}
 }
 
 // publicRoutes is all that clients can reach.
 func (r *Relay) publicRoutes() http.Handler {
-	mux := r.responder.ClientMux(r.routes())
+	routes := r.routes()
+	mux := r.responder.ClientMux(routes)
 	mux.Handle(pages.ScriptPrefix, pages.Scripts())
-	ownDomains := r.ownDomainRoutes(mux)
+	origins, names := originRoutes{r, mux, routes}, r.responder.Handle(r.serveName)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.requests.Add(1)
-		if len(ownDomains) > 0 {
-			if own := ownDomains[hostOf(req)]; own != nil {
-				own.ServeHTTP(w, req)
-				return
-			}
-		}
-		if ui.RedirectMistyped(w, req) {
-			return
-		}
-		// Pages are most requests, and must not have their paths tidied by mux.
-		if gateway.IsPagePath(req.URL.Path) {
+		hostname := siteaddr.Hostname(req.Host)
+		switch host, isOrigin := r.hosts.Host(hostname); {
+		case isOrigin:
+			origins.serve(w, req, hostname, host)
+		case ui.RedirectMistyped(w, req):
+		case gateway.IsPagePath(req.URL.Path): // These must not have their paths tidied by mux.
 			r.gateway.ServePage(w, req)
-		} else {
+		case strings.HasPrefix(req.URL.Path, siteaddr.NamePrefix):
+			names.ServeHTTP(w, req)
+		default:
 			mux.ServeHTTP(w, req)
 		}
 	})
@@ -94,6 +95,10 @@ func (r *Relay) Info() api.Info {
 	}
 }
 
-func (r *Relay) serveInfo(w http.ResponseWriter, _ *http.Request) error {
-	return httpd.JSON(w, r.Info())
+func (r *Relay) serveInfo(w http.ResponseWriter, req *http.Request) error {
+	info := r.Info()
+	if err := r.describeOrigins(&info, req); err != nil {
+		return err
+	}
+	return httpd.JSON(w, info)
 }

@@ -27,6 +27,8 @@ type Status struct {
 	PublicURL string `json:"public_url"`
 	// OwnURLs are the public addresses that should lead to this very relay.
 	OwnURLs []string `json:"own_urls"`
+	// SitesDomain is the name under which each site has an origin, or empty.
+	SitesDomain string `json:"sites_domain"`
 	// Observed are the IP addresses at which peers say that they see it.
 	Observed []string `json:"observed"`
 	Publish  string   `json:"publish"`
@@ -43,7 +45,7 @@ func (r *Relay) status(ctx context.Context, _ admin.None) (Status, error) {
 	s := Status{
 		Report: r.monitor.Report(), Name: r.config.Name, Version: version.Version, PeerID: r.key.ID.String(),
 		UptimeSeconds: int64(time.Since(r.started).Seconds()),
-		URL:           r.URL(), PublicURL: r.PublicURL(), OwnURLs: r.config.OwnURLs(), Observed: r.mesh.Observed(),
+		URL:           r.URL(), PublicURL: r.PublicURL(), OwnURLs: r.ownURLs(), SitesDomain: r.hosts.SitesDomain, Observed: r.mesh.Observed(),
 		Publish: r.config.Publish, Requests: r.requests.Load(), Connections: r.conns.Open(),
 	}
 	s.Peers, _ = r.mesh.PeerCount()
@@ -80,8 +82,5 @@ func (r *Relay) probes() []health.Probe {
 		},
 		health.Temperature(r.board()), health.Power(r.board()),
 	}
-	if r.certs != nil {
-		probes = append(probes, r.certs.Check)
-	}
-	return probes
+	return append(probes, r.https.check)
 }

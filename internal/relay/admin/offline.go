@@ -29,6 +29,17 @@ func Do[In, Out any](ctx context.Context, dir string, op Op[In, Out],
 // offline runs f on the database in dir if callErr says that its relay is
 // stopped. Otherwise it returns callErr.
 func offline(ctx context.Context, dir string, callErr error, f func(*content.Repository) error) error {
+	return offlineStore(dir, callErr, func(db *store.Store) error {
+		stored := content.New(db, site.MaxLimits, slog.New(slog.DiscardHandler))
+		if err := stored.Prepare(ctx, func(int, int) {}); err != nil {
+			return err
+		}
+		return f(stored)
+	})
+}
+
+// offlineStore is offline for calls that touch no site, card or mail.
+func offlineStore(dir string, callErr error, f func(*store.Store) error) error {
 	if !errors.Is(callErr, ErrNotRunning) {
 		return callErr
 	}
@@ -41,9 +52,5 @@ func offline(ctx context.Context, dir string, callErr error, f func(*content.Rep
 	if err != nil {
 		return err
 	}
-	stored := content.New(db, site.MaxLimits, slog.New(slog.DiscardHandler))
-	if err = stored.Prepare(ctx, func(int, int) {}); err == nil {
-		err = f(stored)
-	}
-	return errors.Join(err, db.Close())
+	return errors.Join(f(db), db.Close())
 }

@@ -52,6 +52,7 @@ type Config struct {
 	MetricsListen string `key:"metrics_listen" placeholder:"HOST:PORT" help:"Also serve /metrics and /debug/pprof/ here, with no login."`
 
 	TLS    TLS    `embed:"" group:"HTTPS:"`
+	Sites  Sites  `embed:"" group:"Origins:"`
 	Board  Board  `embed:"" group:"Hardware:"`
 	Limits Limits `embed:"" group:"Limits:"`
 	Mesh   Mesh   `embed:"" group:"Mesh:"`
@@ -109,12 +110,12 @@ func (c *Config) Complete() error {
 			return fmt.Errorf("download_url: %w", err)
 		}
 	}
-	if err := c.completeNames(); err != nil {
+	if err := errors.Join(c.completeNames(), c.completeSites()); err != nil {
 		return err
 	}
 	if c.Publish == "" {
 		c.Publish = "allowlist"
-		if IsLoopback(host) && c.PublicURL == "" && c.Domain == "" && len(c.TLS.OwnDomains) == 0 {
+		if IsLoopback(host) && c.PublicURL == "" && c.Domain == "" && len(c.TLS.OwnDomains) == 0 && !c.HasPublicSitesDomain() {
 			c.Publish = "open"
 		}
 	}

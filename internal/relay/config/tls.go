@@ -18,6 +18,12 @@ import (
 // TLSOff, as tls.listen, leaves HTTPS to a proxy.
 const TLSOff = "off"
 
+// The defaults of tls.listen and tls.ca, as in the tags of [TLS].
+const (
+	defaultTLSListen = ":443"
+	defaultCA        = "https://acme-v02.api.letsencrypt.org/directory"
+)
+
 // TLS is how certificates are got and served.
 type TLS struct {
 	OwnDomains map[string]string `name:"own-domain" key:"own_domains" placeholder:"NAME=DID" help:"Serve one DID's site at / under a name of its own."`
@@ -73,7 +79,7 @@ func (c *Config) CertificateNames() (names []string) {
 		return nil
 	}
 	for _, name := range append([]string{c.Domain}, slices.Sorted(maps.Keys(c.TLS.OwnDomains))...) {
-		if name != "" && !slices.Contains(names, name) {
+		if name != "" && c.canCertify(name) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -94,7 +100,7 @@ func (c *Config) OwnURLs() (urls []string) {
 		urls = append(urls, own)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.TLS.OwnDomains)) {
-		if u := c.SecureURL(name); !slices.Contains(urls, u) {
+		if u := c.SecureURL(name); c.canCertify(name) && !slices.Contains(urls, u) {
 			urls = append(urls, u)
 		}
 	}

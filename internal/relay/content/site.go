@@ -31,6 +31,9 @@ type Site struct {
 	// origin has the files that differ on the site's own origin.
 	files, origin map[string]*File
 
+	// pathRules and originRules are nil until they are first read.
+	pathRules, originRules atomic.Pointer[parsedRules]
+
 	indexOnce sync.Once
 	blobSizes map[site.Hash]int
 }
@@ -117,7 +120,7 @@ func (v *Site) weight() uint32 {
 	for path := range v.files {
 		weight += int64(perFile + 3*len(path))
 	}
-	return uint32(min(weight, siteCacheBytes/2))
+	return uint32(min(weight+v.rulesWeight(), siteCacheBytes/2))
 }
 
 // changed reports whether this version has been replaced or removed.

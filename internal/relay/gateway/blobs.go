@@ -33,7 +33,7 @@ func (route envelopeRoute) postBlobs(w http.ResponseWriter, r *http.Request) err
 
 func (route envelopeRoute) getBlob(w http.ResponseWriter, r *http.Request) error {
 	// A blob is an author's bytes on the relay's own origin.
-	pages.SharedOrigin.SetHeaders(w.Header())
+	pages.UnderPath.SetHeaders(w.Header(), r)
 	id, err := did.ParseTyped(r.PathValue("did"))
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ var (
 // serveFile answers with a file, compressed if the client takes that. It reads
 // and checks only the bytes that it sends. A file that is known to be damaged is
 // refused however it is asked for.
-func serveFile(w http.ResponseWriter, r *http.Request, f *content.File, status int) error {
+func serveFile(w http.ResponseWriter, r *http.Request, f *content.File, route pages.Answer) error {
 	ctx := r.Context()
 	if err := f.Usable(ctx); err != nil {
 		return err
@@ -30,11 +30,12 @@ func serveFile(w http.ResponseWriter, r *http.Request, f *content.File, status i
 	if err != nil {
 		return err
 	}
-	answer := fileAnswer{status: status, form: &f.Plain, contentType: contentType, varies: f.MayCompress(contentType[0])}
+	answer := fileAnswer{status: route.Status, siteHeader: route.Header, form: &f.Plain, contentType: contentType, varies: f.MayCompress(contentType[0])}
 	if coding, ok := preferredCoding(r); ok && answer.varies && !answer.ranged(r) {
 		// A client that has the compressed form need not wait for it to be made again.
 		if etag := f.CompressedETag(coding); answer.conditional(r) && r.Header["If-Match"] == nil && matchesETag(r, etag) {
 			w.Header()["Vary"], w.Header()["Etag"] = varyEncoding, []string{etag}
+			route.SetHeaders(w.Header())
 			w.WriteHeader(http.StatusNotModified)
 			return nil
 		}
@@ -59,6 +60,8 @@ type fileAnswer struct {
 	status      int
 	form        *content.Form
 	contentType []string
+	// siteHeader is what the site's rules add.
+	siteHeader http.Header
 	// varies says that the file may have compressed forms.
 	varies bool
 }
@@ -82,6 +85,7 @@ func (a fileAnswer) setHeaders(w http.ResponseWriter) {
 	} else {
 		h["Accept-Ranges"] = byteRanges
 	}
+	maps.Copy(h, a.siteHeader)
 	if a.form.Size > httpd.FreeBytes {
 		httpd.AllowWriting(w, a.form.Size)
 	}

@@ -33,7 +33,7 @@ func TestEveryWayToAskGivesTheSignedBytes(t *testing.T) {
 	for name, body := range content {
 		t.Run(name, func(t *testing.T) {
 			plain := testkit.Get(t, url+name).Want(t, http.StatusOK)
-			if plain.Body != string(body) || plain.Header.Get("Content-Security-Policy") != pages.SharedOrigin[0] {
+			if plain.Body != string(body) || plain.Header.Get("Content-Security-Policy") != pathPolicy(url) {
 				t.Fatalf("GET gave %d bytes and %v", len(plain.Body), plain.Header)
 			}
 			head := testkit.HTTP(t, http.MethodHead, url+name, nil).Want(t, http.StatusOK)

@@ -10,6 +10,7 @@ import (
 
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/httpd"
+	"relayd/internal/relay/stats"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
@@ -38,6 +39,11 @@ type Gateway struct {
 	Mesh func() Mesh
 	// PublicURL returns the address under which sites are announced, or "".
 	PublicURL func() string
+	// Origin, if set, returns the origin of a site to which the sender of a
+	// request can be sent now, or "".
+	Origin func(*http.Request, did.DID) string
+	// Stats, if set, counts views and misses.
+	Stats *stats.Counter
 
 	// OpenPublishing lets any DID publish, and not only those allowed.
 	OpenPublishing bool

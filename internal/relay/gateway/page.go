@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -18,31 +19,31 @@ func IsPagePath(path string) bool { return strings.HasPrefix(path, "/z") }
 
 // ServePage answers a request for /<zKey> and below.
 func (g *Gateway) ServePage(w http.ResponseWriter, r *http.Request) {
-	zKey, rest := pages.SplitPath(r.URL.Path)
-	g.servePage(w, r, pages.SharedOrigin, zKey, rest)
+	zKey, _ := pages.SplitPath(r.URL.Path)
+	g.servePage(w, r, pages.UnderPath, zKey)
 }
 
-// OwnDomain serves one DID's site at / and at /<zKey>/, without the sandbox.
-// It must be the only site on its origin.
-func (g *Gateway) OwnDomain(id did.DID) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		first, rest := pages.SplitPath(r.URL.Path)
-		if first != id.ZKey() {
-			rest = r.URL.Path
-		}
-		g.servePage(w, r, pages.OwnOrigin, id.ZKey(), rest)
-	})
+// ServeOrigin answers a request for a DID's site on a host that serves no other
+// site, and so without the sandbox.
+func (g *Gateway) ServeOrigin(w http.ResponseWriter, r *http.Request, id did.DID, place pages.Place) {
+	g.servePage(w, r, place, id.ZKey())
 }
 
-func (g *Gateway) servePage(w http.ResponseWriter, r *http.Request, policy pages.Policy, zKey, rest string) {
-	policy.SetHeaders(w.Header())
+func (g *Gateway) servePage(w http.ResponseWriter, r *http.Request, place pages.Place, zKey string) {
+	place.SetHeaders(w.Header(), r)
+	at, _ := pages.Locate(place, zKey, r.URL.Path) // Under the path, zKey came from that path.
 	err := httpd.ReadOnly(w, r, func(w http.ResponseWriter, r *http.Request) error {
+		// The sandbox binds pages. It would not bind a worker that some other
+		// page of this host had registered from a site's script.
+		if place == pages.UnderPath && len(r.Header["Service-Worker"]) > 0 {
+			return api.Errorf(api.NotAllowed, "A site can have a service worker only on its own origin.")
+		}
 		return retryIfChanged(func() error {
 			v, err := g.siteAt(w, r, zKey)
 			if err != nil {
 				return err
 			}
-			return serveFromSite(w, r, v, rest)
+			return g.serveFromSite(w, r, v, at)
 		})
 	})
 	if err != nil {
@@ -66,20 +67,69 @@ func (g *Gateway) siteAt(w http.ResponseWriter, r *http.Request, zKey string) (*
 	return g.Site(w, r, v.DID)
 }
 
-func serveFromSite(w http.ResponseWriter, r *http.Request, v *content.Site, rest string) error {
+func (g *Gateway) serveFromSite(w http.ResponseWriter, r *http.Request, v *content.Site, at pages.Address) error {
 	if v.Withdrawn() {
 		return api.Errorf(api.Withdrawn, "The author has withdrawn this site.")
 	}
-	route := pages.Resolve(v, rest)
-	switch {
-	case route.File != "":
-		return serveFile(w, r, v.File(route.File), route.Status)
-	case route.Status == http.StatusMovedPermanently:
-		w.Header().Set("Location", pages.WithSlash(r.URL))
-		w.WriteHeader(route.Status)
+	if at.Place == pages.UnderPath && v.NeedsOrigin() && g.sendToOrigin(w, r, v.DID) {
 		return nil
+	}
+	view := v.View(at.OriginView())
+	rules, err := view.Rules(r.Context())
+	if err != nil {
+		return err
+	}
+	answer := rules.Answer(v, at, r)
+	if answer.Location != "" {
+		answer.Redirect(w)
+		return nil
+	}
+	if answer.File != "" {
+		if err := serveFile(w, r, view.File(answer.File), answer); err != nil {
+			return err
+		}
+	}
+	g.count(r, view, at, answer)
+	switch {
+	case answer.File != "":
+		return nil
+	case answer.Status == http.StatusGone:
+		return api.Errorf(api.PageGone, "The author has removed this page. The site's front page is %s/.", at.Base)
 	default:
-		return api.Errorf(api.NotFound, "This site has no such page. Its front page is /%s/.", v.DID.ZKey())
+		return api.Errorf(api.NotFound, "This site has no such page. Its front page is %s/.", at.Base)
+	}
+}
+
+// sendToOrigin redirects a browser's navigation to the site's origin, if one is
+// ready. Any other client is served under the path, which always works.
+func (g *Gateway) sendToOrigin(w http.ResponseWriter, r *http.Request, id did.DID) bool {
+	// Browsers send Sec-Fetch-Mode only over HTTPS and to localhost.
+	mode := r.Header.Get("Sec-Fetch-Mode")
+	navigates := mode == "navigate" || (mode == "" && strings.HasPrefix(r.Header.Get("Accept"), "text/html"))
+	if !navigates || g.Origin == nil {
+		return false
+	}
+	origin := g.Origin(r, id)
+	if origin == "" {
+		return false
+	}
+	w.Header().Set("Location", origin+pages.AfterFirstSegment(r.URL))
+	w.WriteHeader(http.StatusFound)
+	return true
+}
+
+func (g *Gateway) count(r *http.Request, view content.View, at pages.Address, answer pages.Answer) {
+	if g.Stats == nil || r.Method != http.MethodGet || len(r.Header["Sec-Purpose"]) > 0 {
+		return
+	}
+	switch path := cmp.Or(at.Path, "/"); answer.Status {
+	case http.StatusNotFound:
+		g.Stats.Miss(view.DID, path)
+	case http.StatusOK:
+		// The file has just been served, so its type is in memory.
+		if contentType, err := view.File(answer.File).ContentType(r.Context()); err == nil && strings.HasPrefix(contentType[0], "text/html") {
+			g.Stats.View(view.DID, path)
+		}
 	}
 }
 

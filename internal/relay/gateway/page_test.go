@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -10,6 +11,13 @@ import (
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 )
+
+// pathPolicy is the policy of a site's page at url.
+func pathPolicy(url string) string {
+	h := http.Header{}
+	pages.UnderPath.SetHeaders(h, httptest.NewRequest(http.MethodGet, url, nil))
+	return h.Get("Content-Security-Policy")
+}
 
 func TestPathsOfASite(t *testing.T) {
 	r, key := newRig(t), did.NewKey()
@@ -36,7 +44,7 @@ func TestPathsOfASite(t *testing.T) {
 		if got.Status != c.status || got.Body+got.Header.Get("Location") != c.want {
 			t.Errorf("%s: %d %q %q, want %d %q", c.path, got.Status, got.Body, got.Header.Get("Location"), c.status, c.want)
 		}
-		if got.Header.Get("Content-Security-Policy") != pages.SharedOrigin[0] {
+		if got.Header.Get("Content-Security-Policy") != pathPolicy(url) {
 			t.Errorf("%s has no sandbox", c.path)
 		}
 	}

@@ -27,6 +27,7 @@ const (
 	Timeout      Code = "timeout"
 	MissingBlobs Code = "missing_blobs"
 	Withdrawn    Code = "withdrawn"
+	PageGone     Code = "page_gone"
 	TooLarge     Code = "too_large"
 	Moved        Code = "moved"
 	RateLimited  Code = "rate_limited"
@@ -48,10 +49,10 @@ var statuses = map[Code]int{
 	BadMethod:    http.StatusMethodNotAllowed,
 	Timeout:      http.StatusRequestTimeout,
 	MissingBlobs: http.StatusConflict,
-	Withdrawn:    http.StatusGone,
-	TooLarge:     http.StatusRequestEntityTooLarge,
-	Moved:        http.StatusMisdirectedRequest,
-	RateLimited:  http.StatusTooManyRequests, Busy: http.StatusTooManyRequests, MailboxFull: http.StatusTooManyRequests,
+	Withdrawn:    http.StatusGone, PageGone: http.StatusGone,
+	TooLarge:    http.StatusRequestEntityTooLarge,
+	Moved:       http.StatusMisdirectedRequest,
+	RateLimited: http.StatusTooManyRequests, Busy: http.StatusTooManyRequests, MailboxFull: http.StatusTooManyRequests,
 	Blocked: http.StatusUnavailableForLegalReasons,
 	Damaged: http.StatusInternalServerError, Internal: http.StatusInternalServerError,
 	NoHolder:    http.StatusBadGateway,

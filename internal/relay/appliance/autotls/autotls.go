@@ -28,9 +28,14 @@ const retryAfter = time.Minute
 
 // Options configure a [Manager].
 type Options struct {
-	// Names are host names or IP addresses, as [ParseName] returns them. The
-	// first is for clients that send no name.
+	// Names always have a certificate. They are host names or IP addresses, as
+	// [ParseName] returns them. The first is for clients that send no name.
 	Names []string
+	// OnDemand, if set, reports whether another name may have a certificate
+	// now. One is ordered when it is first asked for, if that makes no more
+	// than WeeklyBudget in seven days.
+	OnDemand     func(name string) bool
+	WeeklyBudget int
 	// Dir keeps the account and the certificates.
 	Dir string
 	// CA is the URL of an ACME directory, and Roots, if set, verify its HTTPS.
@@ -46,7 +51,7 @@ type Options struct {
 	Log        *slog.Logger
 }
 
-// A Manager holds the certificates of a fixed set of names.
+// A Manager holds a relay's certificates.
 type Manager struct {
 	opts    Options
 	cache   *certmagic.Cache
@@ -55,8 +60,15 @@ type Manager struct {
 	hosts, addresses *certmagic.Config
 	issuer           *certmagic.ACMEIssuer
 
+	// namesChanged wakes Run after SetNames, and queue takes it the names that
+	// are ordered on demand.
+	namesChanged chan struct{}
+	queue        chan string
+
 	mu       sync.Mutex
+	names    []string
 	failures map[string]error
+	demand   demandState
 }
 
 // New loads the certificates on disk, so that they are served at once and
@@ -64,6 +76,11 @@ type Manager struct {
 func New(ctx context.Context, opts Options) *Manager {
 	opts.RenewCheck = cmp.Or(opts.RenewCheck, certmagic.DefaultRenewCheckInterval)
 	m := &Manager{opts: opts, storage: &certmagic.FileStorage{Path: opts.Dir}, failures: map[string]error{}}
+	m.names, m.namesChanged, m.queue = opts.Names, make(chan struct{}, 1), make(chan string, maxPending)
+	defaultName := ""
+	if len(opts.Names) > 0 {
+		defaultName = opts.Names[0]
+	}
 	// certmagic's own log names clients' addresses, so its events are logged instead.
 	quiet := zap.NewNop()
 	configured := make(chan struct{})
@@ -77,7 +94,7 @@ func New(ctx context.Context, opts Options) *Manager {
 	})
 	configure := func(profile string) (*certmagic.Config, *certmagic.ACMEIssuer) {
 		config := certmagic.New(m.cache, certmagic.Config{
-			Storage: m.storage, Logger: quiet, DefaultServerName: opts.Names[0],
+			Storage: m.storage, Logger: quiet, DefaultServerName: defaultName,
 			OCSP:           certmagic.OCSPConfig{DisableStapling: true},
 			OnEvent:        m.onEvent,
 			ShouldEmitFunc: func(event string) bool { return event != "tls_get_certificate" },
@@ -103,7 +120,44 @@ func New(ctx context.Context, opts Options) *Manager {
 	for _, name := range opts.Names {
 		m.load(ctx, name)
 	}
+	m.loadOrders(ctx)
+	m.syncOnDemand(ctx)
 	return m
+}
+
+// Names returns those that always have a certificate.
+func (m *Manager) Names() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.names
+}
+
+// SetNames replaces [Options.Names]. The certificate of a name that is left
+// out is no longer served or renewed, and stays on disk.
+func (m *Manager) SetNames(ctx context.Context, names []string) {
+	m.mu.Lock()
+	old := m.names
+	m.names = names
+	m.mu.Unlock()
+	for _, name := range names {
+		if !m.Has(name) {
+			m.load(ctx, name)
+		}
+	}
+	for _, name := range old {
+		if !slices.Contains(names, name) {
+			m.unload(name)
+		}
+	}
+	select {
+	case m.namesChanged <- struct{}{}:
+	default:
+	}
+}
+
+func (m *Manager) unload(name string) {
+	m.cache.RemoveManaged([]certmagic.SubjectIssuer{{Subject: name}})
+	m.record(name, nil)
 }
 
 // Close stops renewals.
@@ -133,6 +187,7 @@ func (m *Manager) load(ctx context.Context, name string) {
 func (m *Manager) TLSConfig() *tls.Config {
 	config := m.hosts.TLSConfig()
 	config.NextProtos = slices.Concat([]string{"h2", "http/1.1"}, config.NextProtos)
+	config.GetCertificate = m.getCertificate
 	return config
 }
 
@@ -153,14 +208,41 @@ func (m *Manager) Run(ctx context.Context) {
 	if err := m.cache.RenewManagedCertificates(ctx); err != nil {
 		m.opts.Log.Warn("checking for renewals", "cause", err)
 	}
-	var names sync.WaitGroup
-	for _, name := range m.opts.Names {
-		names.Go(func() { m.keep(ctx, name) })
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	recheck := time.NewTicker(m.opts.RenewCheck)
+	defer recheck.Stop()
+	maintained := map[string]context.CancelFunc{}
+	for {
+		names := m.Names()
+		for name, stop := range maintained {
+			if !slices.Contains(names, name) {
+				stop()
+				delete(maintained, name)
+			}
+		}
+		for _, name := range names {
+			if maintained[name] == nil {
+				ctx, stop := context.WithCancel(ctx)
+				maintained[name] = stop
+				tasks.Go(func() { m.maintain(ctx, name) })
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.namesChanged:
+		case name := <-m.queue:
+			tasks.Go(func() { m.orderOnDemand(ctx, name) })
+		case <-recheck.C:
+			m.syncOnDemand(ctx)
+		}
 	}
-	names.Wait()
 }
 
-func (m *Manager) keep(ctx context.Context, name string) {
+// maintain gets a name's certificate, and reports a disk that its renewal
+// could not be saved on, until ctx ends.
+func (m *Manager) maintain(ctx context.Context, name string) {
 	config := m.configFor(name)
 	for {
 		var err error
@@ -226,6 +308,9 @@ func (m *Manager) onEvent(ctx context.Context, event string, data map[string]any
 	case "cert_failed":
 		if err, ok := data["error"].(error); ok && ctx.Err() == nil {
 			m.record(name, err)
+			if giveUp, once := ctx.Value(giveUpKey{}).(context.CancelCauseFunc); once {
+				giveUp(err)
+			}
 		}
 	}
 	return nil
@@ -237,7 +322,9 @@ func (m *Manager) record(name string, err error) {
 	if last := m.failures[name]; err != nil && (last == nil || !errors.Is(err, errStorage)) {
 		m.opts.Log.Warn("could not get a certificate; will try again", "name", name, "cause", err, "remedy", m.remedy(name, err))
 	}
-	m.failures[name] = err
+	if m.failures[name] = err; err == nil {
+		delete(m.failures, name)
+	}
 }
 
 func (m *Manager) certificate(name string) (certmagic.Certificate, bool) {

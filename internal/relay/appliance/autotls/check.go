@@ -22,12 +22,22 @@ func (m *Manager) Has(name string) bool {
 func (m *Manager) Check() health.Check {
 	check := health.Check{Name: "certificate", Level: health.OK}
 	var details []string
-	for _, name := range m.opts.Names {
-		detail, remedy := m.judge(name)
-		details = append(details, name+": "+detail)
+	add := func(subject, detail, remedy string) {
+		details = append(details, subject+": "+detail)
 		if remedy != "" && check.Level == health.OK {
 			check.Level, check.Remedy = health.Warning, remedy
 		}
+	}
+	for _, name := range m.Names() {
+		detail, remedy := m.judge(name)
+		add(name, detail, remedy)
+	}
+	if m.opts.OnDemand != nil {
+		detail, remedy := m.judgeOnDemand()
+		add("sites", detail, remedy)
+	}
+	if len(details) == 0 {
+		return health.Check{}
 	}
 	check.Detail = strings.Join(details, "; ")
 	return check

@@ -17,6 +17,7 @@ import (
 	"relayd/internal/relay/appliance/health"
 	"relayd/internal/relay/config"
 	"relayd/internal/relay/store"
+	"relayd/internal/wire/siteaddr"
 )
 
 // Examine asks the relay in c.Data for its own checks or, if it is stopped,
@@ -31,7 +32,7 @@ func Examine(ctx context.Context, c config.Config, resolver *net.Resolver) (heal
 		if err := c.Complete(); err != nil {
 			return health.Report{}, err
 		}
-		checks, status.OwnURLs = stopped(c), c.OwnURLs()
+		checks, status.OwnURLs, status.SitesDomain = stopped(c), c.OwnURLs(), c.SitesDomain()
 	case errors.Is(err, admin.ErrNoAnswer):
 		checks = []health.Check{
 			failure("relay", "the relay does not answer in "+c.Data, "Its process may be suspended or stuck. Restart it; for the service, `sudo systemctl restart relayd`."),
@@ -44,7 +45,10 @@ func Examine(ctx context.Context, c config.Config, resolver *net.Resolver) (heal
 		checks = append(checks, check)
 	}
 	for _, address := range status.OwnURLs {
-		checks = append(checks, follow(ctx, address, status, resolver)...)
+		checks = append(checks, checkAddress(ctx, address, status, resolver)...)
+	}
+	if status.SitesDomain != "" && !siteaddr.IsLocal(status.SitesDomain) {
+		checks = append(checks, checkWildcard(ctx, status, resolver))
 	}
 	return health.Summarize(checks), nil
 }
@@ -72,7 +76,7 @@ func stopped(c config.Config) (checks []health.Check) {
 		health.ClockOf(machine, c.Board.TrustClock).Check(), health.Temperature(machine)(), health.Power(machine)(),
 		portIsFree(c.Listen, "listen"),
 	}
-	if len(c.CertificateNames()) > 0 {
+	if len(c.CertificateNames()) > 0 || c.Certifies(c.SitesDomain()) {
 		all = append(all, portIsFree(c.TLS.Listen, "tls.listen"))
 	}
 	for _, check := range all {

@@ -14,16 +14,17 @@ import (
 	"slices"
 	"time"
 
-	"relayd/internal/pages"
 	"relayd/internal/relay"
 	"relayd/internal/relay/appliance/health"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/canon"
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/siteaddr"
 )
 
 const (
-	// patience bounds each look-up and each connection.
-	patience     = 5 * time.Second
+	// probeTimeout bounds each look-up and each connection.
+	probeTimeout = 5 * time.Second
 	maxInfoBytes = 64 << 10
 )
 
@@ -44,36 +45,49 @@ func Resolver(addr string) *net.Resolver {
 	}}
 }
 
-// follow checks one public address: its name, and then its port if the relay runs.
-func follow(ctx context.Context, address string, status relay.Status, resolver *net.Resolver) []health.Check {
+// checkAddress checks one public address: its name, and then its port if the relay runs.
+func checkAddress(ctx context.Context, address string, status relay.Status, resolver *net.Resolver) []health.Check {
 	u, err := url.Parse(address)
 	if err != nil {
 		return []health.Check{warning("dns", err.Error(), "Correct public_url.")}
 	}
-	lookup, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	found, err := resolver.LookupNetIP(lookup, "ip", u.Hostname())
-	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
-		return []health.Check{warning("dns", u.Hostname()+" has no address",
-			"Give it an A record with your public address, at your registrar or dynamic DNS service.")}
-	}
-	if err != nil {
-		return []health.Check{warning("dns", err.Error(), "Check this machine's network, or name another server with --resolver.")}
-	}
-	for i := range found {
-		found[i] = found[i].Unmap()
-	}
-	checks := []health.Check{judgeDNS(u.Hostname(), found, status.Observed)}
+	found, check := checkDNS(ctx, u.Hostname(), u.Hostname(), status, resolver)
+	checks := []health.Check{check}
 	if status.PeerID == "" {
 		return checks
 	}
 	// A CA tries IPv6 first, so a stale AAAA record matters as much as the A.
 	for _, family := range []func(netip.Addr) bool{netip.Addr.Is4, netip.Addr.Is6} {
 		if i := slices.IndexFunc(found, family); i >= 0 {
-			checks = append(checks, knock(ctx, u, found[i], status.PeerID))
+			checks = append(checks, checkPort(ctx, u, found[i], status.PeerID))
 		}
 	}
 	return checks
+}
+
+// checkWildcard looks up a label that only a wildcard record can cover.
+func checkWildcard(ctx context.Context, status relay.Status, resolver *net.Resolver) health.Check {
+	unused := siteaddr.Host(did.FromPublicKey([32]byte{}), status.SitesDomain)
+	_, check := checkDNS(ctx, unused, "*."+status.SitesDomain, status, resolver)
+	return check
+}
+
+// checkDNS looks up a host name, and judges the record that should cover it.
+func checkDNS(ctx context.Context, hostname, record string, status relay.Status, resolver *net.Resolver) ([]netip.Addr, health.Check) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	found, err := resolver.LookupNetIP(ctx, "ip", hostname)
+	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
+		return nil, warning("dns", record+" has no address",
+			"Give it an A record with your public address, at your registrar or dynamic DNS service.")
+	}
+	if err != nil {
+		return nil, warning("dns", err.Error(), "Check this machine's network, or name another server with --resolver.")
+	}
+	for i := range found {
+		found[i] = found[i].Unmap()
+	}
+	return found, judgeDNS(record, found, status.Observed)
 }
 
 func isPublic(addr netip.Addr) bool {
@@ -106,9 +120,9 @@ func judgeDNS(name string, found []netip.Addr, observed []string) health.Check {
 	return well("dns", leads+"; no peer has said where it sees this relay")
 }
 
-// knock asks who answers at one of a URL's addresses.
-func knock(ctx context.Context, u *url.URL, ip netip.Addr, peerID string) health.Check {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// checkPort asks who answers at one of a URL's addresses.
+func checkPort(ctx context.Context, u *url.URL, ip netip.Addr, peerID string) health.Check {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 	addr := net.JoinHostPort(ip.String(), port)
@@ -137,8 +151,8 @@ func knock(ctx context.Context, u *url.URL, ip netip.Addr, peerID string) health
 	var info api.Info
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxInfoBytes)) // A part fails to decode.
 	isThis := canon.Unmarshal(body, &info) == nil && info.PeerID == peerID
-	// An own domain has no /info, but answers under the sites' policy.
-	if !isThis && !slices.Equal(resp.Header["Content-Security-Policy"], pages.OwnOrigin) {
+	// An own domain has no /info, but names its DID on every answer.
+	if !isThis && resp.Header.Get(siteaddr.DIDHeader) == "" {
 		return warning("port", fmt.Sprintf("something other than this relay answers for %s at %s", u.Hostname(), addr), forward)
 	}
 	return well("port", fmt.Sprintf("%s reaches this relay at %s", u, addr))

@@ -32,13 +32,13 @@ func TestJudgeDNS(t *testing.T) {
 	}
 }
 
-func TestKnockTellsARouterFromSilence(t *testing.T) {
+func TestCheckPortTellsARouterFromSilence(t *testing.T) {
 	router := httptest.NewTLSServer(http.NotFoundHandler())
 	defer router.Close()
 	u, err := url.Parse(router.URL)
 	testkit.Must(t, err)
 	for _, want := range []string{"something other than this relay", "nothing answers"} {
-		if got := knock(t.Context(), u, netip.MustParseAddr("127.0.0.1"), "peer"); got.Level != health.Warning || !strings.Contains(got.Detail, want) {
+		if got := checkPort(t.Context(), u, netip.MustParseAddr("127.0.0.1"), "peer"); got.Level != health.Warning || !strings.Contains(got.Detail, want) {
 			t.Errorf("want %q, got %+v", want, got)
 		}
 		router.Close()

@@ -12,10 +12,12 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/net/publicsuffix"
 
 	"relayd/internal/relay/appliance/autotls"
 	"relayd/internal/relay/config"
 	"relayd/internal/wire/did"
+	"relayd/internal/wire/siteaddr"
 )
 
 // Template is the commented file that the package installs.
@@ -37,6 +39,8 @@ func UserTemplate() []byte {
 // Answers are what the owner chose. A zero member leaves its setting alone.
 type Answers struct {
 	Domain, Name, Invite string
+	// SitesDomain is as [config.ParseSitesDomain] returns it.
+	SitesDomain string
 	// NoDomain takes the domain away.
 	NoDomain bool
 	// Owner is added to those who may publish.
@@ -47,11 +51,12 @@ type Answers struct {
 
 // Current is the part of a settings file that setup reads.
 type Current struct {
-	Domain    string    `toml:"domain"`
-	Listen    string    `toml:"listen"`
-	PublicURL string    `toml:"public_url"`
-	Allow     oneOrMany `toml:"allow"`
-	Mesh      struct {
+	Domain      string    `toml:"domain"`
+	SitesDomain string    `toml:"sites_domain"`
+	Listen      string    `toml:"listen"`
+	PublicURL   string    `toml:"public_url"`
+	Allow       oneOrMany `toml:"allow"`
+	Mesh        struct {
 		Invite string `toml:"invite"`
 	} `toml:"mesh"`
 	OwnDomains map[string]string `toml:"own_domains"`
@@ -72,6 +77,22 @@ func (c Current) CheckDomain(name string) error {
 		return fmt.Errorf("%s works only on a local network, so it can get no certificate; the LAN is served with no domain at all", name)
 	}
 	return nil
+}
+
+// PublicSitesDomain is the sites domain that needs a DNS record, or "".
+func (c Current) PublicSitesDomain() string {
+	name, err := config.ParseSitesDomain(c.SitesDomain)
+	if err != nil || name == config.NoSitesDomain || siteaddr.IsLocal(name) {
+		return ""
+	}
+	return name
+}
+
+// SharesCookies reports whether a site under the sites domain can set cookies
+// for the relay's domain, because both are under one registered name.
+func (c Current) SharesCookies() bool {
+	sites, err := publicsuffix.EffectiveTLDPlusOne("site." + c.PublicSitesDomain())
+	return err == nil && strings.HasSuffix("."+c.Domain, "."+sites)
 }
 
 // oneOrMany is a list, which the settings also take as one string with commas.
@@ -99,6 +120,9 @@ func Apply(text []byte, a Answers) ([]byte, error) {
 	text = bytes.TrimPrefix(text, bom)
 	if a.Domain != "" || (a.NoDomain && current.Domain != "") {
 		text, current.Domain = set(text, "", "domain", quote(a.Domain)), a.Domain
+	}
+	if a.SitesDomain != "" {
+		text = set(text, "", "sites_domain", quote(a.SitesDomain))
 	}
 	if a.Name != "" {
 		text = set(text, "", "name", quote(a.Name))

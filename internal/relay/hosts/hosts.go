@@ -1,0 +1,206 @@
+// Package hosts knows which site a host name or a name stands for: the own
+// domains, the labels under the sites domain, and the names of /@NAME.
+package hosts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"relayd/internal/wire/did"
+	"relayd/internal/wire/siteaddr"
+)
+
+// The most that the operator can add. Each list is one value in the database.
+const (
+	MaxDomains = 100
+	MaxNames   = 1000
+)
+
+const (
+	domainsSetting = "own-domains"
+	namesSetting   = "names"
+)
+
+// Settings keeps small named values across restarts.
+type Settings interface {
+	Setting(name string, into any) error
+	PutSetting(name string, value any) error
+}
+
+// A Table is safe for concurrent use once its fields are set and it is loaded.
+// The maps that it returns must not be changed.
+type Table struct {
+	Settings Settings
+	// SitesDomain is empty if sites have no origins under one.
+	SitesDomain string
+	// Configured are the own domains of the settings file, which win over
+	// those that were added.
+	Configured map[string]did.DID
+	// Reserved, if set, reports whether a host name is the relay's own. Browsers
+	// keep mail keys under it, so only Configured can give it to a site.
+	Reserved func(hostname string) bool
+	// CommunityNames, if set, returns the names that count where the operator
+	// has given none. It is called for each request, and must not block.
+	CommunityNames func() map[string]did.DID
+
+	edits          sync.Mutex
+	domains, names atomic.Pointer[map[string]did.DID]
+}
+
+// Load reads the added domains and names. A list that cannot be read is empty,
+// and the table works without it.
+func (t *Table) Load() error {
+	var domains, names map[string]did.DID
+	err := errors.Join(t.Settings.Setting(domainsSetting, &domains), t.Settings.Setting(namesSetting, &names))
+	maps.DeleteFunc(domains, func(hostname string, _ did.DID) bool { return t.isReserved(hostname) })
+	t.domains.Store(&domains)
+	t.names.Store(&names)
+	return err
+}
+
+func (t *Table) isReserved(hostname string) bool {
+	_, err := netip.ParseAddr(hostname) // The LAN reaches the relay's pages by its address.
+	return err == nil || (t.Reserved != nil && t.Reserved(hostname))
+}
+
+// A Host is a host name that serves one site at its root.
+type Host struct {
+	DID did.DID
+	// OwnDomain is false for a label under the sites domain.
+	OwnDomain bool
+}
+
+// Host looks up a name as [siteaddr.Hostname] spells it.
+func (t *Table) Host(hostname string) (Host, bool) {
+	if id, ok := lookUp(hostname, t.Configured, *t.domains.Load()); ok {
+		return Host{DID: id, OwnDomain: true}, true
+	}
+	id, domain, ok := siteaddr.ParseHost(hostname)
+	return Host{DID: id}, ok && domain == t.SitesDomain
+}
+
+// Domains maps every own domain to its DID.
+func (t *Table) Domains() map[string]did.DID { return merged(t.Configured, *t.domains.Load()) }
+
+// DomainsOf lists a DID's own domains, the shortest first: example.org comes
+// before www.example.org.
+func (t *Table) DomainsOf(id did.DID) (names []string) {
+	for name, owner := range t.Domains() {
+		if owner == id {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	slices.SortStableFunc(names, func(a, b string) int { return len(a) - len(b) })
+	return names
+}
+
+// SetDomain gives an own domain to a DID, or takes it away with the zero DID.
+func (t *Table) SetDomain(hostname string, id did.DID) error {
+	if _, configured := t.Configured[hostname]; configured {
+		return fmt.Errorf(`%s is in the "own_domains" setting; change it there, and restart the relay`, hostname)
+	}
+	if t.isReserved(hostname) {
+		return fmt.Errorf("%s is the relay's own address, and a site there could use the keys that visitors' browsers keep for the relay. "+
+			"Choose another name or, to accept that, run `relayd setup --own-site --owner DID`", hostname)
+	}
+	if _, _, isLabel := siteaddr.ParseHost(hostname); isLabel {
+		return fmt.Errorf("%s starts with a site's key, so it can serve only that site; use sites_domain for such names", hostname)
+	}
+	return t.set(&t.domains, domainsSetting, "domain", MaxDomains, hostname, id)
+}
+
+// Name looks up a name.
+func (t *Table) Name(name string) (did.DID, bool) {
+	return lookUp(name, *t.names.Load(), t.communityNames())
+}
+
+// Names maps every name to its DID.
+func (t *Table) Names() map[string]did.DID { return merged(*t.names.Load(), t.communityNames()) }
+
+// IsNamed reports whether some name leads to a DID.
+func (t *Table) IsNamed(id did.DID) bool {
+	for _, names := range []map[string]did.DID{*t.names.Load(), t.communityNames()} {
+		for name, named := range names {
+			if named == id {
+				if winner, _ := t.Name(name); winner == id {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// SetName gives a name to a DID, or takes it away with the zero DID.
+func (t *Table) SetName(name string, id did.DID) error {
+	if err := siteaddr.CheckName(name); err != nil {
+		return err
+	}
+	return t.set(&t.names, namesSetting, "name", MaxNames, name, id)
+}
+
+func (t *Table) communityNames() map[string]did.DID {
+	if t.CommunityNames == nil {
+		return nil
+	}
+	return t.CommunityNames()
+}
+
+func (t *Table) set(list *atomic.Pointer[map[string]did.DID], setting, noun string, limit int, key string, id did.DID) error {
+	t.edits.Lock()
+	defer t.edits.Unlock()
+	next := merged(*list.Load(), nil)
+	switch _, exists := next[key]; {
+	case id.IsZero() && !exists:
+		return fmt.Errorf("the %s %s was not added on this relay; check its spelling", noun, key)
+	case id.IsZero():
+		delete(next, key)
+	case !exists && len(next) >= limit:
+		return fmt.Errorf("a relay takes at most %d %ss; remove one first", limit, noun)
+	default:
+		next[key] = id
+	}
+	if err := t.Settings.PutSetting(setting, next); err != nil {
+		return err
+	}
+	list.Store(&next)
+	return nil
+}
+
+func lookUp(key string, first, second map[string]did.DID) (did.DID, bool) {
+	id, ok := first[key]
+	if !ok {
+		id, ok = second[key]
+	}
+	return id, ok
+}
+
+// merged is a new map in which first wins.
+func merged(first, second map[string]did.DID) map[string]did.DID {
+	all := make(map[string]did.DID, len(first)+len(second))
+	maps.Copy(all, second)
+	maps.Copy(all, first)
+	return all
+}
+
+type siteKey struct{}
+
+// WithSite marks a request as having come to a site's origin.
+func WithSite(r *http.Request, id did.DID) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), siteKey{}, id))
+}
+
+// SiteOf is the DID on whose origin one of the relay's routes was asked for.
+// That site can script the answer, and use any key that is stored there.
+func SiteOf(r *http.Request) (did.DID, bool) {
+	id, ok := r.Context().Value(siteKey{}).(did.DID)
+	return id, ok
+}
