@@ -143,6 +143,7 @@ func (r *Relay) assemble() {
 	admin.Operations{Content: r.content, Configured: c.AllowedDIDs(), Announce: r.mesh.Announce}.Register(r.adminRoutes)
 	r.mesh.RegisterCalls(r.adminRoutes)
 	StatusCall.Handle(r.adminRoutes, r.status)
+	OperatorURLCall.Handle(r.adminRoutes, r.operatorURL)
 	r.metrics = r.metricsRoutes()
 	r.adminRoutes.Handle("/metrics", r.metrics)
 	r.adminRoutes.Handle("/debug/pprof/", r.metrics)

@@ -24,6 +24,7 @@ func (r *Relay) routes() []httpd.Route {
 	return slices.Concat(
 		r.gateway.Routes(),
 		r.mailbox.Routes(),
+		r.communityRoutes(),
 		r.directory.Routes(),
 		r.pages().Routes(),
 		[]httpd.Route{
@@ -86,7 +87,7 @@ func (r *Relay) serveHealth(w http.ResponseWriter, _ *http.Request) error {
 func (r *Relay) Info() api.Info {
 	limits := r.content.Limits()
 	return api.Info{
-		Version: version.Version, PeerID: r.key.ID.String(), Addrs: r.mesh.Addrs(), PublicURL: r.PublicURL(),
+		Version: version.Version, PeerID: r.key.ID.String(), Addrs: r.mesh.PublicAddrs(), PublicURL: r.PublicURL(),
 		Limits: api.Limits{
 			SiteBytes: limits.Bytes, SiteFiles: limits.Files, PathBytes: limits.PathBytes,
 			CardBytes: card.MaxBytes, SendBytes: mail.MaxItemBytes,
