@@ -46,7 +46,7 @@ type lastSeen struct {
 	at map[peer.ID]time.Time
 }
 
-func (s *lastSeen) note(connected map[peer.ID]string) {
+func (s *lastSeen) note(connected map[peer.ID]time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.at == nil {

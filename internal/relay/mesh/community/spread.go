@@ -40,9 +40,9 @@ var errRefused = errors.New("the peer does not count this relay as a member")
 // A comparison is the latest attempt to bring one peer and this relay to the
 // same roster.
 type comparison struct {
-	// It holds for one connection and one roster of ours.
-	connection string
-	roster     *wire.Verified
+	// It holds for the connection opened at that time, and one roster of ours.
+	opened time.Time
+	roster *wire.Verified
 
 	running bool
 	err     error
@@ -50,7 +50,7 @@ type comparison struct {
 	pause   time.Duration
 }
 
-func (last comparison) due(connection string, roster *wire.Verified) bool {
+func (last comparison) due(opened time.Time, roster *wire.Verified) bool {
 	switch {
 	case last.running:
 		return false
@@ -59,7 +59,7 @@ func (last comparison) due(connection string, roster *wire.Verified) bool {
 	case errors.Is(last.err, errRefused):
 		return time.Since(last.ended) > refusedFor
 	default:
-		return last.connection != connection || last.err != nil && time.Since(last.ended) > last.pause
+		return !last.opened.Equal(opened) || last.err != nil && time.Since(last.ended) > last.pause
 	}
 }
 
@@ -79,9 +79,9 @@ func (c *Community) Spread(ctx context.Context, node *p2p.Node) {
 		mu.Lock()
 		maps.DeleteFunc(latest, func(id peer.ID, last comparison) bool { return !last.running && !node.DealsWith(id) })
 		var delay time.Duration
-		for id, connection := range connections {
+		for id, opened := range connections {
 			last := latest[id]
-			if roster == nil || !last.due(connection, roster) {
+			if roster == nil || !last.due(opened, roster) {
 				continue
 			}
 			latest[id] = comparison{running: true}
@@ -89,7 +89,7 @@ func (c *Community) Spread(ctx context.Context, node *p2p.Node) {
 			delay += stagger
 			running.Go(func() {
 				<-start
-				next := comparison{connection: connection, roster: roster, err: c.compare(ctx, node, id)}
+				next := comparison{opened: opened, roster: roster, err: c.compare(ctx, node, id)}
 				if next.ended = time.Now(); next.err != nil {
 					next.pause = min(max(2*last.pause, firstRetry), lastRetry)
 					c.opts.Log.Debug("cannot compare rosters", "peer", id, "cause", next.err)

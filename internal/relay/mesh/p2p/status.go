@@ -3,6 +3,7 @@ package p2p
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -47,16 +48,16 @@ func (n *Node) Peers() []Peer {
 	return peers
 }
 
-// Connections names the newest connection of each connected member. A name
-// that changes shows that the peer has reconnected, and so may have restarted.
-func (n *Node) Connections() map[peer.ID]string {
-	names := map[peer.ID]string{}
+// Connections gives the time at which each connected member's newest connection
+// was opened. If that changes, the peer has reconnected and may have restarted.
+func (n *Node) Connections() map[peer.ID]time.Time {
+	opened := map[peer.ID]time.Time{}
 	for _, c := range n.host.Network().Conns() { // Each peer's are oldest first.
 		if n.isMember(c.RemotePeer()) {
-			names[c.RemotePeer()] = c.ID()
+			opened[c.RemotePeer()] = c.Stat().Opened
 		}
 	}
-	return names
+	return opened
 }
 
 // IsConnected reports whether a connection to a member is open.
