@@ -23,8 +23,8 @@ func TestTheA2ASDKWalksIn(t *testing.T) {
 		t.Helper()
 		for _, version := range []string{"1", "0.3"} {
 			out, err := exec.CommandContext(t.Context(), node, "testdata/a2a.mjs", version, "http://"+addr, "When?").CombinedOutput()
-			testkit.Must(t, err)
 			t.Logf("%s: %s", version, out)
+			testkit.Must(t, err)
 			wantText(t, string(out), want...)
 		}
 	}

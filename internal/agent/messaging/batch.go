@@ -143,6 +143,9 @@ func (b *batch) receiveRequest(from did.DID, box mail.Box, frame mail.Frame, ref
 	if outcome.Silent() || contacts.Is(b.tx, from, consent.Blocked) {
 		return nil
 	}
+	if outcome.Refusal != nil {
+		b.refusals.Add(1)
+	}
 	b.newStrangers = b.newStrangers || outcome.NewStranger
 	answer, err := b.answer(from, frame.ID, req.Message, outcome)
 	if answer.Route, answer.Box = req.Route, box; req.Card != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"relayd/internal/agent/account"
@@ -17,16 +18,36 @@ import (
 	"relayd/internal/testkit"
 )
 
-// The fixture is a home as relayd wrote it, under a key made for nothing else.
-// Never write it anew: a later format gets a fixture of its own.
-func TestAHomeOfFormat1StillOpens(t *testing.T) {
-	key := must(os.ReadFile("testdata/format1/throwaway-key.txt"))(t)
-	packed := must(os.ReadFile("testdata/format1/agent.db.gz"))(t)
-	database := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))(t)))(t)
-	dir := testkit.WriteFiles(t, t.TempDir(), map[string]string{"shop/identity.key": string(key), "shop/agent.db": string(database)})
+// storedHome opens a copy of a fixture, which is a home as relayd wrote it, under a
+// key made for nothing else. Never write one anew: a later format gets its own.
+func storedHome(t *testing.T, fixture string) person {
+	dir := t.TempDir()
+	identity := filepath.Join(dir, "shop")
+	testkit.Must(t, os.CopyFS(identity, os.DirFS(filepath.Join("testdata", fixture))))
+	testkit.Must(t, os.Rename(filepath.Join(identity, "throwaway-key.txt"), filepath.Join(identity, "identity.key")))
+	packed := bytes.NewReader(testkit.ReadFile(t, identity, "agent.db.gz"))
+	testkit.WriteFiles(t, identity, map[string]string{"agent.db": string(must(io.ReadAll(must(gzip.NewReader(packed))(t)))(t))})
 	a := must(account.Open(home.Home{Dir: dir}, "", client.New(false)))(t)
-	shop := person{Service: New(a), Account: a, t: t}
+	return person{Service: New(a), Account: a, t: t}
+}
 
+func TestAHomeOfFormat2StillOpens(t *testing.T) {
+	shop := storedHome(t, "format2")
+	wantEqual(t, shop.thread(person{id: "Annie"}, "wheel"), "received:from a contact sent:with a quote")
+	must(shop.Approve(must(shop.Inbox.Pending())(t)[0].DID.String(), ""))(t)
+	shop.wantInbox("from a contact", "walked in", "from a stranger")
+	got := shop.page().Messages
+	wantEqual(t, fmt.Sprintf("%s %t %s", got[0].Data, got[1].Unsigned, testkit.ReadFile(t, got[2].Attachments[0].Path)), `{"size":28} true held`)
+	quote := must(shop.Outbox.List())(t)[0]
+	wantEqual(t, string(must(shop.Attachment("Annie", quote.MessageID, 0))(t).Bytes), "quote")
+	wantEqual(t, must(shop.Devices.List())(t)[0].Name, "A phone")
+	me := must(shop.Whoami())(t)
+	wantEqual(t, fmt.Sprint(me.Unanswered, me.KeepMailSeconds), "7 3153600000")
+	wantEqual(t, must(home.Read(shop.Identity, home.NewCell[int]("stranger_bytes").Get))(t), 0)
+}
+
+func TestAHomeOfFormat1StillOpens(t *testing.T) {
+	shop := storedHome(t, "format1")
 	me := must(shop.Whoami())(t)
 	if me.DID.String() != "did:key:z6MkpsswvvgUGuyMktA5wCV92DhMHRvuNYhwmDqprH95PU4x" || me.Trust != consent.Trusted || shop.used() != 2 {
 		t.Errorf("got %+v, with %d uses", me, shop.used())

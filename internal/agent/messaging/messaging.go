@@ -28,6 +28,7 @@ package messaging
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/messaging/changes"
@@ -49,6 +50,8 @@ type Service struct {
 
 	changes *changes.Feed
 	box     mail.BoxKey
+	// refusals counts the relayed requests that this process has refused.
+	refusals atomic.Uint64
 	// failedAt has, by URL, when a former relay last failed.
 	failedAt sync.Map
 }

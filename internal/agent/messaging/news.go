@@ -30,6 +30,8 @@ type newsWatcher struct {
 	// cursor and last are how far it has read, and what it found there.
 	cursor uint64
 	last   inbox.Page
+	// refusalsSeen is the count of refusals when it last looked.
+	refusalsSeen uint64
 	// loggedPending is the count of waiting strangers that was last logged, and when.
 	loggedPending int
 	loggedAt      time.Time
@@ -72,6 +74,11 @@ func (w *newsWatcher) look() error {
 			w.log.Warn(note)
 			w.notify(notify.News{Limit: true}, false)
 		}
+	}
+	// Refused mail is no news, but it shows that a flood goes on, which puts off the next notice.
+	if refusals := w.refusals.Load(); refusals != w.refusalsSeen {
+		w.refusalsSeen = refusals
+		w.notify(notify.News{}, false)
 	}
 	notices, err := w.Devices.Notices()
 	for _, notice := range notices {

@@ -28,11 +28,10 @@ const (
 	walkInWait              = time.Minute
 )
 
-// A2A's codes. The network gives the last two other meanings, so they are used only
+// A2A's codes. The network gives the second another meaning, so it is used only
 // towards unsigned callers.
 const (
 	codeInternal    mail.Code = -32603
-	codeUnsupported mail.Code = -32004
 	codeContentType mail.Code = -32005
 )
 
@@ -98,7 +97,9 @@ func (d *Door) serveWalkIn(w http.ResponseWriter, r *http.Request, claimed claim
 // readWalkIn returns the request's message, with a new context if it has none.
 func (d *Door) readWalkIn(body []byte) (mail.Message, *mail.RPCError) {
 	if !d.WalkIns {
-		return mail.Message{}, mail.Errorf(codeUnsupported, "this agent takes only signed messages; write to %s with `relayd contact dm`, or ask its owner to run it with --walk-ins", d.Account.DID())
+		// This is "invalid request" and not "unsupported operation", for which the A2A SDK
+		// 0.3 shows its own words in place of ours.
+		return mail.Message{}, mail.Errorf(mail.CodeShape, "this agent takes only signed messages; write to %s with `relayd contact dm`, or ask its owner to run it with --walk-ins", d.Account.DID())
 	}
 	var request struct {
 		Params a2aParams `json:"params"`

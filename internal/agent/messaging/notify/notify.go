@@ -26,7 +26,7 @@ type pace struct{ quiet, longest time.Duration }
 
 var (
 	contactPace  = pace{quiet: 10 * time.Second, longest: 5 * time.Minute}
-	strangerPace = pace{quiet: time.Minute, longest: 6 * time.Hour}
+	strangerPace = pace{quiet: time.Minute, longest: time.Hour}
 )
 
 // News is what has happened since the last notice.
@@ -81,7 +81,8 @@ func New(options Options, name string, link func() string, log *slog.Logger) *No
 	}
 }
 
-// Add notes news for the next notice. It never waits.
+// Add notes news for the next notice. Empty news only shows that things are not quiet
+// yet. Add never waits.
 func (n *Notifier) Add(news News, fromContact bool) {
 	b := &n.strangers
 	if fromContact {
