@@ -137,7 +137,7 @@ func (r *Relay) assemble() {
 		Guests: c.Guests, KeepGuests: mailbox.KeepGuests, Shows: r.gateway.Shows,
 	})
 	r.directory = directory.New(directory.Options{Content: r.content, RateLimit: rateLimit, Shows: r.gateway.Shows, Named: r.namesForDirectory})
-	r.store.AfterChange(r.directory.Changed)
+	r.store.OnChange(r.directory.Changed)
 	r.responder.WritePage = r.pages().WriteRefusal
 	r.gateway.Authorize = r.mailbox.Authorize
 	admin.Operations{Content: r.content, Configured: c.AllowedDIDs(), Announce: r.mesh.Announce}.Register(r.adminRoutes)

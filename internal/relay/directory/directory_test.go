@@ -38,7 +38,7 @@ func newRig(t *testing.T) *rig {
 		Content: content.New(db, site.DefaultLimits, slog.New(slog.DiscardHandler)),
 		Shows:   func(id did.DID) bool { return !db.Rule(id).Blocked }, Named: func() map[string]did.DID { return r.named },
 	})
-	db.AfterChange(r.Changed)
+	db.OnChange(r.Changed)
 	return r
 }
 

@@ -231,7 +231,15 @@ func (s *Store) Close() error {
 // Dir is the data folder.
 func (s *Store) Dir() string { return filepath.Dir(s.path) }
 
-// OnChange sets the function that is called after a site or card has been
+// OnChange adds a function that is called after a site or card has been
 // written, evicted or removed, and before that write returns. It must not block
-// or write to the store.
-func (s *Store) OnChange(f func(Kind, did.DID)) { s.onChange.Store(&f) }
+// or write to the store. The functions are called in the order of their adding.
+func (s *Store) OnChange(f func(Kind, did.DID)) {
+	earlier := s.onChange.Load()
+	s.onChange.Store(new(func(kind Kind, id did.DID) {
+		if earlier != nil {
+			(*earlier)(kind, id)
+		}
+		f(kind, id)
+	}))
+}

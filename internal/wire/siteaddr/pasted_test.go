@@ -15,7 +15,7 @@ var (
 
 func TestAddressesAsPeoplePasteThem(t *testing.T) {
 	for text, page := range map[string]string{
-		"KEY": "", " Did:Key:KEY. ": "", "\ufeff“did:key:KEY”": "", "did%3Akey%3AKEY": "", "/a/KEY": "", "a/KEY": "",
+		"KEY": "", "\tDid:Key:KEY.\r\n": "", "\ufeff“did:key:KEY”": "", "did%3Akey%3AKEY": "", "/a/KEY": "", "a/KEY": "",
 		"https://r.example/a/KEY?text=hi": "", "https://r.example/card/did:key:KEY": "", "r.example/site/did:key:KEY": "",
 		"/KEY": "/", "KEY/": "/", "(https://r.example:8443/KEY).": "/", "HTTPS://LABEL.sites.example": "/",
 		"did:key:KEY/a%20b.html#top": "/a b.html", "<r.example/KEY/docs/>": "/docs/", "http://LABEL.localhost:80/x": "/x",
