@@ -11,6 +11,7 @@ import (
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
+	"relayd/internal/wire/siteaddr"
 )
 
 func (r relay) browse(t testing.TB, path string) testkit.Response {
@@ -53,7 +54,7 @@ func TestAddressesThatAreNearlyRightLeadToTheSite(t *testing.T) {
 func TestEveryMissingPageOffersAWayOn(t *testing.T) {
 	t.Parallel()
 	r := start(t)
-	r.post(t, "/site", wiretest.Site(t, author, 1, site.Index, "page", "second.html", "page").Bytes()).Want(t, http.StatusOK)
+	r.post(t, "/site", wiretest.Site(t, author, 1, site.Index, "page", "_redirects", "/old /old 410").Bytes()).Want(t, http.StatusOK)
 	r.postCard(t, other).Want(t, http.StatusOK)
 	withdrawal, err := site.Sign(sender, 1, site.Content{})
 	testkit.Must(t, err)
@@ -62,6 +63,9 @@ func TestEveryMissingPageOffersAWayOn(t *testing.T) {
 	root := func(key did.Key) string { return "/" + key.DID().ZKey() + "/" }
 
 	wantOnPage(t, r.browse(t, root(author)+"gone").Want(t, http.StatusNotFound).Body, "no such page", `href="`+root(author)+`"`)
+	wantOnPage(t, r.browse(t, root(author)+"old").Want(t, http.StatusGone).Body, "page has been removed", `href="`+root(author)+`"`)
+	onOrigin := testkit.Get(t, r.URL+"/gone", "Accept", "text/html", "Host", siteaddr.Host(author.DID(), siteaddr.Localhost))
+	wantOnPage(t, onOrigin.Want(t, http.StatusNotFound).Body, "no such page", `href="/"`, profile(author))
 	wantOnPage(t, r.browse(t, root(other)).Want(t, http.StatusNotFound).Body, "no website here yet", profile(other))
 	wantOnPage(t, r.browse(t, root(sender)).Want(t, http.StatusGone).Body, "taken down", profile(sender))
 	wantOnPage(t, r.browse(t, root(guest)).Want(t, http.StatusNotFound).Body, "Nobody with this address", `href="/"`)

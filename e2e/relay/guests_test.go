@@ -66,6 +66,8 @@ func TestNoLaterCardMakesAGuestHosted(t *testing.T) {
 	r.postGuestCard(t, guest).Want(t, http.StatusOK)
 	r.post(t, "/card", wiretest.Card(t, guest, 2, card.Card{Name: "Lifted", Listed: true}).Bytes()).Want(t, http.StatusOK)
 	refusal(t, r.publish(t, guest, 1, "page"), http.StatusForbidden, api.NotAllowed)
+	manifest, _ := wiretest.Manifest(t, guest, 2, "index.html", "page")
+	refusal(t, r.post(t, "/site", manifest.Bytes()), http.StatusForbidden, api.NotAllowed)
 	refusal(t, r.sendFrom(t, author, guest), http.StatusNotFound, api.NoMailbox)
 	lists, err := mail.SignSenders(guest, 1, mail.Senders{Known: []did.DID{author.DID()}})
 	testkit.Must(t, err)

@@ -51,8 +51,8 @@ func (p Pages) WriteRefusal(w http.ResponseWriter, r *http.Request, cause *api.E
 			return
 		}
 	}
-	if ofSite && (cause.Code == api.NotFound || cause.Code == api.Withdrawn) {
-		p.explainMissing(w, r, &view, id, root)
+	if ofSite && (cause.Code == api.NotFound || cause.Status == http.StatusGone) {
+		p.explainMissing(w, r, &view, cause.Code, id, root)
 	}
 	switch {
 	case root != "/":
@@ -82,11 +82,14 @@ func siteOf(w http.ResponseWriter, r *http.Request) (id did.DID, root string, ok
 
 // explainMissing tells a missing page from a withdrawn site, from a DID that has
 // only a card, and from one that nobody knows.
-func (p Pages) explainMissing(w http.ResponseWriter, r *http.Request, view *refusal, id did.DID, root string) {
+func (p Pages) explainMissing(w http.ResponseWriter, r *http.Request, view *refusal, code api.Code, id did.DID, root string) {
 	profile := link{"See their profile", siteaddr.ProfilePath(id)}
 	site, _ := p.Gateway.Content.Head(store.Site, id) // If it cannot be read, the page says less.
 	switch {
-	case view.Status == http.StatusGone:
+	case code == api.PageGone:
+		view.Title, view.Message = "This page has been removed", "The rest of the site is still there."
+		view.Links = []link{{"Go to the site’s front page", root}, profile}
+	case code == api.Withdrawn:
 		view.Message, view.Links = "Its owner has withdrawn it. Their profile may have a way to reach them.", []link{profile}
 	case site.Present():
 		view.Title, view.Message = "This site has no such page", "The page may have moved, or the link may be mistyped."
