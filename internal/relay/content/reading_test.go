@@ -1,0 +1,166 @@
+package content_test
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"relayd/internal/relay/content"
+	"relayd/internal/relay/store"
+	"relayd/internal/testkit"
+	"relayd/internal/testkit/wiretest"
+	"relayd/internal/wire/card"
+	"relayd/internal/wire/site"
+)
+
+func TestOneDamagedBlobSpoilsOneFileUntilItIsSentAgain(t *testing.T) {
+	video := wiretest.Noise("video", 2*mib+5)
+	m, blobs := wiretest.Manifest(t, owner, 1, "page", "text", "video", video)
+	for _, readBefore := range []bool{true, false} {
+		r := newRig(t, store.NoQuota)
+		if testkit.Must(t, r.upload(m, blobs)); readBefore {
+			r.wantFile("video", video)
+		}
+		testkit.CorruptBlob(t, r.Dir(), video[mib:2*mib])
+		if end, err := r.readAt("video", 2*mib, 5); err != nil || end != video[2*mib:] || r.Damaged(id) {
+			t.Fatalf("a range beside the damage gave %q, %v", end, err)
+		}
+		_, err := r.read("video")
+		wantErr(t, err, content.ErrDamaged)
+
+		r = r.restarted()
+		if testkit.Must(t, r.CollectAll(t.Context())); !r.Damaged(id) {
+			t.Fatal("the damage was forgotten")
+		}
+		r.wantFile("page", "text")
+		r.wantMissing(r.post(m, store.FromClient), video[mib:2*mib])
+		testkit.Must(t, r.upload(m, blobs))
+		r.wantFile("video", video)
+		if r.wantOnDisk("text", video[:mib], video[mib:2*mib], video[2*mib:]); r.Damaged(id) {
+			t.Fatal("it still counts as damaged")
+		}
+	}
+}
+
+func TestADamagedBlobIsRepairedFromAHolder(t *testing.T) {
+	r := newRig(t, store.NoQuota)
+	m, blobs := wiretest.Manifest(t, owner, 1, "a", "read at once", "b", "found by a check")
+	testkit.Must(t, r.upload(m, blobs))
+	r.withHolder(blobs)
+	testkit.CorruptBlob(t, r.Dir(), "read at once")
+	testkit.CorruptBlob(t, r.Dir(), "found by a check")
+	r.wantFile("a", "read at once")
+	wantErr(t, r.Check(t.Context(), store.Site, id), content.ErrDamaged)
+	_, err := r.Complete(t.Context(), id)
+	testkit.Must(t, errors.Join(err, r.Check(t.Context(), store.Site, id)))
+	r.wantOnDisk("read at once", "found by a check")
+}
+
+func TestAlteredEnvelopesAreNotBelieved(t *testing.T) {
+	m, blobs := wiretest.Manifest(t, owner, 1, "a path", "text")
+	for _, envelope := range []site.Envelope{m, wiretest.Site(t, owner, 1, "a path", "text")} {
+		for _, stored := range []string{"a path", hashesOf("text")[0].String()} {
+			r := newRig(t, store.NoQuota)
+			if err := r.post(envelope, store.FromClient); err != nil {
+				testkit.Must(t, r.upload(m, blobs))
+			}
+			testkit.Corrupt(t, filepath.Join(r.Dir(), store.FileName), stored)
+			r = r.restarted()
+			_, err := r.Site(t.Context(), id)
+			wantErr(t, err, content.ErrDamaged)
+			testkit.Must(t, r.post(envelope, store.FromClient))
+			r.wantFile("a path", "text")
+		}
+	}
+	r := newRig(t, store.NoQuota)
+	_, err := r.db.PutCard(wiretest.Card(t, owner, 1, card.Card{Name: "The bakery"}), store.FromClient)
+	_, readErr := r.CheckedCard(t.Context(), id)
+	testkit.Must(t, errors.Join(err, readErr))
+	testkit.Corrupt(t, filepath.Join(r.Dir(), store.FileName), "The bakery")
+	_, err = r.CheckedCard(t.Context(), id)
+	wantErr(t, err, content.ErrDamaged)
+}
+
+func TestADamagedRecordCostsNoBlob(t *testing.T) {
+	r := newRig(t, store.NoQuota)
+	r.publish(1_888_888_888, "a", "text")
+	testkit.Corrupt(t, filepath.Join(r.Dir(), store.FileName), `{"version":{"ts":1888888888`)
+	r = r.restarted()
+	testkit.Must(t, r.CollectAll(t.Context()))
+	r.wantOnDisk("text")
+}
+
+func TestWhatACrashLeftIsCollected(t *testing.T) {
+	r := newRig(t, store.NoQuota)
+	r.publish(1, "a", "used")
+	folder, unused := filepath.Dir(testkit.BlobFiles(t, r.Dir())[0]), hashesOf("unused")[0].String()
+	testkit.WriteFiles(t, filepath.Dir(folder), map[string]string{
+		"tmp/123": "half", filepath.Base(folder) + "/" + unused: "unused", filepath.Base(folder) + "/" + unused + ".gzip": "zipped",
+		unused + "/" + unused: "of a DID with no site", filepath.Base(folder) + "/notes.txt": "the operator's",
+	})
+	r = r.restarted()
+	testkit.Must(t, r.CollectAll(t.Context()))
+	r.wantOnDisk("used", "the operator's")
+	if _, err := os.Stat(filepath.Join(filepath.Dir(folder), unused)); err == nil {
+		t.Fatal("an empty folder was left")
+	}
+}
+
+func TestACopyFetchesOnlyWhatIsReadAndStaysWithinItsShare(t *testing.T) {
+	r, video := newRig(t, 40*mib), wiretest.Noise("video", 14*mib)
+	m, blobs := wiretest.Manifest(t, owner, 1, "page", "text", "video", video)
+	testkit.Must(t, r.post(m, store.FromPeer))
+	_, err := r.read("page")
+	wantErr(t, err, content.ErrNoHolder)
+	r.withHolder(wiretest.Blobs{hashesOf("text")[0]: []byte("lies")})
+	_, err = r.read("page")
+	wantErr(t, err, content.ErrNoHolder)
+
+	h := r.withHolder(blobs)
+	r.wantFile("page", "text")
+	r.wantFile("page", "text")
+	end, err := r.readAt("video", 14*mib-3, 3)
+	if err != nil || end != video[14*mib-3:] || h.fetches.Load() != 2 || r.Incomplete(id) || r.Damaged(id) {
+		t.Fatalf("%q, %v, after %d fetches", end, err, h.fetches.Load())
+	}
+	testkit.Must(t, r.Check(t.Context(), store.Site, id))
+	if r.wantFile("video", video); r.bytesOnDisk() > r.health().CopyBytes || r.health().CopyBytes > 10*mib {
+		t.Fatalf("%d bytes are on the disk, with %+v", r.bytesOnDisk(), r.health())
+	}
+}
+
+func TestASmallCopyIsCompleted(t *testing.T) {
+	r := newRig(t, store.NoQuota)
+	m, blobs := wiretest.Manifest(t, owner, 1, "a", "one", "b", "two")
+	testkit.Must(t, r.post(m, store.FromPeer))
+	r.withHolder(blobs)
+	_, err := r.Complete(t.Context(), id)
+	if r.wantOnDisk("one", "two"); err != nil || r.Incomplete(id) {
+		t.Fatal(err)
+	}
+}
+
+func TestAMirrorServesItsOldVersionUntilTheNewIsWhole(t *testing.T) {
+	r := newRig(t, store.NoQuota)
+	testkit.Must(t, r.EditRule(id, func(rule *store.Rule) { rule.Mirrored = true }))
+	first, blobs := wiretest.Manifest(t, owner, 1, "a", "old", "b", "same")
+	h := r.withHolder(blobs)
+	testkit.Must(t, r.post(first, store.FromPeer))
+	_, err := r.Complete(t.Context(), id)
+	testkit.Must(t, err)
+
+	second, more := wiretest.Manifest(t, owner, 2, "a", "new", "b", "same")
+	r.wantMissing(r.post(second, store.FromPeer), "new")
+	_, err = r.Complete(t.Context(), id)
+	if r.wantFile("a", "old"); !errors.Is(err, content.ErrNoHolder) || !r.Stale(id) || len(r.Lags()) != 1 {
+		t.Fatalf("%v, with lags %+v", err, r.Lags())
+	}
+	maps.Copy(blobs, more)
+	h.fetches.Store(0)
+	if newer, err := r.Complete(t.Context(), id); err != nil || !newer || r.Stale(id) || len(r.Lags()) != 0 || h.fetches.Load() != 1 {
+		t.Fatalf("%v, with lags %+v, after %d fetches", err, r.Lags(), h.fetches.Load())
+	}
+	r.wantOnDisk("new", "same")
+}
