@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"relayd/internal/agent/home"
 	"relayd/internal/testkit"
 	"relayd/internal/testkit/wiretest"
 	"relayd/internal/wire/did"
@@ -119,7 +120,9 @@ func TestRevokingASiteKeyBeatsAThiefOnEveryRelay(t *testing.T) {
 	testkit.Eventually(t, "the host knows of its mirrors", func() bool { return len(survey(t, host, made.DID).Holders) == 2 })
 
 	blobs := wiretest.Blobs{}
-	signer := signerOf(t, made.Secret)
+	secret, err := home.ParseSiteSecret([]byte(made.Secret))
+	testkit.Must(t, err)
+	signer := secret.Signer
 	stolen, err := site.SignManifest(signer, 99_999_999_999, signer.SiteKey.Epoch(), site.Listing{Files: blobs.Add("news.txt", "the thief's")}, "")
 	testkit.Must(t, err)
 	wiretest.Upload(t, host.URL, stolen, blobs).Want(t, http.StatusOK)

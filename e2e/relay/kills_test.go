@@ -31,7 +31,7 @@ func versionFiles(n int) map[string]string {
 	for i := range 12 {
 		files[fmt.Sprintf("%d.bin", i)] = wiretest.Noise(fmt.Sprint(n, " ", i), 20_000)
 	}
-	files["video.bin"] = wiretest.Noise(strconv.Itoa(n), 2<<20+1)
+	files["video.bin"] = wiretest.Noise(strconv.Itoa(n), 2<<20+100)
 	return files
 }
 
@@ -69,7 +69,7 @@ func TestKillsDuringPublishingLeaveAWholeSite(t *testing.T) {
 	for range 6 {
 		user.JSON(t, &published, "publish", next())
 	}
-	served, outcomes := n, map[string]int{}
+	served, sixVersions, outcomes := n, len(testkit.BlobFiles(t, r.Data)), map[string]int{}
 	for round := range rounds(200, 8) {
 		before := len(testkit.BlobFiles(t, r.Data))
 		client := testkit.Start(t, user.Command(t, "publish", next()))
@@ -99,8 +99,7 @@ func TestKillsDuringPublishingLeaveAWholeSite(t *testing.T) {
 
 	user.Run(t, "publish", next())
 	r.Run(t, "admin", "check")
-	// Six versions of sixteen blobs, and the front page that they share.
-	testkit.Eventually(t, "no blob has leaked", func() bool { return len(testkit.BlobFiles(t, r.Data)) == 6*16+1 })
+	testkit.Eventually(t, "no blob has leaked", func() bool { return len(testkit.BlobFiles(t, r.Data)) == sixVersions })
 }
 
 func TestKillsDuringAMigrationLoseNothing(t *testing.T) {

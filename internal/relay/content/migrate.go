@@ -2,6 +2,7 @@ package content
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"relayd/internal/relay/blobs"
@@ -12,6 +13,10 @@ import (
 // A migration syncs and commits once for this many bytes, or sites.
 const migrationBatchBytes, migrationBatchSites = 16 << 20, 500
 
+// compactionSetting is true from the start of a migration until the room that the
+// sites took in the database has been given back.
+const compactionSetting = "migration.compaction_due"
+
 // Prepare must be called once, before any other use. It removes what a crash left
 // half written, and moves the sites of a format 1 database into blobs. If that is
 // cut off, the next call goes on from there. progress is called after each batch.
@@ -19,11 +24,15 @@ func (s *Repository) Prepare(ctx context.Context, progress func(done, total int)
 	if err := s.blobs.RemoveTemporary(); err != nil {
 		return err
 	}
+	var compactionDue bool
 	ids, err := s.store.Unmigrated()
-	if err != nil || len(ids) == 0 {
+	if err := errors.Join(err, s.store.Setting(compactionSetting, &compactionDue)); err != nil || len(ids) == 0 && !compactionDue {
 		return err
 	}
 	s.log.Info("moving the sites out of the database; this happens once, and may be interrupted", "sites", len(ids))
+	if err := s.store.PutSetting(compactionSetting, true); err != nil {
+		return err
+	}
 	for done := 0; done < len(ids); progress(done, len(ids)) {
 		moved, err := s.migrateBatch(ctx, ids[done:])
 		if err != nil {
@@ -34,8 +43,7 @@ func (s *Repository) Prepare(ctx context.Context, progress func(done, total int)
 	if _, _, err := s.store.Compact(); err != nil {
 		s.log.Warn("the database is larger than it need be; run `relayd admin compact`", "cause", err)
 	}
-	s.log.Info("the sites have been moved")
-	return nil
+	return s.store.PutSetting(compactionSetting, false)
 }
 
 // migrateBatch moves the first of ids, and returns how many. It verifies nothing,
