@@ -36,9 +36,9 @@ func TestAFailedStartNamesItsCause(t *testing.T) {
 
 	db, err := bolt.Open(r.dbPath(), 0, nil)
 	testkit.Must(t, err)
-	err = db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")) })
+	err = db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("3")) })
 	testkit.Must(t, errors.Join(err, db.Close()))
-	r.wantNoStart(t, "format 2, from a newer relayd")
+	r.wantNoStart(t, "format 3, from a newer relayd")
 }
 
 func TestShutdownFinishesWhatIsUnderWay(t *testing.T) {

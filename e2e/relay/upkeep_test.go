@@ -81,8 +81,11 @@ func TestAFullStoreRefusesWritesAndRecovers(t *testing.T) {
 
 func TestAnUploadMayBeLargerThanWhatIsFreeBesideTheDatabase(t *testing.T) {
 	t.Parallel()
-	r := startIn(t, testkit.SmallDisk(t, "16m"))
-	r.publish(t, other, 1, strings.Repeat("x", 3<<20)).Want(t, http.StatusOK)
+	r := startIn(t, testkit.SmallDisk(t, "16m"), "--max-sender", "16MiB")
+	r.postCard(t, other).Want(t, http.StatusOK)
+	for i := range 10 {
+		r.send(t, other, strconv.Itoa(i), 300_000).Want(t, http.StatusOK)
+	}
 	r.Run(t, "admin", "remove", other.DID().String())
 	little := filepath.Join(testkit.WriteFiles(t, r.Data, map[string]string{"little": strings.Repeat("x", 50_000)}), "little")
 	testkit.FillDisk(t, r.Data)
@@ -120,7 +123,8 @@ func TestADamagedDatabaseHasAWayBack(t *testing.T) {
 	r.wantPage(t, author, page)
 
 	testkit.Must(t, os.Truncate(r.dbPath(), int64(header)))
-	refusal(t, testkit.Get(t, r.pageURL(author)), http.StatusInternalServerError, api.Damaged)
+	r.wantPage(t, author, page) // It has been verified, and its blobs are not in the database.
+	refusal(t, testkit.Get(t, r.pageURL(other)), http.StatusInternalServerError, api.Damaged)
 	refusal(t, r.publish(t, other, 1, "page"), http.StatusInternalServerError, api.Damaged)
 	testkit.Get(t, r.URL+"/health").Want(t, http.StatusInternalServerError)
 }
@@ -204,8 +208,11 @@ func TestABackupUnderLoadRestoresOnAnEmptyMachine(t *testing.T) {
 
 func TestCompactingUnderLoadLosesNothing(t *testing.T) {
 	t.Parallel()
-	r := start(t)
-	r.publish(t, author, 1, strings.Repeat("large ", 1_000_000)).Want(t, http.StatusOK)
+	r := start(t, "--max-sender", "16MiB")
+	r.postCard(t, author).Want(t, http.StatusOK)
+	for i := range 20 {
+		r.send(t, author, strconv.Itoa(i), 300_000).Want(t, http.StatusOK)
+	}
 	r.Run(t, "admin", "remove", author.DID().String())
 	busy := r.startLoad(t)
 	var sizes admin.CompactReport
