@@ -120,7 +120,7 @@ func (s *Repository) storeWhole(ctx context.Context, v *site.Verified, d Deliver
 
 func (s *Repository) putSite(v site.Envelope, how store.Arrival) (newer bool, err error) {
 	if newer, err = s.store.PutSite(v, how); err == nil {
-		s.caughtUp(v.Head())
+		s.caughtUp(v.Head(), newer)
 	}
 	return newer, err
 }

@@ -43,7 +43,7 @@ var (
 // The memory that the digests of sites, and verified cards, may take. What is
 // evicted is verified again when it is next asked for.
 const (
-	siteCacheBytes = 16 << 20
+	siteCacheBytes = 32 << 20
 	cardCacheBytes = 4 << 20
 )
 

@@ -120,7 +120,7 @@ func (v *Site) weight() uint32 {
 	for path := range v.files {
 		weight += int64(perFile + 3*len(path))
 	}
-	return uint32(min(weight+v.rulesWeight(), siteCacheBytes/2))
+	return uint32(min(weight+v.rulesWeight(), siteCacheBytes/4))
 }
 
 // changed reports whether this version has been replaced or removed.

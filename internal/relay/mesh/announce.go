@@ -24,6 +24,11 @@ const (
 // this relay to the newest envelopes among them. It never blocks.
 func (m *Mesh) Accepted(kind store.Kind, id did.DID) {
 	m.damaged.Delete(subject{kind, id})
+	for _, held := range m.rejected.Keys() { // What was refused may fit now, as after a new quota.
+		if held.id == id {
+			m.rejected.Remove(held)
+		}
+	}
 	guest := m.content.IsGuest(id)
 	for _, c := range m.jobs {
 		c.urgent.push(id, guest)
