@@ -69,7 +69,7 @@ type adminRuleReport struct {
 	Blocked  bool   `json:"blocked"`
 	Mirrored bool   `json:"mirrored"`
 	Label    string `json:"label"`
-	Quota    int64  `json:"quota_bytes"`
+	Quota    int64  `json:"quota_bytes,omitzero"`
 }
 
 type adminLabelFlag struct {

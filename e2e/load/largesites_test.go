@@ -25,10 +25,10 @@ import (
 // meshOfTwo returns a relay that hosts, and another that has joined it.
 func meshOfTwo(t testing.TB) (host, other *testkit.Relay) {
 	host = testkit.StartRelay(t, "--mesh-listen", "/ip4/127.0.0.1/tcp/0")
-	return host, joined(t, host)
+	return host, memberOf(t, host)
 }
 
-func joined(t testing.TB, host *testkit.Relay) *testkit.Relay {
+func memberOf(t testing.TB, host *testkit.Relay) *testkit.Relay {
 	r := testkit.StartRelay(t, "--mesh-listen", "/ip4/127.0.0.1/tcp/0", "--peer", host.Info(t).Addrs[0])
 	testkit.Eventually(t, "the relays are connected", func() bool { return strings.Contains(strings.Join(r.Info(t).Addrs, " "), "/p2p-circuit") })
 	return r
@@ -99,7 +99,7 @@ func BenchmarkFirstPage(b *testing.B) {
 	warmUp, times := upload(site.Index, "warm"), map[string][]float64{}
 	for b.Loop() {
 		for round := range 3 * *rounds {
-			gateway := joined(b, host)
+			gateway := memberOf(b, host)
 			testkit.Eventually(b, "the gateway finds sites", func() bool { return shows(gateway.URL+warmUp, []byte("warm")) == nil })
 			for turn := range paths {
 				i := (round + turn) % len(paths)

@@ -109,7 +109,7 @@ type SiteRow struct {
 	Mirrored bool    `json:"mirrored"`
 	Label    string  `json:"label"`
 	// Quota is the DID's own, or 0.
-	Quota int64 `json:"quota_bytes"`
+	Quota int64 `json:"quota_bytes,omitzero"`
 }
 
 // Sites lists the DIDs in order.
