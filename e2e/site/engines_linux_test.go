@@ -113,8 +113,13 @@ func TestFirefoxAndWebKit(t *testing.T) {
 	testkit.SkipIfShort(t, "it drives browsers")
 	relay := testkit.StartRelay(t)
 	ordinary, app := newAuthor(t, relay).publish(t, ordinarySite(t)), newAuthor(t, relay).publish(t, appSite(t))
+	relay.Run(t, "admin", "domain", "add", "harbour.test", ordinary.DID)
 	eachOtherBrowser(t, func(t *testing.T, b otherBrowser) {
 		log := startViolationLog(t, relay)
+		// Tools also register on an origin that is not a secure context.
+		b.visit("http://harbour.test" + log.port + "/scripts.html")
+		b.until(`document.title !== "Test"`)
+		b.want(`[isSecureContext, document.title]`, "false,registered")
 		wantOrdinaryPages(b, log.through(t, ordinary.URL))
 		wantOrdinaryPages(b, log.through(t, ordinary.OriginURL))
 		wantAppWorks(b, app)

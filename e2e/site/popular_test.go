@@ -65,7 +65,7 @@ var generatedSites = []generatedSite{
 		makeDark: clickOn("button[class*=toggleButton]"), isDark: darkAttribute,
 	},
 	{
-		generator: "starlight", program: "npm", builds: []string{"root"}, needsOrigin: true,
+		generator: "starlight", program: "npm", builds: []string{"root", "sub-path"}, needsOrigin: true,
 		started:    `!document.querySelector("[data-open-modal]").disabled`,
 		openSearch: `document.querySelector("dialog").open || ` + clickOn("[data-open-modal]"), searchBox: "dialog[open] input", found: ".pagefind-ui__results",
 		makeDark: `Object.assign(document.querySelector("starlight-theme-select select"), {value: "dark"}).dispatchEvent(new Event("change"))`, isDark: darkAttribute,

@@ -34,8 +34,9 @@
   // Or else the shim's schema library tries eval, which the policy reports.
   if (!("__zod_globalConfig" in window)) Object.assign(window, { __zod_globalConfig: { jitless: true } });
 
-  // The shim refuses every tool where this is false: in Firefox's sandbox, and on
-  // any origin without HTTPS. It accepts a browser that does not have the flag.
+  // The shim refuses every tool where this is false, as it is on an origin without
+  // HTTPS, and in Firefox behind a relay that sends no Origin-Agent-Cluster. The
+  // shim accepts a browser that does not have the flag.
   if (Reflect.get(window, "originAgentCluster") === false) {
     Object.defineProperty(window, "originAgentCluster", { value: undefined, configurable: true });
   }
