@@ -62,19 +62,27 @@ func (s *Repository) absent(id did.DID) error {
 
 // loadManifest reads no blob: the signature covers their hashes.
 func (v *Site) loadManifest(raw []byte) error {
-	m, err := site.VerifyManifest(raw, site.MaxLimits)
-	if err == nil && (m.DID() != v.DID || m.Head().Sig != v.Head.ManifestSig) {
-		err = errOtherSite
-	}
+	m, err := v.repository.verifyStored(raw, v.DID, v.Head.ManifestSig)
 	if err != nil {
 		return v.repository.damaged(store.Site, v.DID, err)
 	}
-	v.setManifest(m)
+	v.manifest, v.files, v.origin = m, v.newFiles(m.Listing().Files), v.newFiles(m.Listing().Origin)
 	return nil
 }
 
-func (v *Site) setManifest(m *site.Manifest) {
-	v.manifest, v.files, v.origin = m, v.newFiles(m.Listing().Files), v.newFiles(m.Listing().Origin)
+// verifyStored verifies the manifest that should be a DID's with that signature.
+// One that has only just arrived, and is the same byte for byte, is not parsed again.
+func (s *Repository) verifyStored(raw []byte, id did.DID, sig string) (m *site.Manifest, err error) {
+	if last := s.lastReceived.Load(); last != nil {
+		m = last.Value()
+	}
+	if m == nil || !bytes.Equal(m.Bytes(), raw) {
+		m, err = site.VerifyManifest(raw, site.MaxLimits)
+	}
+	if err == nil && (m.DID() != id || m.Head().Sig != sig) {
+		err = errOtherSite
+	}
+	return m, err
 }
 
 func (v *Site) newFiles(refs map[string]site.FileRef) map[string]*File {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"weak"
 
 	"github.com/dustin/go-humanize"
 
@@ -56,6 +57,7 @@ func (s *Repository) receiveSite(ctx context.Context, raw []byte, d Delivery) (e
 	case *site.Verified:
 		stored, err = s.storeWhole(ctx, v, d)
 	case *site.Manifest:
+		s.lastReceived.Store(new(weak.Make(v)))
 		// A site that is kept whole stays so: it changes only once the next version is whole too.
 		staysKept := head.Hosted || s.store.Rule(e.DID).MirrorsSite(v.Listing().Total())
 		if d.From == store.FromPeer && (!head.Kept() || head.Partial || !staysKept) {

@@ -20,6 +20,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/maypok86/otter/v2"
@@ -65,9 +66,11 @@ type Repository struct {
 	// diskless is set while a body that found the disk full is held in memory.
 	diskless atomic.Bool
 
+	lastReceived atomic.Pointer[weak.Pointer[site.Manifest]]
+
 	locks siteLocks
 	// uploads is by the manifest's signature. One that is evicted is worked out again.
-	uploads *lru.Cache[string, *upload]
+	uploads *otter.Cache[string, *upload]
 
 	holders atomic.Pointer[Holders]
 	fetches singleflight.Group
@@ -110,9 +113,10 @@ func New(db *store.Store, limits site.Limits, log *slog.Logger) *Repository {
 		}),
 	}
 	rand.Read(s.key[:])
-	// Only a size below one is an error.
-	s.uploads, _ = lru.New[string, *upload](rememberedUploads)
-	s.copyUse, _ = lru.New[did.DID, int64](256)
+	s.uploads = otter.Must(&otter.Options[string, *upload]{
+		MaximumWeight: rememberedBlobs, Weigher: func(_ string, u *upload) uint32 { return uint32(len(u.blobs) + 10) },
+	})
+	s.copyUse, _ = lru.New[did.DID, int64](256) // Only a size below one is an error.
 	db.OnChange(func(kind store.Kind, id did.DID) {
 		if s.forget(kind, id); kind == store.Site {
 			s.collectSoon(id)

@@ -36,7 +36,8 @@ const (
 	// maxMissingAfterBlobs bounds the list in the answer to each tar, which would
 	// otherwise make an upload's traffic grow with the square of its size.
 	maxMissingAfterBlobs = 1000
-	rememberedUploads    = 16
+	// rememberedBlobs bounds the progress of uploads that is held in memory, to about 15 MB.
+	rememberedBlobs = 100_000
 )
 
 // ErrNoUpload means that blobs came for a DID that has no pending manifest.
@@ -92,7 +93,7 @@ func (s *Repository) beginUpload(ctx context.Context, m *site.Manifest, from sto
 	if err != nil {
 		return false, err
 	}
-	u, known := s.uploads.Get(m.Head().Sig)
+	u, known := s.uploads.GetIfPresent(m.Head().Sig)
 	if known {
 		err = s.findLost(u)
 	} else {
@@ -112,7 +113,7 @@ func (s *Repository) beginUpload(ctx context.Context, m *site.Manifest, from sto
 	if newer, err = s.store.PutPending(m, from); err != nil {
 		return false, err
 	}
-	s.uploads.Add(u.head.Sig, u)
+	s.uploads.Set(u.head.Sig, u)
 	if from == store.FromPeer && m.Head().Sig != use.Head.Envelope().Sig {
 		s.NoteLag(m.DID(), Lag{TS: m.Head().Version.TS})
 	}
@@ -189,7 +190,7 @@ func (s *Repository) finishUpload(ctx context.Context, u *upload, m *site.Manife
 	if m.Head().HasTwin() {
 		v := &Site{DID: m.DID(), repository: s, manifest: m, notCurrent: true}
 		if err := v.checkTwin(ctx); wrongTwin(err) {
-			s.uploads.Remove(u.head.Sig)
+			s.uploads.Invalidate(u.head.Sig)
 			return false, errors.Join(err, s.store.DropPending(m.DID(), u.head.Sig))
 		} else if err != nil {
 			return false, errors.Join(err, s.findLost(u))
@@ -199,7 +200,7 @@ func (s *Repository) finishUpload(ctx context.Context, u *upload, m *site.Manife
 		return false, err
 	}
 	if newer, err = s.putSite(m, store.Arrival{From: u.from}); err == nil {
-		s.uploads.Remove(u.head.Sig)
+		s.uploads.Invalidate(u.head.Sig)
 		s.collectSoon(m.DID()) // It may have repaired the current version.
 	}
 	return newer, err
@@ -225,7 +226,7 @@ func (s *Repository) pendingUploads(ctx context.Context, id did.DID) (uploads []
 		return nil, err
 	}
 	for _, p := range versions.Pending {
-		u, known := s.uploads.Get(p.Head.Sig)
+		u, known := s.uploads.GetIfPresent(p.Head.Sig)
 		if !known {
 			use, err := s.store.BlobsInUse(id)
 			if err != nil {
@@ -235,7 +236,7 @@ func (s *Repository) pendingUploads(ctx context.Context, id did.DID) (uploads []
 				return nil, err
 			}
 			u.from = p.From
-			s.uploads.Add(p.Head.Sig, u)
+			s.uploads.Set(p.Head.Sig, u)
 		}
 		uploads = append(uploads, u)
 	}
@@ -310,10 +311,7 @@ func (s *Repository) storedManifest(ctx context.Context, id did.DID, sig string)
 		return nil, err
 	}
 	defer leave()
-	m, err := site.VerifyManifest(stored.Body, site.MaxLimits)
-	if err == nil && (m.DID() != id || m.Head().Sig != sig) {
-		err = errOtherSite
-	}
+	m, err := s.verifyStored(stored.Body, id, sig)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
