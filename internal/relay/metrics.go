@@ -53,7 +53,7 @@ func (r *Relay) collect(out chan<- prometheus.Metric) {
 		emit(prometheus.GaugeValue, "temperature_celsius", "The processor's temperature.", celsius, nil)
 	}
 	if h, err := r.store.Health(); err == nil {
-		for kind, bytes := range map[string]int64{"kept": h.KeptBytes, "copies": h.CopyBytes, "mail": h.MailBytes} {
+		for kind, bytes := range map[string]int64{"kept": h.KeptBytes, "copies": h.CopyBytes, "mail": h.MailBytes, "history": h.HistoryBytes} {
 			emit(prometheus.GaugeValue, "store_bytes", "What the store holds.", float64(bytes), prometheus.Labels{"kind": kind})
 		}
 		gauge("store_quota_bytes", "What the store may hold.", h.Quota)
