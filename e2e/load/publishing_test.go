@@ -19,9 +19,9 @@ import (
 	"relayd/internal/wire/site"
 )
 
-// A siteShape describes a site of one video, and of pages and photos of equal
-// size and number.
-type siteShape struct{ files, bytes, videoBytes int }
+// A siteShape describes a site of one video, and of pages and photos of one size.
+// Of those, one in pageEvery is a page.
+type siteShape struct{ files, bytes, videoBytes, pageEvery int }
 
 // write makes the site in a new folder. Each page has a menu of links from the
 // root, so that each is rewritten, as a generator's pages are.
@@ -42,13 +42,13 @@ func (s siteShape) write(b *testing.B) string {
 		switch {
 		case i == 0:
 			return site.Index
-		case i%2 == 1:
+		case i%s.pageEvery != 0:
 			return fmt.Sprintf("photos/%d/%d.jpg", i/200, i)
 		}
 		return fmt.Sprintf("posts/%d/%d.html", i/200, i)
 	}
 	for i := range s.files - 1 {
-		if i%2 == 1 {
+		if i%s.pageEvery != 0 {
 			write(name(i), io.LimitReader(random, int64(size)))
 			continue
 		}
@@ -121,9 +121,15 @@ func (s samples) firstAdd(b *testing.B, program, dir string) {
 }
 
 // BenchmarkLargeSite is the first publish of a site of 500 MiB, beside one a tenth
-// of its size and beside kubo.
+// of its size and beside kubo. Pages cost more than photos, since each is parsed,
+// and stored in two views.
 func BenchmarkLargeSite(b *testing.B) {
-	large, small := siteShape{10_000, 500 * mib, 200 * mib}.write(b), siteShape{1000, 50 * mib, 20 * mib}.write(b)
+	b.Run("200-pages", func(b *testing.B) { benchmarkLargeSite(b, 50) })
+	b.Run("5000-pages", func(b *testing.B) { benchmarkLargeSite(b, 2) })
+}
+
+func benchmarkLargeSite(b *testing.B, pageEvery int) {
+	large, small := siteShape{10_000, 500 * mib, 200 * mib, pageEvery}.write(b), siteShape{1000, 50 * mib, 20 * mib, pageEvery}.write(b)
 	ipfs, missing := exec.LookPath(kubo.program)
 	if missing != nil {
 		b.Logf("kubo is missing: %v", missing)
@@ -146,9 +152,15 @@ func BenchmarkLargeSite(b *testing.B) {
 }
 
 // BenchmarkOneWord changes a word on the front page of a site of 200 MiB and 100
-// files, of which the pages are small.
+// files. The page is sent whole, in both of its views.
 func BenchmarkOneWord(b *testing.B) {
-	dir, r, author := siteShape{100, 200 * mib, 197 * mib}.write(b), testkit.StartRelay(b), testkit.NewUser(b)
+	for _, size := range []int{16, 32} {
+		b.Run(fmt.Sprintf("%dKiB-page", size), func(b *testing.B) { benchmarkOneWord(b, size*kib) })
+	}
+}
+
+func benchmarkOneWord(b *testing.B, pageBytes int) {
+	dir, r, author := siteShape{100, 200 * mib, 200*mib - 99*pageBytes, 2}.write(b), testkit.StartRelay(b), testkit.NewUser(b)
 	author.Run(b, "init", "--relay", r.URL)
 	author.Run(b, "publish", dir)
 	front, s := filepath.Join(dir, site.Index), samples{}

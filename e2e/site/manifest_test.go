@@ -222,3 +222,22 @@ func TestPublishingAgainRepairsTheRelay(t *testing.T) {
 		t.Error("the photo is wrong")
 	}
 }
+
+func TestThePrintedAddressIsTheOriginAndCanBeVerified(t *testing.T) {
+	t.Parallel()
+	relay := testkit.StartRelay(t)
+	const page = `<title>Menu</title><a href="/b.html">soup</a>`
+	me, dir := newAuthor(t, relay), folder(t, files{"index.html": page, "b.html": "leek", "_redirects": "/old /b.html 301"})
+	origin := me.send(t, "publish", dir).OriginURL
+	if printed := me.Run(t, "publish", dir); printed != origin+"\n" || !strings.HasPrefix(origin, "http://k") {
+		t.Fatalf("printed %q, and the origin is %q", printed, origin)
+	}
+	reader := testkit.NewUser(t)
+	wantSaved(t, reader, origin, files{"index.html": page})
+	wantContains(t, reader.Run(t, "visit", "read", origin, "old"), "Signed by "+me.DID, origin+"/b.html", "leek")
+
+	relay.Run(t, "admin", "domain", "add", "shop.localhost", me.DID)
+	own := strings.Replace(relay.URL, "127.0.0.1", "shop.localhost", 1)
+	wantSaved(t, reader, own, files{"index.html": page})
+	wantContains(t, reader.Run(t, "visit", "read", own+"/old"), "Signed by "+me.DID, "the host's claim", "leek")
+}

@@ -123,7 +123,7 @@ func (p *Publisher) publish(ctx context.Context, v Version, least lowerBound) (O
 		if race == 1 {
 			p.warnOfNoTwin(s.held, envelope)
 		}
-		err = p.upload.Send(ctx, envelope, v.Read)
+		err = p.upload.Send(ctx, envelope, p.saving(v.Read))
 		switch {
 		case err == nil:
 			return Outcome{TS: float64(ts), SentBytes: p.upload.SentBytes()}, p.saveCopy(ctx, envelope, v)
@@ -235,6 +235,18 @@ func (p *Publisher) warnOfNoTwin(held, next site.Envelope) {
 func (p *Publisher) warn(text string) {
 	if p.Warn != nil {
 		p.Warn(text)
+	}
+}
+
+// saving copies each blob that is sent into the records, which spares reading it
+// again. saveCopy makes up for a failure, or reports it.
+func (p *Publisher) saving(read site.BlobReader) site.BlobReader {
+	return func(blob site.Blob) ([]byte, error) {
+		data, err := read(blob)
+		if err == nil {
+			_ = p.Records.SaveSiteBlob(blob, data)
+		}
+		return data, err
 	}
 }
 

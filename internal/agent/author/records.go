@@ -18,6 +18,7 @@ type Records interface {
 	// LastSite returns the owner's newest envelope that SaveSite kept, or nil.
 	LastSite() (site.Envelope, error)
 	ReadSiteBlob(site.Blob) ([]byte, error)
+	SaveSiteBlob(site.Blob, []byte) error
 	SaveSite(context.Context, site.Envelope, site.BlobReader) error
 }
 
@@ -39,6 +40,9 @@ func (NoRecords) LastSite() (site.Envelope, error) { return nil, nil }
 func (NoRecords) ReadSiteBlob(site.Blob) ([]byte, error) {
 	return nil, errors.New("no copy of the site is kept here")
 }
+
+// SaveSiteBlob keeps nothing.
+func (NoRecords) SaveSiteBlob(site.Blob, []byte) error { return nil }
 
 // SaveSite keeps nothing.
 func (NoRecords) SaveSite(context.Context, site.Envelope, site.BlobReader) error { return nil }

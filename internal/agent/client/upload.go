@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"relayd/internal/silence"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/site"
@@ -22,6 +24,8 @@ const (
 	maxCuts       = 5
 	// maxSendsOfBlob stops a relay that takes a blob and asks for it again.
 	maxSendsOfBlob = 3
+	// parallelBatches lets one request's blobs travel while the relay stores another's.
+	parallelBatches = 2
 	// tarBlock is the unit of a tar: an entry has one of header, and the end two.
 	tarBlock = 512
 )
@@ -38,11 +42,11 @@ type Upload struct {
 	// Progress may be nil.
 	Progress Progress
 
-	// mu guards what follows, since bodies are read by other goroutines.
+	// mu guards what follows, and every meter, since bodies are read by other goroutines.
 	mu sync.Mutex
 	// sent counts every byte of every body.
 	sent int64
-	// readErr is why a body could not be made.
+	// readErr is why a body could not be made. It ends the upload for good.
 	readErr error
 }
 
@@ -74,7 +78,7 @@ func (u *Upload) Send(ctx context.Context, e site.Envelope, read site.BlobReader
 }
 
 func (u *Upload) postWhole(ctx context.Context, envelope *stream) error {
-	_, err := u.post(ctx, "/site", envelope, part{total: envelope.size})
+	_, err := u.post(ctx, "/site", envelope, &meter{total: envelope.size})
 	return err
 }
 
@@ -83,9 +87,9 @@ func (u *Upload) postWhole(ctx context.Context, envelope *stream) error {
 func (u *Upload) sendManifest(ctx context.Context, m *site.Manifest, read site.BlobReader) error {
 	t := &blobTransfer{Upload: u, manifest: m, read: u.recording(read), sends: map[site.Hash]int{}}
 	for cuts := 0; ; cuts++ {
-		stored := t.done
+		stored := len(t.sends)
 		err := t.run(ctx)
-		if t.done > stored {
+		if len(t.sends) > stored {
 			cuts = 0
 		}
 		// Until the relay has answered once, a failure is more likely a wrong address.
@@ -113,22 +117,24 @@ type blobTransfer struct {
 	read     site.BlobReader
 	// sends counts how often the relay has taken each blob.
 	sends map[site.Hash]int
-	// done and total are bytes of tar.
-	done, total int64
+	// total is the bytes of tar that were first asked for.
+	total int64
 }
 
 func (t *blobTransfer) run(ctx context.Context) error {
-	_, err := t.post(ctx, "/site", jsonStream(t.manifest.Bytes()), part{})
 	for {
+		_, err := t.post(ctx, "/site", jsonStream(t.manifest.Bytes()), &meter{})
 		refusal, ok := errors.AsType[*api.Error](err)
 		if !ok || refusal.Code != api.MissingBlobs {
 			return err
 		}
-		missing, askErr := t.asked(refusal.Missing)
-		if askErr != nil {
-			return askErr
+		missing, err := t.asked(refusal.Missing)
+		if err != nil {
+			return err
 		}
-		err = t.sendBatches(ctx, batchesOf(missing))
+		if complete, err := t.sendBatches(ctx, batchesOf(missing)); complete || err != nil {
+			return err
+		}
 	}
 }
 
@@ -152,35 +158,56 @@ func (t *blobTransfer) asked(hashes []site.Hash) (blobs []site.Blob, err error) 
 	return blobs, nil
 }
 
-// sendBatches returns the relay's last answer.
-func (t *blobTransfer) sendBatches(ctx context.Context, batches []batch) (err error) {
+// sendBatches reports whether the manifest has become the site. After a failure
+// it starts no more requests, but lets those under way finish.
+func (t *blobTransfer) sendBatches(ctx context.Context, batches []batch) (complete bool, err error) {
 	var left int64
 	for _, b := range batches {
 		left += b.size
 	}
 	t.total = max(t.total, left)
-	t.done = t.total - left
+	progress := &meter{done: t.total - left, total: t.total}
+	senders, failed := errgroup.WithContext(ctx)
+	senders.SetLimit(parallelBatches)
 	for _, b := range batches {
-		body := piped("application/x-tar", b.size, func(w io.Writer) error { return b.write(w, t.read) })
-		var published api.Published
-		switch published, err = t.post(ctx, "/blobs/"+t.manifest.DID().String(), body, part{t.done, t.total}); {
-		case err == nil && published.TS == t.manifest.Head().Version.TS:
+		senders.Go(func() error {
+			if failed.Err() != nil {
+				return context.Cause(failed)
+			}
+			last, err := t.sendBatch(ctx, b, progress)
+			if err != nil {
+				return err
+			}
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			complete = complete || last
+			for _, blob := range b.blobs {
+				t.sends[blob.Hash]++
+			}
 			return nil
-		case err == nil:
-			// These blobs were also all that a later manifest lacked.
-			return ErrUploadReplaced
-		case Code(err) == api.Malformed || Code(err) == api.NotFound:
-			// The blobs are right, so it is the pending manifest that has changed.
-			return fmt.Errorf("%w: %w", ErrUploadReplaced, err)
-		case Code(err) != api.MissingBlobs:
-			return err
-		}
-		t.done += b.size
-		for _, blob := range b.blobs {
-			t.sends[blob.Hash]++
-		}
+		})
 	}
-	return err
+	if err := senders.Wait(); !complete {
+		return false, err
+	}
+	return true, nil
+}
+
+// sendBatch reports whether b was the last that the manifest lacked.
+func (t *blobTransfer) sendBatch(ctx context.Context, b batch, progress *meter) (last bool, err error) {
+	body := piped("application/x-tar", b.size, func(w io.Writer) error { return b.write(w, t.read) })
+	switch published, err := t.post(ctx, "/blobs/"+t.manifest.DID().String(), body, progress); {
+	case Code(err) == api.MissingBlobs:
+		return false, nil
+	case Code(err) == api.Malformed || Code(err) == api.NotFound:
+		// The blobs are right, so it is the pending manifest that has changed.
+		return false, fmt.Errorf("%w: %w", ErrUploadReplaced, err)
+	case err == nil && published.TS != t.manifest.Head().Version.TS:
+		// These blobs were also all that a later manifest lacked.
+		return false, ErrUploadReplaced
+	default:
+		return err == nil, err
+	}
 }
 
 // A batch is the blobs of one request, and the length of their tar.
@@ -242,17 +269,17 @@ func piped(contentType string, size int64, write func(io.Writer) error) *stream 
 	}}
 }
 
-// A part places one request's body in a transfer. The zero part shows no progress.
-type part struct{ offset, total int64 }
+// A meter is the progress of one or more requests. One with no total shows none.
+type meter struct{ done, total int64 }
 
-func (u *Upload) post(ctx context.Context, path string, body *stream, p part) (api.Published, error) {
+func (u *Upload) post(ctx context.Context, path string, body *stream, progress *meter) (api.Published, error) {
 	counted := *body
-	counted.open = func() io.ReadCloser { return &countedBody{ReadCloser: body.open(), upload: u, part: p} }
+	counted.open = func() io.ReadCloser { return &countedBody{body.open(), u, progress} }
 	published, err := u.Relay.publish(ctx, call{url: u.Relay.URL + path, stream: &counted, timeout: siteTimeout})
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if err != nil && u.readErr != nil {
-		err, u.readErr = u.readErr, nil
+		err = u.readErr
 	}
 	return published, err
 }
@@ -260,7 +287,7 @@ func (u *Upload) post(ctx context.Context, path string, body *stream, p part) (a
 type countedBody struct {
 	io.ReadCloser
 	upload *Upload
-	part
+	*meter
 }
 
 func (b *countedBody) Read(p []byte) (int, error) {
@@ -268,9 +295,10 @@ func (b *countedBody) Read(p []byte) (int, error) {
 	b.upload.mu.Lock()
 	defer b.upload.mu.Unlock()
 	b.upload.sent += int64(n)
-	b.offset += int64(n)
-	if b.upload.Progress != nil && b.total > 0 && n > 0 {
-		b.upload.Progress(b.offset, b.total)
+	if b.upload.Progress != nil && b.done < b.total && n > 0 {
+		// A body that is sent twice would take it past the total.
+		b.done = min(b.done+int64(n), b.total)
+		b.upload.Progress(b.done, b.total)
 	}
 	return n, err
 }

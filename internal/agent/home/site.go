@@ -154,29 +154,42 @@ func blobsOf(e site.Envelope) []site.Blob {
 	return nil
 }
 
-// saveBlobs does not sync, which would take minutes for thousands of files. A
-// blob that a power cut spoils fails its check when it is read.
 func (id *Identity) saveBlobs(ctx context.Context, blobs []site.Blob, read site.BlobReader) error {
-	if err := os.MkdirAll(filepath.Join(id.Dir, siteBlobsDir), 0o700); err != nil {
-		return err
-	}
 	for _, blob := range blobs {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		path := id.blobPath(blob.Hash)
-		if info, err := os.Stat(path); err == nil && info.Size() == int64(blob.Size) {
+		if id.hasBlob(blob) {
 			continue
 		}
 		data, err := read(blob)
-		if err != nil {
-			return err
+		if err == nil {
+			err = id.SaveSiteBlob(blob, data)
 		}
-		if err := os.WriteFile(path, data, 0o600); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (id *Identity) hasBlob(blob site.Blob) bool {
+	info, err := os.Stat(id.blobPath(blob.Hash))
+	return err == nil && info.Size() == int64(blob.Size)
+}
+
+// SaveSiteBlob keeps a blob for a coming [Identity.SaveSite], which then need not
+// read it. It does not sync, which would take minutes for thousands of files: a
+// blob that a power cut spoils fails its check when it is read.
+func (id *Identity) SaveSiteBlob(blob site.Blob, data []byte) error {
+	if id.hasBlob(blob) {
+		return nil
+	}
+	path := id.blobPath(blob.Hash)
+	if err := os.WriteFile(path, data, 0o600); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600))
 }
 
 func (id *Identity) removeBlobsBut(needed []site.Blob) error {
@@ -185,6 +198,9 @@ func (id *Identity) removeBlobsBut(needed []site.Blob) error {
 		keep[blob.Hash] = true
 	}
 	entries, err := os.ReadDir(filepath.Join(id.Dir, siteBlobsDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	for _, entry := range entries {
 		if hash, notBlob := site.ParseHash(entry.Name()); notBlob == nil && !keep[hash] {
 			err = errors.Join(err, os.Remove(id.blobPath(hash)))
