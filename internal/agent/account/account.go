@@ -101,14 +101,14 @@ func Init(h home.Home, name string, base *client.Client, setup Setup) (a *Accoun
 			return fmt.Errorf("the identity %q already lives at %s; change relays with `relayd move`, or make another identity with --as NAME", a.Name, s.Relay.URL)
 		}
 		s.Profile.DisplayName = cmp.Or(setup.DisplayName, s.Profile.DisplayName)
-		a.furnish(tx, &s)
+		a.applyDefaults(tx, &s)
 		home.Self.Put(tx, s)
 		return nil
 	})
 }
 
-// furnish gives a bare key the default policy and grant.
-func (a *Account) furnish(tx *home.Tx, s *home.Settings) {
+// applyDefaults gives an identity that has no policy yet the default one, and a grant.
+func (a *Account) applyDefaults(tx *home.Tx, s *home.Settings) {
 	if s.Policy == (consent.Policy{}) && !s.PublishOnly {
 		s.Policy = consent.Default
 		s.CardGrant = a.addGrant(tx, DefaultUses, 0).GID
@@ -126,7 +126,7 @@ func parseRelays(siteURL, mailURL string) (relay, mailRelay home.Relay, err erro
 }
 
 // Import makes an identity from an export. With takeMail this becomes the home
-// of its mail, which an earlier import of the same key may become too.
+// of its mail, even if the same key was imported here before only to publish.
 func Import(h home.Home, name string, base *client.Client, from home.Export, takeMail bool) (*Account, error) {
 	from.Settings.PublishOnly, from.Settings.DoorURL = !takeMail, ""
 	id, err := h.Create(name, from)
@@ -148,7 +148,7 @@ func Import(h home.Home, name string, base *client.Client, from home.Export, tak
 	a := &Account{Identity: id, Base: base, Now: time.Now}
 	return a, a.Update(func(tx *home.Tx) error {
 		s := home.Self.Get(tx)
-		a.furnish(tx, &s)
+		a.applyDefaults(tx, &s)
 		home.Self.Put(tx, s)
 		return nil
 	})

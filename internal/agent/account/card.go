@@ -32,12 +32,12 @@ func (a *Account) SyncCard(ctx context.Context) error {
 	return nil
 }
 
-// KeepCard is [Account.SyncCard] for the sake of mail. Without recheck it makes no
-// request unless a relay is known to lack the current card, and a site's relay
-// that is off is no failure.
+// KeepCard keeps the card current at the mailbox's relay and at former relays, for
+// commands that handle mail. Without recheck it makes no request unless a relay is
+// known to lack the current card. It is no failure if only the site's relay is off.
 func (a *Account) KeepCard(ctx context.Context, recheck bool) error {
 	s, _, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
-		s.Former = slices.DeleteFunc(s.Former, func(f home.FormerRelay) bool { return a.Now().Sub(f.Left) > DrainFor })
+		s.Former = slices.DeleteFunc(s.Former, func(f home.FormerRelay) bool { return a.Now().Sub(f.Left) > FetchFromFormerFor })
 		return nil
 	})
 	if err == nil && (recheck || !s.CardSent) {
@@ -67,7 +67,7 @@ func (a *Account) askAddress(ctx context.Context, relay home.Relay) (fresh home.
 	if relay.URL == "" || relay.URL == relay.PublicURL {
 		return relay, false
 	}
-	ctx, cancel := context.WithTimeout(ctx, briefPatience)
+	ctx, cancel := context.WithTimeout(ctx, optionalRelayTimeout)
 	defer cancel()
 	fresh, err := a.relayInfo(ctx, relay.URL)
 	return fresh, err == nil && fresh.PublicURL != relay.PublicURL
@@ -84,7 +84,7 @@ func (a *Account) RecheckAddress(ctx context.Context) {
 	if !changed {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, briefPatience)
+	ctx, cancel := context.WithTimeout(ctx, optionalRelayTimeout)
 	defer cancel()
 	if s.PublishOnly {
 		_ = a.Update(func(tx *home.Tx) error { // It is asked again next time.
@@ -106,7 +106,7 @@ func (a *Account) SetDoor(url string) error {
 	return err
 }
 
-// PublishCard is [Account.SyncCard] at the owner's word, and so also replaces a
+// PublishCard is [Account.SyncCard] for when the owner asks for it. It also replaces a
 // newer card from another home, unless that card names another mailbox.
 func (a *Account) PublishCard(ctx context.Context) error { return a.sendCard(ctx, true) }
 
@@ -125,7 +125,7 @@ func (a *Account) sendCard(ctx context.Context, replace bool) error {
 	}
 	site, siteErr := mailbox, error(nil)
 	if s.MailRelay.URL != "" {
-		asking, cancel := client.WithPatience(ctx, briefPatience)
+		asking, cancel := client.WithAnswerTimeout(ctx, optionalRelayTimeout)
 		site, siteErr = a.relayInfo(asking, s.Relay.URL)
 		cancel()
 	}
@@ -171,7 +171,7 @@ func (a *Account) relayInfo(ctx context.Context, url string) (home.Relay, error)
 	if err != nil {
 		return home.Relay{}, err
 	}
-	public, _ := mail.Origin(info.PublicURL) // What is no URL is no address.
+	public, _ := mail.Origin(info.PublicURL) // A malformed URL counts as none.
 	return home.Relay{URL: url, PublicURL: public, PeerID: info.PeerID}, nil
 }
 
@@ -186,7 +186,8 @@ func (a *Account) postCard(ctx context.Context, url string, ours *card.Verified,
 	if fetchErr != nil {
 		return nil, errors.Join(err, fetchErr)
 	}
-	// With the relay's card as the last one signed, any difference is signed anew above it.
+	// Record the relay's card as the last one signed. If the settings differ from
+	// it, revise then signs a new card with a later time.
 	_, ours, err = a.revise(func(_ *home.Tx, s *home.Settings) error {
 		last, err := card.Verify(s.Card)
 		switch {

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// DrainFor is how long mail is still fetched from a relay that was left.
-	DrainFor = 14 * 24 * time.Hour
-	// briefPatience is how long a relay that we can do without has to answer.
-	briefPatience = 3 * time.Second
+	// FetchFromFormerFor is how long mail is still fetched from a relay that was left.
+	FetchFromFormerFor = 14 * 24 * time.Hour
+	// optionalRelayTimeout is how long a relay that we can do without has to answer.
+	optionalRelayTimeout = 3 * time.Second
 )
 
 // A Move is what [Account.Move] did.
@@ -101,7 +101,7 @@ func (a *Account) tellFormer(ctx context.Context) (untold []string, err error) {
 		if former.Told {
 			continue
 		}
-		asking, cancel := client.WithPatience(ctx, briefPatience)
+		asking, cancel := client.WithAnswerTimeout(ctx, optionalRelayTimeout)
 		_, postErr := a.Client(s).Relay(former.URL).PostCard(asking, s.Card)
 		cancel()
 		if postErr != nil && client.Code(postErr) != api.Rollback {

@@ -39,7 +39,7 @@ func (a *Account) moveSite(ctx context.Context, from, to string, progress client
 // siteAt returns a relay's envelope if that is known, or newer. It is nil if the
 // relay has neither, or does not answer. known may be nil.
 func (a *Account) siteAt(ctx context.Context, relay *client.Relay, known site.Envelope) site.Envelope {
-	ctx, cancel := client.WithPatience(ctx, 2*briefPatience)
+	ctx, cancel := client.WithAnswerTimeout(ctx, 2*optionalRelayTimeout)
 	defer cancel()
 	if known != nil && relay.HasSite(ctx, known) {
 		return known

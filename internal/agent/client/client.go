@@ -139,9 +139,9 @@ func (c *Client) Get(ctx context.Context, url string, limit int64) ([]byte, erro
 	return exchange(c.HTTP(), req, limit)
 }
 
-// WithPatience returns a context that ends after d, unless by then a request made
+// WithAnswerTimeout returns a context that ends after d, unless by then a request made
 // with it has had the start of a response.
-func WithPatience(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+func WithAnswerTimeout(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(d, func() { cancel(context.DeadlineExceeded) })
 	trace := &httptrace.ClientTrace{GotFirstResponseByte: func() { timer.Stop() }}

@@ -49,7 +49,7 @@ func TestTheGuardStopsAPrivateAddressBeforeItIsReached(t *testing.T) {
 			t.Errorf("%s: %v", how, err)
 		}
 	}
-	if _, err := guarded.Knock(t.Context(), private, []byte("{}")); !errors.Is(err, client.ErrPrivate) {
+	if _, err := guarded.PostToDoor(t.Context(), private, []byte("{}")); !errors.Is(err, client.ErrPrivate) {
 		t.Errorf("as a door: %v", err)
 	}
 	if hits.Load() != 0 {

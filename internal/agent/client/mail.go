@@ -106,7 +106,7 @@ func authorized[T any](ctx context.Context, r *Relay, key did.Key, c call) (answ
 	return answer, err
 }
 
-// Knock posts a JSON-RPC request to a door, and returns its unverified answer.
-func (c *Client) Knock(ctx context.Context, door string, request []byte) ([]byte, error) {
+// PostToDoor posts a JSON-RPC request to a door, and returns its unverified answer.
+func (c *Client) PostToDoor(ctx context.Context, door string, request []byte) ([]byte, error) {
 	return c.once(ctx, c, call{url: door, body: request, limit: mail.MaxItemBytes, timeout: doorTimeout})
 }

@@ -79,7 +79,7 @@ func (s *Service) fetchFromFormer(ctx context.Context, settings home.Settings, u
 // listenBriefly gives up soon on a relay that does not answer at all, and
 // leaves time for a large batch once it has.
 func (s *Service) listenBriefly(ctx context.Context, relay *client.Relay) ([]client.Delivery, error) {
-	ctx, cancel := client.WithPatience(ctx, formerTimeout)
+	ctx, cancel := client.WithAnswerTimeout(ctx, formerTimeout)
 	defer cancel()
 	return relay.Listen(ctx, s.Account.Key, 0)
 }

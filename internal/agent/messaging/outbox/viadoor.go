@@ -60,7 +60,7 @@ func (r *round) callDoor(ctx context.Context, request mail.Frame, introduced boo
 	if err != nil {
 		return err
 	}
-	if body, err = r.web.Knock(ctx, door, body); err != nil {
+	if body, err = r.web.PostToDoor(ctx, door, body); err != nil {
 		return err
 	}
 	response, malformed := mail.ParseFrame(body)

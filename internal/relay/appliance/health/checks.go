@@ -12,13 +12,13 @@ import (
 
 const (
 	meshName = "mesh"
-	// A Pi starts to throttle at hot. It must cool by some degrees to be well
-	// again, so that hovering there does not fill the log.
+	// A Pi starts to throttle at hot. The warning lasts until it is down to
+	// cooled, so that a temperature near the limit does not fill the log.
 	hot, cooled = 80.0, 75.0
 	// lowSpace is room for a few large sites.
 	lowSpace = 100 << 20
-	// dipMemory is how long a dip of the supply stays on show.
-	dipMemory = 10 * time.Minute
+	// underVoltageShown is how long the warning lasts after the voltage was low.
+	underVoltageShown = 10 * time.Minute
 )
 
 // Store judges the database by what its Health method returned.
@@ -100,7 +100,7 @@ func Power(b board.Board) Probe {
 		if low {
 			dipped = time.Now()
 		}
-		if time.Since(dipped) < dipMemory {
+		if time.Since(dipped) < underVoltageShown {
 			return Check{"power", Warning, "under-voltage in the last ten minutes",
 				"Use the official power supply and a short cable; dips corrupt SD cards."}
 		}

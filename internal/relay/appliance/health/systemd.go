@@ -8,9 +8,9 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 )
 
-// NotifySystemd says that the relay is ready, and feeds the watchdog until ctx
-// ends. Only [Failed] starves it: a restart mends neither a full disk nor a
-// lost peer. Outside systemd it returns at once.
+// NotifySystemd says that the relay is ready, and notifies the watchdog until ctx
+// ends. It stops doing so only in the state [Failed], since a restart would mend
+// neither a full disk nor a lost peer. Outside systemd it returns at once.
 func (m *Monitor) NotifySystemd(ctx context.Context, log *slog.Logger) {
 	notify := func(message string) bool {
 		sent, err := daemon.SdNotify(false, message)
