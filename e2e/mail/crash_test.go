@@ -20,6 +20,7 @@ const secret = "the-plain-text"
 // A message is accepted once it is in the outbox. One whose command was killed
 // before that may be lost, but then its sender was never told otherwise.
 func TestKillingAnyoneLosesAndRepeatsNothing(t *testing.T) {
+	testkit.SkipIfShort(t, "it is a drill")
 	t.Parallel()
 	each := 30
 	if testkit.Long() {

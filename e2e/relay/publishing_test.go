@@ -114,6 +114,7 @@ func TestOneAlteredByteFailsTheNextRequest(t *testing.T) {
 }
 
 func TestFiftyKillsLoseNoAcknowledgedSite(t *testing.T) {
+	testkit.SkipIfShort(t, "it is a drill")
 	t.Parallel()
 	r, random := start(t), rand.New(rand.NewPCG(2, 2))
 	// Each author publishes without pause. The last one's site is large enough to be spooled.

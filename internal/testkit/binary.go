@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
@@ -107,9 +108,15 @@ func (c CLI) Run(t testing.TB, args ...string) string {
 // Fail runs a command that must fail with want in its stderr.
 func (c CLI) Fail(t testing.TB, want string, args ...string) {
 	t.Helper()
-	stdout, stderr, err := c.Try(t, args...)
-	if err == nil || !strings.Contains(stderr, want) {
-		t.Fatalf("relayd %s: want a failure with %q, got %v\n%s%s", strings.Join(args, " "), want, err, stdout, stderr)
+	var stdout, stderr bytes.Buffer
+	cmd := c.Command(t, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	Must(t, cmd.Start())
+	// A `serve` that starts after all would otherwise hold up the whole run.
+	timer := time.AfterFunc(3*waitLimit, func() { _ = cmd.Process.Kill() })
+	err := cmd.Wait()
+	if inTime := timer.Stop(); !inTime || err == nil || !strings.Contains(stderr.String(), want) {
+		t.Fatalf("relayd %s: want a failure with %q, got %v\n%s%s", strings.Join(args, " "), want, err, &stdout, &stderr)
 	}
 }
 

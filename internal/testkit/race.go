@@ -1,7 +1,6 @@
 package testkit
 
 import (
-	"runtime/debug"
 	"slices"
 	"testing"
 )
@@ -13,10 +12,7 @@ var raceDaemons bool
 //
 // Such a process is several times slower and larger, so the long tests, which
 // judge time and memory, keep the plain binary. So does a [CLI] with an Argv.
-func RaceDaemons() {
-	info, ok := debug.ReadBuildInfo()
-	raceDaemons = ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) && !Long()
-}
+func RaceDaemons() { raceDaemons = builtWithRace && !Long() }
 
 // raceOptions end a process at its first race, which fails the test that needs it.
 const raceOptions = "GORACE=halt_on_error=1 atexit_sleep_ms=0"
