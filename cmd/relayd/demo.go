@@ -44,7 +44,11 @@ func (c *demoCommand) tour(ctx context.Context, term *console, d *demo.Demo) err
 	if err != nil {
 		return err
 	}
-	term.say("\nOpen %s in a browser. In another terminal:", d.URL)
+	links, err := d.Open(ctx)
+	if err != nil {
+		return err
+	}
+	term.say("\nThe shop's site is at %s\nIn another terminal:", d.URL)
 	term.say("  export RELAYD_HOME=%s RELAYD_AS=%s PATH=%s:\"$PATH\"", quotedForShell(d.Home), demo.Visitor, quotedForShell(filepath.Dir(program)))
 	relayd := quotedForShell(filepath.Base(program))
 	term.say("  %s visit read %s", relayd, d.DID)
@@ -53,6 +57,8 @@ func (c *demoCommand) tour(ctx context.Context, term *console, d *demo.Demo) err
 	if !pages.HasShim() {
 		term.say("\nSkipped: %s.", pages.NoShim)
 	}
+	term.say("\nIn a browser on this machine, write to the shop, and it answers:\n  %s", links.Write)
+	term.say("Read and answer its mail as the owner (this link works once, for ten minutes):\n  %s", links.Inbox)
 	term.say("\nPress Ctrl-C to stop. Everything is then removed.")
 	return d.Answer(ctx)
 }

@@ -2,7 +2,7 @@
 // shop with the starter site, and a visitor. It is the one package that uses
 // both the relay and the agent.
 //
-// Start at [Start], then [Demo.Walk], [Demo.Answer] and [Demo.Close].
+// Start at [Start], then [Demo.Walk], [Demo.Open], [Demo.Answer] and [Demo.Close].
 package demo
 
 import (
@@ -57,6 +57,7 @@ type Demo struct {
 	DID did.DID
 
 	options       Options
+	gatewayURL    string
 	dir           string
 	client        *client.Client
 	shop, visitor *account.Account
@@ -127,6 +128,7 @@ func (d *Demo) start(ctx context.Context) error {
 	}
 	say("\nThe shop has signed the starter site, and published it on its own relay:\n  %s/", published)
 
+	d.gatewayURL = gateway.URL()
 	d.URL = gateway.URL() + "/" + d.DID.ZKey() + "/"
 	if err := until(ctx, "the gateway shows the site", func() (bool, error) { return d.shows(ctx, d.URL) }); err != nil {
 		return err

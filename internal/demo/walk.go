@@ -9,10 +9,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"relayd/internal/agent/browser"
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/program"
 	"relayd/internal/agent/visit"
+	"relayd/internal/wire/siteaddr"
 )
 
 const (
@@ -137,6 +140,27 @@ func firstMessage(ctx context.Context, to, from *messaging.Service) (inbox.Recei
 		return inbox.Received{}, err
 	}
 	return box.Messages[0], nil
+}
+
+// Links are where a person tries the demo in a browser. Both are on the gateway.
+type Links struct {
+	// Write is the shop's message box.
+	Write string
+	// Inbox links the browser that opens it to the shop's mail.
+	Inbox string
+}
+
+// Open lets strangers reach the shop's program without approval, so that whoever
+// writes is answered at once.
+func (d *Demo) Open(ctx context.Context) (Links, error) {
+	if err := d.shop.Edit(ctx, func(_ *home.Tx, s *home.Settings) error {
+		s.Policy.DM = consent.Gate
+		return nil
+	}); err != nil {
+		return Links{}, err
+	}
+	inbox, err := messaging.New(d.shop).Devices.NewLink(d.gatewayURL)
+	return Links{Write: d.gatewayURL + siteaddr.ProfilePath(d.DID), Inbox: inbox.URL}, err
 }
 
 // Answer keeps the shop's agent running until ctx ends, so that whoever tries
