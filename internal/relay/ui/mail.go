@@ -35,7 +35,7 @@ type mailView struct {
 	// Script is the page's module, and Imports are those that it will load.
 	Script  string
 	Imports []string
-	// SecureURL is this page at the relay's HTTPS address, if it has one.
+	// SecureURL is this page at the relay's public address, if that has HTTPS.
 	SecureURL string
 }
 
@@ -59,8 +59,8 @@ func (p Pages) allowMailClient(w http.ResponseWriter, r *http.Request, script st
 	if own, err := url.Parse(p.OwnURL); err == nil && own.Host != r.Host {
 		hosts = append(hosts, own.Host)
 	}
-	if strings.HasPrefix(p.OwnURL, "https://") {
-		view.SecureURL = p.OwnURL + r.URL.EscapedPath()
+	if public := p.Gateway.BaseURL(r); strings.HasPrefix(public, "https://") {
+		view.SecureURL = public + r.URL.RequestURI()
 	}
 	var folders string
 	for _, host := range hosts {

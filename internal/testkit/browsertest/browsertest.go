@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -141,6 +142,21 @@ func (b *Browser) devTools(method string, p params) {
 	b.must(callDevTools, params{"cmd": method, "params": p}, nil)
 }
 
+// InstallabilityErrors are Chromium's reasons not to install the current page as an app.
+func (b *Browser) InstallabilityErrors() (reasons []string) {
+	b.t.Helper()
+	var answer struct {
+		Errors []struct {
+			ID string `json:"errorId"`
+		} `json:"installabilityErrors"`
+	}
+	b.must(callDevTools, params{"cmd": "Page.getInstallabilityErrors", "params": params{}}, &answer)
+	for _, e := range answer.Errors {
+		reasons = append(reasons, e.ID)
+	}
+	return reasons
+}
+
 // Go opens a URL in the current tab, and waits until it has loaded.
 func (b *Browser) Go(url string) {
 	b.t.Helper()
@@ -186,12 +202,18 @@ func (b *Browser) Eval(expression string, into any) {
 	testkit.Must(b.t, b.TryEval(expression, into))
 }
 
+// pollPause leaves the processor to the page between two looks at it.
+const pollPause = 80 * time.Millisecond
+
 // Until waits until an expression is true. Meanwhile it may throw, and the page may change.
 func (b *Browser) Until(expression string) {
 	b.t.Helper()
 	testkit.Eventually(b.t, expression, func() bool {
 		var holds bool
-		return b.TryEval("Boolean(await ("+expression+"))", &holds) == nil && holds
+		if b.TryEval("Boolean(await ("+expression+"))", &holds) != nil || !holds {
+			time.Sleep(pollPause)
+		}
+		return holds
 	})
 }
 
@@ -223,7 +245,9 @@ func (b *Browser) find(selector, condition string) (id string) {
 	testkit.Eventually(b.t, "the page has "+selector+" where "+condition, func() bool {
 		var reference map[string]string
 		_ = b.try(executeSync, params{"script": script, "args": []string{}}, &reference) // The page may be changing.
-		id = reference[elementKey]
+		if id = reference[elementKey]; id == "" {
+			time.Sleep(pollPause)
+		}
 		return id != ""
 	})
 	return id

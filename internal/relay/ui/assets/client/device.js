@@ -71,10 +71,13 @@ export class Device {
       slowestRepeat: 120,
     });
     this.store = this.mailbox.store;
-    // The notice may have reached another tab.
+    let wasCutOff = false;
+    // The notice may have reached another tab, or have been lost while the relay was down.
     this.store.changes.addEventListener("change", async () => {
+      const isBack = wasCutOff && !this.mailbox.trouble;
+      wasCutOff = this.mailbox.trouble !== "";
       const news = await this.store.read((tx) => tx.get("news"));
-      if (news === this.#newsSeen) return;
+      if (news === this.#newsSeen && !isBack) return;
       this.#newsSeen = news;
       await this.refresh();
     });
@@ -402,7 +405,7 @@ const decodePeer = ({ did, nickname, name, standing, last }) => ({
 });
 
 /** @type {Record<string, Entry["status"] | undefined>} */
-const statuses = { unsent: "unsent", queued: "sent", held: "held", delivered: "delivered", rejected: "rejected", expired: "failed" };
+const statuses = { unsent: "unsent", queued: "sent", held: "held", delivered: "delivered", rejected: "rejected", expired: "failed", inline: "delivered" };
 
 /**
  * @param {Unchecked} message

@@ -161,11 +161,12 @@ export const showFailure = (error) => showText(part("failure"), messageOf(error)
  * @param {() => Promise<void>} main
  */
 export function startPage(main) {
-  part("loading").hidden = true;
-  main().catch((error) => {
-    showFailure(error);
-    part("secure")?.toggleAttribute("hidden", isSecureContext);
-  });
+  const secure = part("secure")?.querySelector("a");
+  if (secure && !isSecureContext) {
+    secure.hash = location.hash;
+    part("secure").hidden = false;
+  }
+  main().catch(showFailure).finally(() => (part("loading").hidden = true));
 }
 
 /**

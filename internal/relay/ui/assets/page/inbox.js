@@ -11,7 +11,7 @@ import { Thread } from "./thread.js";
 /** @typedef {Awaited<ReturnType<Device["state"]>>} State */
 
 /** How often to ask again, in milliseconds, in case a notice was lost. */
-const refreshInterval = 300_000;
+const refreshInterval = 120_000;
 
 /** Describes this browser for `relayd device list`. */
 function deviceName() {
