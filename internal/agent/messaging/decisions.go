@@ -51,7 +51,7 @@ func (s *Service) approve(tx *home.Tx, id did.DID, nickname string) (messages in
 		return 0, err
 	}
 	conversation.Uncount(tx, id)
-	held := inbox.DeliverHeld(tx, id)
+	held := s.Inbox.DeliverHeld(tx, id)
 	return len(held), s.queueFinalReceipts(tx, held, mail.Delivered)
 }
 

@@ -104,3 +104,21 @@ func TestMailIsKeptForTheSetTime(t *testing.T) {
 	wantEqual(t, ben.storedFiles(), 0)
 	wantEqual(t, len(must(ben.Inbox.ReadLatest(5))(t).Messages), 1)
 }
+
+func TestTheTimeToKeepHeldMailStartsAtItsApproval(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.person(), w.person()
+	testkit.Must(t, ben.Edit(t.Context(), func(_ *home.Tx, s *home.Settings) error {
+		s.KeepMailSeconds = int64(7 * day / time.Second)
+		return nil
+	}))
+	ana.write(ben, "held for long")
+	turns(ben)
+	w.pass(10 * day)
+	must(ben.Approve(ana.id, ""))(t)
+	turns(ben)
+	ben.wantInbox("held for long")
+	w.pass(8 * day)
+	turns(ben)
+	ben.wantInbox()
+}

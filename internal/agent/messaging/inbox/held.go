@@ -14,9 +14,11 @@ import (
 func Held(tx *home.Tx, from did.DID) []Message { return held.All(tx, home.PeerKey(from, "")) }
 
 // DeliverHeld moves what is held from a DID to the inbox, and returns it in order.
-func DeliverHeld(tx *home.Tx, from did.DID) []Message {
+func (in *Inbox) DeliverHeld(tx *home.Tx, from did.DID) []Message {
 	messages := takeHeld(tx, from, mail.Delivered)
 	for _, m := range messages {
+		// Its time in the inbox starts now, or it could be deleted as old before it is read.
+		m.Accepted = in.account.Now().UTC()
 		deliver(tx, m)
 	}
 	return messages

@@ -36,7 +36,7 @@ var (
 type Message struct {
 	mail.Message
 	home.Attached
-	// Accepted is when it arrived. A record of format 1 has none.
+	// Accepted is when it was delivered or, until then, held. A record of format 1 has none.
 	Accepted time.Time `json:"accepted,omitzero"`
 	// Counted is what it takes of [consent.MaxStrangerBytes].
 	Counted int `json:"counted,omitzero"`
@@ -45,7 +45,7 @@ type Message struct {
 // Unsigned reports whether the message is a walk-in, which has no sender.
 func (m Message) Unsigned() bool { return m.Metadata.From.IsZero() }
 
-// Arrival is when the message arrived or, if that is not known, was written.
+// Arrival is when the message was accepted or, if that is not known, was written.
 func (m Message) Arrival() time.Time { return cmp.Or(m.Accepted, m.Time()) }
 
 // LastSeq is the number of the message that was delivered last.
