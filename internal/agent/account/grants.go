@@ -69,7 +69,9 @@ func (a *Account) NewGrant(ctx context.Context, uses int, ttl time.Duration, pri
 	}
 	issue := func(tx *home.Tx, s *home.Settings) (err error) {
 		grant := a.addGrant(tx, uses, ttl)
-		if !private {
+		if grant.Private = private; private {
+			home.Grants.Put(tx, grant.GID, grant)
+		} else {
 			s.CardGrant = grant.GID
 		}
 		document, err = a.signGrant(*s, grant)

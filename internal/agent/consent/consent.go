@@ -83,8 +83,8 @@ type Sender struct {
 	Standing Standing
 	// Granted is true when it has redeemed a valid grant, or now offers one.
 	Granted bool
-	// Invited is true when that grant is not the one in the card. The owner gave it
-	// out, so its holder is not counted against the room that other strangers share.
+	// Invited is true when that grant is private. The owner gave it out, so its
+	// holder is not counted against the room that other strangers share.
 	Invited bool
 	// Unanswered counts its messages that were accepted in the last 24 hours and
 	// since we last wrote to it.

@@ -102,7 +102,9 @@ type Grant struct {
 	Uses    int       `json:"uses"`
 	Expires time.Time `json:"expires"`
 	// Renews keeps the grant from expiring while it is in the card.
-	Renews  bool      `json:"renews,omitzero"`
+	Renews bool `json:"renews,omitzero"`
+	// Private is set if it was never in the card. Format 1 did not record that.
+	Private bool      `json:"private,omitzero"`
 	Revoked bool      `json:"revoked,omitzero"`
 	UsedBy  []did.DID `json:"used_by,omitempty"`
 }

@@ -120,3 +120,24 @@ func TestAFullMailboxKeepsRoomForContactsAndIsReported(t *testing.T) {
 	eve.write(ben, "blocked")
 	wantEqual(t, len(ben.mailbox()), 0)
 }
+
+func TestAGrantThatWasOnceInTheCardIsNotPrivate(t *testing.T) {
+	w := newTown(t)
+	early, ben, late := w.person(), w.person(), w.person()
+	replaced := string(must(ben.NewGrant(t.Context(), 5, day, false))(t))
+	must(ben.NewGrant(t.Context(), 5, day, false))(t)
+	held := early.send(ben, Draft{Text: "there is room", Connect: replaced})
+	turns(ben, early)
+	early.wantStatus(held, "held")
+	wantEqual(t, len(must(home.Read(ben.Identity, senderLists))(t).Known), 0)
+
+	testkit.Must(t, ben.Update(func(tx *home.Tx) error {
+		for range consent.MaxPending {
+			home.PutPeer(tx, home.Peer{DID: did.NewKey().DID(), Standing: consent.Pending, Since: ben.Now()})
+		}
+		return nil
+	}))
+	refused := late.send(ben, Draft{Text: "there is none", Connect: replaced})
+	turns(ben, late)
+	late.wantStatus(refused, "-32004")
+}

@@ -83,11 +83,20 @@ func MarkAnswered(tx *home.Tx, id did.DID) {
 	}
 }
 
-// Invited lists the DIDs that have redeemed a grant other than the card's.
+// IsPrivate reports whether gid is a grant that the owner handed out.
+func IsPrivate(tx *home.Tx, gid string) bool {
+	// The card's is not read, since a flood uses it and it may list thousands of users.
+	if gid == home.Self.Get(tx).CardGrant {
+		return false
+	}
+	grant, _ := home.Grants.Get(tx, gid)
+	return grant.Private
+}
+
+// Invited lists the DIDs that have redeemed a private grant.
 func Invited(tx *home.Tx) (ids []did.DID) {
-	inCard := home.Self.Get(tx).CardGrant
-	for gid, grant := range home.Grants.Scan(tx, "") {
-		if gid != inCard {
+	for _, grant := range home.Grants.Scan(tx, "") {
+		if grant.Private {
 			ids = append(ids, grant.UsedBy...)
 		}
 	}

@@ -65,7 +65,7 @@ func (in *Inbox) keepReturnAddress(tx *home.Tx, peer home.Peer, req Request) {
 func (in *Inbox) sender(tx *home.Tx, policy consent.Policy, peer *home.Peer, gid string) consent.Sender {
 	peer.Recent = slices.DeleteFunc(peer.Recent, func(at time.Time) bool { return in.account.Now().Sub(at) >= 24*time.Hour })
 	from := consent.Sender{Standing: peer.Standing, Granted: gid != "", Unanswered: len(peer.Recent)}
-	from.Invited = from.Granted && gid != home.Self.Get(tx).CardGrant
+	from.Invited = from.Granted && contacts.IsPrivate(tx, gid)
 	if standing, room := policy.Stranger(); peer.Standing != consent.Contact && peer.Standing != standing {
 		from.Crowded = contacts.Count(tx, standing) >= room
 	}
