@@ -84,6 +84,16 @@ func StoreAttached(tx *Tx, parts []mail.Part) (a Attached) {
 	return a
 }
 
+// StoredSize is about what [StoreAttached] takes on disk, where even an empty file
+// takes room.
+func StoredSize(parts []mail.Part) (size int) {
+	const block = 4096
+	for i := range parts {
+		size += max(mail.AttachedSize(parts[i:i+1]), block)
+	}
+	return size
+}
+
 func storeFile(tx *Tx, f mail.File) StoredFile {
 	mediaType, _, _ := mime.ParseMediaType(f.Type) // What is no media type is stored as .bin.
 	stored := StoredFile{Name: f.Name, Type: f.Type, Size: len(f.Bytes), File: mail.NewID() + cmp.Or(extensions[mediaType], ".bin")}

@@ -70,7 +70,7 @@ func TestStrangersMailIsBoundedInAll(t *testing.T) {
 	ana, ben, eve := w.person(), w.person(), w.person()
 	ben.choose(consent.Policy{DM: consent.Gate})
 	taken := home.NewCell[int]("stranger_bytes")
-	const before = consent.MaxStrangerBytes - 150
+	const before = consent.MaxStrangerBytes - 6000
 	testkit.Must(t, ben.Update(func(tx *home.Tx) error { taken.Put(tx, before); return nil }))
 	ana.send(ben, Draft{Text: "fits", Files: photo(100)})
 	turns(ben)
@@ -140,4 +140,13 @@ func TestAGrantThatWasOnceInTheCardIsNotPrivate(t *testing.T) {
 	refused := late.send(ben, Draft{Text: "there is none", Connect: replaced})
 	turns(ben, late)
 	late.wantStatus(refused, "-32004")
+}
+
+func TestAStrangersEmptyFilesTakeRoomToo(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.person(), w.person()
+	ben.choose(consent.Policy{DM: consent.Gate})
+	ana.send(ben, Draft{Files: []mail.File{{Bytes: []byte{}}, {Bytes: []byte("x")}}})
+	turns(ben)
+	wantEqual(t, must(home.Read(ben.Identity, home.NewCell[int]("stranger_bytes").Get))(t), 2*4096)
 }

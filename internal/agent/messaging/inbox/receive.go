@@ -100,7 +100,7 @@ func (in *Inbox) accept(tx *home.Tx, policy consent.Policy, peer home.Peer, req 
 	}
 	from := in.sender(tx, policy, &peer, peer.GID)
 	if peer.Standing != consent.Contact {
-		if m.Counted = mail.AttachedSize(req.Attached); policy.DM != consent.Gate {
+		if m.Counted = home.StoredSize(req.Attached); policy.DM != consent.Gate {
 			m.Counted += len(m.Text())
 		}
 		from.TooLarge = m.Counted > 0 && strangerBytes.Get(tx)+m.Counted > consent.MaxStrangerBytes
