@@ -150,3 +150,23 @@ func TestAStrangersEmptyFilesTakeRoomToo(t *testing.T) {
 	turns(ben)
 	wantEqual(t, must(home.Read(ben.Identity, home.NewCell[int]("stranger_bytes").Get))(t), 2*4096)
 }
+
+func TestAStrangerWhoOnlyReachesTheLimitAgainIsNotReportedAsRefused(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.person(), w.person()
+	testkit.Must(t, ben.Edit(t.Context(), func(_ *home.Tx, s *home.Settings) error {
+		s.Policy.DM, s.Policy.Unanswered = consent.Gate, 1
+		return nil
+	}))
+	ana.write(ben, "one")
+	ana.write(ben, "refused")
+	turns(ben)
+	ben.wantLimitNote("was refused")
+	ben.send(ana, Draft{Text: "yes?"})
+	ana.write(ben, "two")
+	turns(ben)
+	wantEqual(t, len(ben.page().Limits), 0)
+	ana.write(ben, "refused again")
+	turns(ben)
+	ben.wantLimitNote("was refused")
+}

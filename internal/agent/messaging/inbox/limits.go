@@ -52,6 +52,14 @@ func (in *Inbox) recordLimit(tx *home.Tx, limit consent.Limit, from did.DID) {
 	}
 }
 
+// forgetRefusal ends the note about a sender whose mail is accepted again.
+func forgetRefusal(tx *home.Tx, from did.DID) {
+	hits := limitHits.Get(tx)
+	if i := slices.IndexFunc(hits, func(h limitHit) bool { return h.From == from }); i >= 0 {
+		limitHits.Put(tx, slices.Delete(hits, i, i+1))
+	}
+}
+
 // RecordFullMailbox notes the relay's report that it has turned a sender away.
 func (in *Inbox) RecordFullMailbox(full api.FullFor) error {
 	limit := mailboxFull

@@ -112,6 +112,7 @@ func (in *Inbox) accept(tx *home.Tx, policy consent.Policy, peer home.Peer, req 
 	if peer.Standing != consent.Contact {
 		in.letIn(tx, policy, &peer)
 		peer.Recent = append(peer.Recent, now)
+		forgetRefusal(tx, peer.DID)
 		strangerBytes.Put(tx, strangerBytes.Get(tx)+m.Counted)
 	}
 	peer.Welcomed = now
