@@ -2,6 +2,7 @@ package messaging
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -63,7 +64,7 @@ func (s *Service) reject(tx *home.Tx, id did.DID) (messages int, err error) {
 	if peer.Standing == consent.Unknown || peer.Standing == consent.Blocked {
 		return 0, fmt.Errorf("%s is neither pending nor a contact; see `relayd contact pending`", id)
 	}
-	held := s.dismiss(tx, peer, consent.Unknown)
+	held := s.dismiss(tx, consent.Unknown, id)
 	return len(held), s.queueFinalReceipts(tx, held, mail.Rejected)
 }
 
@@ -80,19 +81,15 @@ func (s *Service) RejectAll() (all Rejection, err error) {
 		return all, err
 	}
 	err = s.Account.Update(func(tx *home.Tx) error {
-		for _, standing := range []consent.Standing{consent.Pending, consent.Connected} {
-			for id := range contacts.With(tx, standing) {
-				if standing == consent.Connected && len(conversation.Read(tx, conversation.Query{Peer: id, Limit: 1}).Messages) > 0 {
-					continue
-				}
-				messages, err := s.reject(tx, id)
-				if err != nil {
-					return err
-				}
-				all.Strangers, all.Messages = all.Strangers+1, all.Messages+messages
+		strangers := slices.Collect(contacts.With(tx, consent.Pending))
+		for id := range contacts.With(tx, consent.Connected) {
+			if len(conversation.Read(tx, conversation.Query{Peer: id, Limit: 1}).Messages) == 0 {
+				strangers = append(strangers, id)
 			}
 		}
-		return nil
+		held := s.dismiss(tx, consent.Unknown, strangers...)
+		all = Rejection{Strangers: len(strangers), Messages: len(held)}
+		return s.queueFinalReceipts(tx, held, mail.Rejected)
 	})
 	return all, err
 }
@@ -103,7 +100,7 @@ func (s *Service) Block(whom string) (Decision, error) { return s.decide(whom, s
 
 func (s *Service) block(tx *home.Tx, id did.DID) (messages int, err error) {
 	s.Outbox.GiveUp(tx, id, "you blocked the recipient")
-	return len(s.dismiss(tx, home.GetPeer(tx, id), consent.Blocked)), nil
+	return len(s.dismiss(tx, consent.Blocked, id)), nil
 }
 
 // Unblock makes a stranger of a blocked DID.
@@ -112,7 +109,7 @@ func (s *Service) Unblock(whom string) (Decision, error) {
 		if !contacts.Is(tx, id, consent.Blocked) {
 			return 0, fmt.Errorf("%s is not blocked; see `relayd contact list`", id)
 		}
-		return len(s.dismiss(tx, home.GetPeer(tx, id), consent.Unknown)), nil
+		return len(s.dismiss(tx, consent.Unknown, id)), nil
 	})
 }
 
@@ -138,10 +135,13 @@ func (s *Service) Forget(whom string) (Decision, error) {
 	return d, s.Account.EraseDeleted()
 }
 
-// dismiss makes a peer unknown or blocked, and returns the held mail that it dropped.
-func (s *Service) dismiss(tx *home.Tx, peer home.Peer, standing consent.Standing) []inbox.Message {
-	s.Contacts.Demote(tx, peer, standing)
-	return inbox.RejectHeld(tx, peer.DID)
+// dismiss makes peers unknown or blocked, and returns the held mail that it dropped.
+func (s *Service) dismiss(tx *home.Tx, standing consent.Standing, ids ...did.DID) (held []inbox.Message) {
+	s.Contacts.Demote(tx, standing, ids...)
+	for _, id := range ids {
+		held = append(held, inbox.RejectHeld(tx, id)...)
+	}
+	return held
 }
 
 // queueFinalReceipts queues the second receipt of messages that were held.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"relayd/internal/agent/account"
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/testkit"
@@ -169,4 +170,27 @@ func TestAStrangerWhoOnlyReachesTheLimitAgainIsNotReportedAsRefused(t *testing.T
 	ana.write(ben, "refused again")
 	turns(ben)
 	ben.wantLimitNote("was refused")
+}
+
+// Done one stranger at a time, this reads and writes the grant's list of users
+// 10,000 times, and holds the database for minutes.
+func TestRejectingEveryUserOfTheLargestGrant(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.person(), w.person()
+	ben.choose(consent.Policy{DM: consent.Gate})
+	must(ben.NewGrant(t.Context(), account.MaxUses, day, false))(t)
+	ana.write(ben, "a real customer")
+	turns(ben)
+	testkit.Must(t, ben.Update(func(tx *home.Tx) error {
+		grant, _ := home.Grants.Get(tx, home.Self.Get(tx).CardGrant)
+		for grant.Left() > 0 {
+			peer := home.Peer{DID: did.NewKey().DID(), Standing: consent.Connected, Since: ben.Now(), GID: grant.GID}
+			home.PutPeer(tx, peer)
+			grant.UsedBy = append(grant.UsedBy, peer.DID)
+		}
+		home.Grants.Put(tx, grant.GID, grant)
+		return nil
+	}))
+	wantEqual(t, must(ben.RejectAll())(t), Rejection{Strangers: account.MaxUses - 1})
+	wantEqual(t, ben.used(), 1)
 }

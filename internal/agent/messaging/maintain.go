@@ -55,7 +55,7 @@ func (s *Service) forgetOldStrangers(tx *home.Tx) {
 			}
 			if standing == consent.Pending {
 				// The sender learns of it from the receipt of its next repeat.
-				s.dismiss(tx, peer, consent.Unknown)
+				s.dismiss(tx, consent.Unknown, id)
 			}
 			home.DeletePeer(tx, id)
 		}

@@ -46,18 +46,26 @@ func (b *Book) Approve(tx *home.Tx, id did.DID, nickname string) error {
 	return nil
 }
 
-// Demote makes a peer unknown or blocked, and gives back the use of the grant that
-// it redeemed. Its record stays, so that its count of recent messages stands.
-func (b *Book) Demote(tx *home.Tx, peer home.Peer, standing consent.Standing) {
-	if grant, found := home.Grants.Get(tx, peer.GID); found {
-		grant.UsedBy = slices.DeleteFunc(grant.UsedBy, func(id did.DID) bool { return id == peer.DID })
-		home.Grants.Put(tx, grant.GID, grant)
+// Demote makes peers unknown or blocked, and gives back the uses of the grants that
+// they redeemed. Their records stay, so that their counts of recent messages stand.
+func (b *Book) Demote(tx *home.Tx, standing consent.Standing, ids ...did.DID) {
+	// A grant may list thousands of users, so each is rewritten only once.
+	redeemed, gids := map[did.DID]string{}, map[string]bool{}
+	for _, id := range ids {
+		peer := home.GetPeer(tx, id)
+		redeemed[id], gids[peer.GID] = peer.GID, true
+		peer.GID, peer.Standing, peer.Since = "", standing, b.account.Now().UTC()
+		if standing == consent.Unknown {
+			peer.Nickname = ""
+		}
+		home.PutPeer(tx, peer)
 	}
-	peer.GID, peer.Standing, peer.Since = "", standing, b.account.Now().UTC()
-	if standing == consent.Unknown {
-		peer.Nickname = ""
+	for gid := range gids {
+		if grant, found := home.Grants.Get(tx, gid); found {
+			grant.UsedBy = slices.DeleteFunc(grant.UsedBy, func(id did.DID) bool { return redeemed[id] == gid })
+			home.Grants.Put(tx, gid, grant)
+		}
 	}
-	home.PutPeer(tx, peer)
 }
 
 // MayRedeem reports whether a DID can use one of our grants now.
