@@ -50,7 +50,8 @@ func TestBackwardStepsOverPagesThatWereJustEmptied(t *testing.T) {
 }
 
 func TestErasingLeavesNothingOfDeletedRecords(t *testing.T) {
-	for _, size := range []int{1, 100, 5000} {
+	// The last size frees more pages than one transaction fills.
+	for _, size := range []int{1, 100, 5000, 70_000} {
 		id := filled(t, 50, strings.Repeat("secret", size))
 		for i := range uint64(50) {
 			testkit.Must(t, id.Update(func(tx *Tx) error { notes.Delete(tx, SeqKey(i)); return nil }))
