@@ -74,25 +74,34 @@ func markQuotes(err error) error {
 // add registers a tool whose run gives its result twice: as a value and as text.
 // A value with a Failed method says itself whether it is an error, and one with a
 // Picture method may add a picture.
+//
+// The SDK rounds each number to a float64, which would change a long one in a
+// message's data. So the result goes past it, and so do arguments that have a
+// readExact method.
 func add[In, Out any](server *mcp.Server, tool mcp.Tool, run func(context.Context, In) (Out, string, error)) {
 	input := schemaOf[In]()
 	simplifyInputSchema(input)
 	tool.InputSchema, tool.OutputSchema = input, schemaOf[Out]()
 	server.AddReceivingMiddleware(convertingArguments(tool.Name, input))
-	mcp.AddTool(server, &tool, func(ctx context.Context, _ *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
+	mcp.AddTool(server, &tool, func(ctx context.Context, call *mcp.CallToolRequest, in In) (*mcp.CallToolResult, any, error) {
+		if exact, ok := any(&in).(interface{ readExact([]byte) error }); ok {
+			if err := exact.readExact(call.Params.Arguments); err != nil {
+				return nil, nil, err
+			}
+		}
 		out, text, err := run(ctx, in)
 		if err != nil {
 			return nil, nil, err
 		}
 		structured, err := json.Marshal(out, jsontext.AllowInvalidUTF8(true))
-		result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}
+		result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, StructuredContent: stdjson.RawMessage(structured)}
 		if verdict, ok := any(out).(interface{ Failed() bool }); ok {
 			result.IsError = verdict.Failed()
 		}
 		if shown, ok := any(out).(interface{ Picture() *mcp.ImageContent }); ok && shown.Picture() != nil {
 			result.Content = append(result.Content, shown.Picture())
 		}
-		return result, stdjson.RawMessage(structured), err
+		return result, nil, err
 	})
 }
 
