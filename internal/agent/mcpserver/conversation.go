@@ -29,10 +29,13 @@ func fenceMessage(m conversation.Message) string {
 	return fence(strings.Join(append(lines, "text:", m.Text), "\n"))
 }
 
-func fenceReceived(m inbox.Received) string {
-	return fenceMessage(conversation.Message{
+func fenceReceived(m inbox.Received) string { return fenceMessage(asMessage(m)) }
+
+// asMessage has the parts of m that its sender chose.
+func asMessage(m inbox.Received) conversation.Message {
+	return conversation.Message{
 		MessageID: m.MessageID, ContextID: m.ContextID, ReplyTo: m.ReplyTo, Text: m.Text, Attachments: m.Attachments, Data: m.Data,
-	})
+	}
 }
 
 type conversationArguments struct {

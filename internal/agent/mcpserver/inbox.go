@@ -16,7 +16,7 @@ import (
 
 const (
 	defaultMessages, maxMessages = 20, 100
-	// maxInboxBytes of text make one result. It is as much as one message can have.
+	// maxInboxBytes of text, data and labels make one result, though it always has one message.
 	maxInboxBytes = 64 << 10
 	// maxDispatches is how many sent messages have their status shown.
 	maxDispatches = 10
@@ -111,7 +111,7 @@ func awaitMail(ctx context.Context, c *messaging.Service, in inboxArguments) (bo
 func (b *inboxResult) fit() {
 	size := 0
 	for i, m := range b.Messages {
-		if size += len(m.Text) + len(m.Data); size > maxInboxBytes && i > 0 {
+		if size += asMessage(m).Size(); size > maxInboxBytes && i > 0 {
 			b.Messages, b.Cursor, b.More = b.Messages[:i], b.Messages[i-1].Seq, true
 			return
 		}

@@ -104,7 +104,12 @@ func sendDM(ctx context.Context, c *messaging.Service, in dmArguments) (dmResult
 		return dmResult{}, "", markQuotes(err)
 	}
 	result := dmResult{marked, dispatchOf(sent.Sent), sent.Reply, sent.ReplyMessage, last}
-	summary := fmt.Sprintf("%s\nTo go on in this thread, give context_id: %q.", result.dispatch, sent.ContextID)
+	thread := fmt.Sprintf("context_id: %q", sent.ContextID)
+	if in.ReplyTo != "" {
+		// The other side may have chosen the context, which must then not stand among our words.
+		thread = fmt.Sprintf("reply_to: %q", sent.MessageID)
+	}
+	summary := fmt.Sprintf("%s\nTo go on in this thread, give %s.", result.dispatch, thread)
 	if reply := sent.ReplyMessage; reply != nil {
 		return result, summary + "\nThe reply:\n\n" + fenceReceived(*reply), nil
 	}

@@ -45,10 +45,10 @@ type Message struct {
 // AwaitsApproval reports whether the message is from a stranger who waits.
 func (m Message) AwaitsApproval() bool { return m.Direction == Received && m.Status == outbox.Held }
 
-// size is about what the message takes to show, without the content of its files.
-func (m Message) size() int {
+// Size is about what the message takes to show, without the content of its files.
+func (m Message) Size() int {
 	n := len(m.Text) + len(m.Data) + len(m.MessageID) + len(m.ContextID) + len(m.ReplyTo)
-	for _, file := range m.files {
+	for _, file := range m.Attachments {
 		n += len(file.Name) + len(file.Type)
 	}
 	return n
@@ -125,7 +125,7 @@ func Read(tx *home.Tx, q Query) Page {
 		if (q.ContextID != "" && m.ContextID != q.ContextID) || (q.SkipHeld && m.AwaitsApproval()) {
 			continue
 		}
-		size += m.size()
+		size += m.Size()
 		if n := len(page.Messages); n > 0 && (n == q.Limit || (q.MaxBytes > 0 && size > q.MaxBytes)) {
 			page.Earlier = page.Messages[n-1].position
 			break
