@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,7 +21,7 @@ import (
 
 func TestShell(t *testing.T) {
 	t.Parallel()
-	m := inbox.Received{Text: "$(echo no) `echo no` \"; echo no"}
+	m := program.Input{Received: inbox.Received{Text: "$(echo no) `echo no` \"; echo no"}}
 	if got := must(program.Shell("cat", time.Minute, io.Discard)(t.Context(), m))(t).Text; !strings.Contains(got, `"text":"$(echo no) `) || strings.HasSuffix(got, "\n") {
 		t.Errorf("got %q", got)
 	}
@@ -44,7 +46,7 @@ func TestAProgramResumesWhereItStopped(t *testing.T) {
 	turns(ben)
 	ana.write(ben, "interrupted")
 	started := make(chan struct{})
-	stop := ben.run(Agent{Program: func(ctx context.Context, _ inbox.Received) (outbox.Content, error) {
+	stop := ben.run(Agent{Program: func(ctx context.Context, _ program.Input) (outbox.Content, error) {
 		close(started)
 		<-ctx.Done()
 		return outbox.Content{}, ctx.Err()
@@ -68,7 +70,7 @@ func TestShellJSON(t *testing.T) {
 	t.Parallel()
 	quote := filepath.Join(testkit.WriteFiles(t, t.TempDir(), map[string]string{"quote.pdf": "%PDF"}), "quote.pdf")
 	run := func(output string) (outbox.Content, error) {
-		return program.ShellJSON("echo '"+output+"'", time.Minute, io.Discard)(t.Context(), inbox.Received{})
+		return program.ShellJSON("echo '"+output+"'", time.Minute, io.Discard)(t.Context(), program.Input{})
 	}
 	got := must(run(`{"text":"here","context_id":"c","reply_to":"m","data":{"eur":9.50},"attachments":[{"path":"` + quote + `"}]}`))(t)
 	wantEqual(t, fmt.Sprintf("%s %s %s %s %s", got.Text, got.ContextID, got.ReplyTo, got.Data, got.Files), `here c m {"eur":9.50} [{quote.pdf application/pdf %PDF}]`)
@@ -76,4 +78,18 @@ func TestShellJSON(t *testing.T) {
 		_, err := run(output)
 		testkit.Refused(t, err, want)
 	}
+}
+
+func TestAProgramIsToldWhoTakesOnlyText(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.friends()
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	ben.run(Agent{Door: listener, WalkIns: true, Program: program.Shell(`grep -c '"text_only":true'; true`, time.Minute, io.Discard)})
+	const call = `{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"parts":[{"text":"hello"}]}}}`
+	response := must(http.Post("http://"+listener.Addr().String(), "application/json", strings.NewReader(call)))(t)
+	defer response.Body.Close()
+	if got := string(must(io.ReadAll(response.Body))(t)); !strings.Contains(got, `"text":"1"`) {
+		t.Errorf("the walk-in got %s", got)
+	}
+	wantEqual(t, must(ana.Await(t.Context(), ana.write(ben, "hello"), time.Minute))(t).Reply, "0")
 }

@@ -22,12 +22,19 @@ import (
 // A Func answers a message, or with empty content does not. It is called for one
 // message at a time, and must return soon after ctx ends. The reply is in the
 // message's thread and answers that message, unless it says otherwise.
-type Func func(ctx context.Context, m inbox.Received) (reply outbox.Content, err error)
+type Func func(ctx context.Context, m Input) (reply outbox.Content, err error)
+
+// An Input is a message as a program gets it.
+type Input struct {
+	inbox.Received
+	// TextOnly is set when a reply with attachments or data could not be sent.
+	TextOnly bool `json:"text_only,omitzero"`
+}
 
 // Text makes a [Func] of a function that answers with text alone.
 func Text(answer func(context.Context, inbox.Received) (string, error)) Func {
-	return func(ctx context.Context, m inbox.Received) (outbox.Content, error) {
-		text, err := answer(ctx, m)
+	return func(ctx context.Context, m Input) (outbox.Content, error) {
+		text, err := answer(ctx, m.Received)
 		return outbox.Content{Text: text}, err
 	}
 }
@@ -45,8 +52,8 @@ type Runner struct {
 }
 
 // Expect returns a channel that gets the program's reply to m, or nil if it gives
-// none that a door can carry. Call it before m is stored, and stop when done waiting. The channel is nil
-// if someone else already waits for that reply.
+// none that a door can carry. Call it before m is stored, and stop when done
+// waiting. The channel is nil if someone else already waits for that reply.
 func (r *Runner) Expect(m mail.Message) (reply <-chan *mail.Message, stop func()) {
 	key, replies := home.PeerKey(m.Metadata.From, m.MessageID), make(chan *mail.Message, 1)
 	if _, taken := r.callers.LoadOrStore(key, replies); taken {
@@ -61,10 +68,11 @@ func (r *Runner) Run(ctx context.Context, last uint64) error {
 	for ctx.Err() == nil {
 		changed := r.Changes.Next()
 		var asked inbox.Message
-		var next *inbox.Received
+		var next *Input
 		err := r.Account.View(func(tx *home.Tx) error {
 			for seq, m := range inbox.After(tx, last) {
-				asked, next = m, new(inbox.Describe(tx, home.GetPeer(tx, m.Metadata.From), seq, m))
+				from := home.GetPeer(tx, m.Metadata.From)
+				asked, next = m, &Input{inbox.Describe(tx, from, seq, m), contacts.CheckTakesAttachments(from) != nil}
 				break
 			}
 			return nil
@@ -84,7 +92,7 @@ func (r *Runner) Run(ctx context.Context, last uint64) error {
 // handle runs the program for one message. Its reply and the program's place in the
 // inbox are stored together, so after a crash it may run again for a message, but
 // only one reply is sent.
-func (r *Runner) handle(ctx context.Context, asked inbox.Message, m inbox.Received) error {
+func (r *Runner) handle(ctx context.Context, asked inbox.Message, m Input) error {
 	content, failure := r.Program(ctx, m)
 	if ctx.Err() != nil {
 		return nil

@@ -13,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/wire/mail"
 )
@@ -25,9 +24,10 @@ const maxJSONOutput = 2 * mail.MaxItemBytes
 // as a line of JSON on its input. What it prints is the text of the reply. Nothing of
 // the message is in the command.
 func Shell(command string, limit time.Duration, stderr io.Writer) Func {
-	return Text(func(ctx context.Context, m inbox.Received) (string, error) {
-		return runShell(ctx, command, limit, m, mail.MaxTextBytes, stderr)
-	})
+	return func(ctx context.Context, m Input) (outbox.Content, error) {
+		text, err := runShell(ctx, command, limit, m, mail.MaxTextBytes, stderr)
+		return outbox.Content{Text: text}, err
+	}
 }
 
 // A jsonReply is what the command of [ShellJSON] prints.
@@ -47,7 +47,7 @@ type jsonReply struct {
 
 // ShellJSON is [Shell] for a command that prints its reply as a JSON object.
 func ShellJSON(command string, limit time.Duration, stderr io.Writer) Func {
-	return func(ctx context.Context, m inbox.Received) (outbox.Content, error) {
+	return func(ctx context.Context, m Input) (outbox.Content, error) {
 		output, err := runShell(ctx, command, limit, m, maxJSONOutput, stderr)
 		if err != nil || output == "" {
 			return outbox.Content{}, err
@@ -72,7 +72,7 @@ func ShellJSON(command string, limit time.Duration, stderr io.Writer) Func {
 	}
 }
 
-func runShell(ctx context.Context, command string, limit time.Duration, m inbox.Received, maxOutput int, stderr io.Writer) (string, error) {
+func runShell(ctx context.Context, command string, limit time.Duration, m Input, maxOutput int, stderr io.Writer) (string, error) {
 	input, err := json.Marshal(m)
 	if err != nil {
 		return "", err
