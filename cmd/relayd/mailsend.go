@@ -2,14 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"relayd/internal/agent/messaging"
-
 	"github.com/go-json-experiment/json/jsontext"
 
+	"relayd/internal/agent/messaging"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/safetext"
 	"relayd/internal/wire/card"
@@ -18,7 +18,7 @@ import (
 
 type dmCommand struct {
 	Whom     string   `arg:"" name:"did" help:"A DID, a nickname, or the address of a site or a door."`
-	Text     string   `arg:"" help:"The message, or - to read it from standard input. Put -- before one that starts with a dash."`
+	Text     string   `arg:"" optional:"" help:"The message, or - to read it from standard input. With --attach or --data it may be left out. Put -- before one that starts with a dash."`
 	Context  string   `help:"Write in the thread with this ID, which may be new. By default, each message starts one." placeholder:"ID"`
 	ReplyTo  string   `help:"Answer the message with this ID, in its thread." placeholder:"ID"`
 	Attach   []string `sep:"none" help:"Attach this file. Repeat it for more, up to 512 KiB in all." placeholder:"FILE"`
@@ -66,6 +66,9 @@ func (c *dmCommand) draft(term *console) (d messaging.Draft, err error) {
 	d = messaging.Draft{
 		To: c.Whom, Text: c.Text, ContextID: strings.TrimSpace(c.Context), ReplyTo: strings.TrimSpace(c.ReplyTo),
 		Connect: c.Connect, Nickname: c.Nickname, ByOwner: true,
+	}
+	if c.Text == "-" && (c.Data == "-" || c.Connect == "-") {
+		return d, errors.New("only one thing can be read from standard input; put the other in a file")
 	}
 	if c.Text == "-" {
 		// UTF-16 and CRLF can take four times the bytes of the text.

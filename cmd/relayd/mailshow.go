@@ -34,7 +34,9 @@ func (c *showCommand) Run(ctx context.Context, term *console, agent *agentFlags)
 			for _, m := range found.Messages {
 				term.say("%s  %s\n%s\n%s\n", localTime(m.Time), directionLine(m), messageBody(m.Text, m.Attachments, m.Data), threadLine(m.MessageID, m.ContextID, m.ReplyTo))
 			}
-			if len(found.Messages) == 0 {
+			if len(found.Messages) == 0 && c.Context != "" {
+				term.note("No messages have exactly that context. Leave out --context to see every thread.")
+			} else if len(found.Messages) == 0 {
 				term.note("No messages.")
 			}
 		})

@@ -62,3 +62,13 @@ func TestAReleasedAgentIsSentNoAttachment(t *testing.T) {
 	}
 	old.wantInbox("text alone")
 }
+
+func TestAFileNeedsNoTextAndSlipsAreExplained(t *testing.T) {
+	t.Parallel()
+	ana, shop := friends(t, testkit.StartRelay(t).URL)
+	file := filepath.Join(testkit.WriteFiles(t, t.TempDir(), map[string]string{"a.txt": "a"}), "a.txt")
+	ana.run("contact", "dm", shop.did, "--attach", file)
+	wantText(t, shop.run("inbox"), `+ file "a.txt"`)
+	ana.Fail(t, "give it some text", "contact", "dm", shop.did)
+	ana.Fail(t, "only one thing", "contact", "dm", shop.did, "-", "--data", "-")
+}

@@ -115,8 +115,8 @@ func CheckAttached(parts []Part) error {
 		}
 	}
 	if size := AttachedSize(parts); size > MaxAttachedBytes {
-		return fmt.Errorf("the attachments and data come to %s, and a message holds %s; shrink them, or publish them and send a link",
-			humanize.IBytes(uint64(size)), humanize.IBytes(MaxAttachedBytes))
+		return fmt.Errorf("the attachments and data are %s too large, since a message holds %s; shrink them, or publish them and send a link",
+			humanize.IBytes(uint64(size-MaxAttachedBytes)), humanize.IBytes(MaxAttachedBytes))
 	}
 	return nil
 }

@@ -31,12 +31,12 @@ func TestWhatCannotBeKeptIsRefused(t *testing.T) {
 	}
 	testkit.Must(t, mail.CheckAttached([]mail.Part{file(mail.MaxAttachedBytes - 2), {Kind: mail.DataPart, Data: []byte("{}")}}))
 	for want, parts := range map[string][]mail.Part{
-		"a message holds 512 KiB": {file(mail.MaxAttachedBytes - 1), {Kind: mail.DataPart, Data: []byte("{}")}},
-		"at most 16":              slices.Repeat([]mail.Part{file(1)}, mail.MaxAttachedParts+1),
-		"JSON object":             {{Kind: mail.DataPart, Data: []byte("[]")}},
-		"is unknown":              {{Kind: "video"}},
-		"must have its bytes":     {{Kind: mail.FilePart, File: &mail.File{Name: "linked"}}},
-		"over 255 bytes":          {{Kind: mail.FilePart, File: &mail.File{Name: strings.Repeat("a", 256), Bytes: []byte{}}}},
+		"1 B too large, since a message holds 512 KiB": {file(mail.MaxAttachedBytes - 1), {Kind: mail.DataPart, Data: []byte("{}")}},
+		"at most 16":          slices.Repeat([]mail.Part{file(1)}, mail.MaxAttachedParts+1),
+		"JSON object":         {{Kind: mail.DataPart, Data: []byte("[]")}},
+		"is unknown":          {{Kind: "video"}},
+		"must have its bytes": {{Kind: mail.FilePart, File: &mail.File{Name: "linked"}}},
+		"over 255 bytes":      {{Kind: mail.FilePart, File: &mail.File{Name: strings.Repeat("a", 256), Bytes: []byte{}}}},
 	} {
 		if err := mail.CheckAttached(parts); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
