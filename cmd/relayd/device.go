@@ -10,10 +10,9 @@ import (
 
 	"github.com/skip2/go-qrcode"
 
-	"relayd/internal/wire/siteaddr"
-
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/messaging/devices"
+	"relayd/internal/wire/siteaddr"
 )
 
 type deviceCommands struct {

@@ -11,7 +11,6 @@ import (
 	"github.com/alecthomas/kong"
 
 	"relayd/internal/agent/messaging"
-
 	"relayd/internal/agent/messaging/notify"
 	"relayd/internal/agent/messaging/program"
 	"relayd/internal/safetext"

@@ -40,7 +40,7 @@ func (o *Outbox) scanDue(eager bool, prefixes ...string) (Due, error) {
 				found.Read++
 				if a.Status == Queued {
 					if a.To == leader {
-						continue // It goes with the first: see FlushPeer.
+						continue // It is repeated with the first: see sendScheduled.
 					}
 					leader = a.To
 				}
