@@ -104,6 +104,10 @@ func CheckAttached(parts []Part) error {
 	for _, part := range parts {
 		switch {
 		case part.Kind == DataPart && part.Data.Kind() == '{':
+			// A number such as 1e999 would make many programs refuse a whole list of messages.
+			if json.Unmarshal(part.Data, new(any)) != nil {
+				return errors.New("the data is not valid JSON, or has a number beyond 1e308; write such a number as a string")
+			}
 		case part.Kind == DataPart:
 			return errors.New(`data must be a JSON object, as in {"size":2}`)
 		case part.Kind != FilePart:

@@ -31,6 +31,7 @@ func TestWhatCannotBeKeptIsRefused(t *testing.T) {
 	}
 	testkit.Must(t, mail.CheckAttached([]mail.Part{file(mail.MaxAttachedBytes - 2), {Kind: mail.DataPart, Data: []byte("{}")}}))
 	for want, parts := range map[string][]mail.Part{
+		"a number beyond": {{Kind: mail.DataPart, Data: []byte(`{"a":[-1e999]}`)}},
 		"1 B too large, since a message holds 512 KiB": {file(mail.MaxAttachedBytes - 1), {Kind: mail.DataPart, Data: []byte("{}")}},
 		"at most 16":          slices.Repeat([]mail.Part{file(1)}, mail.MaxAttachedParts+1),
 		"JSON object":         {{Kind: mail.DataPart, Data: []byte("[]")}},
