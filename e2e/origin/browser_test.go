@@ -108,7 +108,7 @@ func checkOwnPolicy(t *testing.T, b *browsertest.Browser, relay *testkit.Relay) 
 // browser's own rules on origins hold it back.
 func checkSitesStayApart(t *testing.T, b *browsertest.Browser, relay *testkit.Relay) {
 	diary := host(t, relay, "diary", "index.html", page+"the diary")
-	curious := host(t, relay, "curious", "index.html", page+`<button onclick="opened = open(target)">Open</button>`,
+	curious := host(t, relay, "curious", "index.html", page+`<button onclick="opened = window.open(window.target)">Open</button>`,
 		"worker.js", `oninstall = () => skipWaiting(); onfetch = e => e.request.url.endsWith("/taken") && e.respondWith(new Response("taken"))`,
 		"_headers", "/*\n  Content-Security-Policy: default-src * 'unsafe-inline'\n  Cross-Origin-Opener-Policy: unsafe-none\n  Service-Worker-Allowed: /")
 	relay.Run(t, "admin", "domain", "add", "curious.localhost", curious.String())

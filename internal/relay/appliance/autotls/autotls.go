@@ -140,7 +140,7 @@ func (m *Manager) SetNames(ctx context.Context, names []string) {
 	m.names = names
 	m.mu.Unlock()
 	for _, name := range names {
-		if !m.Has(name) {
+		if !slices.Contains(old, name) {
 			m.load(ctx, name)
 		}
 	}
