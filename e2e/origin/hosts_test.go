@@ -125,3 +125,24 @@ func TestTheRelaysOwnNameIsNotGivenAwayByACommand(t *testing.T) {
 	relay.Start(t)
 	wantHeaders(t, get(t, relay, "http://relay.test/").Want(t, http.StatusOK), "Relayd-Did", "")
 }
+
+func TestAnOwnSiteSharesItsNameOnlyWithItsOwnersPages(t *testing.T) {
+	t.Parallel()
+	const own = "http://relay.test"
+	relay := testkit.StartRelay(t, "--public-url", own, "--tls-listen", "off", "--publish", "open", "--sites-domain", sitesDomain,
+		"--own-domain", "relay.test="+wiretest.Key("baker").DID().String())
+	bakery := host(t, relay, "baker", "index.html", "bread", "@me/index.html", "my own path")
+	mill := host(t, relay, "miller", "index.html", "flour")
+	relay.Run(t, "admin", "name", "flour", mill.String())
+
+	wantIn(t, get(t, relay, own+"/").Body, "bread")
+	wantIn(t, get(t, relay, own+"/@me/").Body, "my own path")
+	wantHeaders(t, get(t, relay, own+"/@flour"), "Location", mill.origin+"/")
+	get(t, relay, own+"/health").Want(t, http.StatusOK)
+	get(t, relay, own+"/a/"+bakery.ZKey()).Want(t, http.StatusOK)
+	for _, path := range []string{siteaddr.Path(mill.DID) + "/", "/a/" + mill.ZKey(), "/_relayd/inbox"} {
+		if resp := get(t, relay, own+path); resp.Status == http.StatusOK {
+			t.Errorf("%s is served where the owner's site can script it", path)
+		}
+	}
+}

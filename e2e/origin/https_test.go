@@ -98,6 +98,17 @@ func TestCertificatesAreOrderedOnlyForSitesThatAreHere(t *testing.T) {
 	wantIn(t, report, "2 of 2 certificates", "under their paths", "*.sites.test leads to 127.0.0.1")
 }
 
+func TestMirroredAndNamedSitesGetCertificates(t *testing.T) {
+	t.Parallel()
+	r := startSecureRelay(t, "--sites-domain", sitesDomain)
+	for _, command := range [][]string{{"admin", "mirror"}, {"admin", "name", "bread"}} {
+		id := wiretest.Key(command[1]).DID()
+		r.Run(t, append(command, id.String())...)
+		// The site is not here, so the answer is a refusal over HTTPS.
+		testkit.Eventually(t, command[1]+" brings a certificate", func() bool { return r.fetch(siteaddr.Host(id, sitesDomain)) != "" })
+	}
+}
+
 func TestTheFirstAddedDomainOpensHTTPS(t *testing.T) {
 	t.Parallel()
 	r := startSecureRelay(t)
