@@ -190,7 +190,8 @@ func TestSetupByFlagsThenPublishFromTheLAN(t *testing.T) {
 
 	r.Start(t)
 	user.Run(t, "site", "new", folder)
-	wantIn(t, user.Run(t, "publish", folder), "https://"+domain+"/z6Mk")
+	wantIn(t, user.Run(t, "publish", folder), "https://"+domain+"\n")
+	wantIn(t, user.Run(t, "publish", folder, "--json"), "https://"+domain+"/z6Mk")
 	r.awaitWell(t)
 	page, _ := r.get(t, "https://"+domain+"/")
 	wantIn(t, page.Want(t, http.StatusOK).Body, "style.css")
