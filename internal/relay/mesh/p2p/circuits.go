@@ -119,9 +119,7 @@ func (n *Node) reserve(carrier peer.ID, r *reservation) {
 	select {
 	case err := <-result:
 		if err == nil {
-			for _, addr := range n.directAddrs(carrier) {
-				addrs = append(addrs, addr.Encapsulate(ma.StringCast("/p2p/"+carrier.String()+"/p2p-circuit")))
-			}
+			addrs = circuitsThrough(carrier, n.directAddrs(carrier))
 		}
 	case <-ctx.Done():
 	}

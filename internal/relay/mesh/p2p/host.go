@@ -91,7 +91,7 @@ func (n *Node) newSwarm(bus event.Bus) (*swarm.Swarm, error) {
 		return nil, err
 	}
 	return swarm.NewSwarm(id, known, bus,
-		swarm.WithResourceManager(memberStreams{resources, n.isMember}), swarm.WithConnectionGater(n.gate),
+		swarm.WithResourceManager(memberStreams{resources, n.isMember}), swarm.WithConnectionGater(connectedCarriersOnly{n.gate, n}),
 		swarm.WithMetrics(traffic{peers: n.peers}), swarm.WithDialRanker(directFirst), swarm.WithDialTimeout(dialTimeout))
 }
 

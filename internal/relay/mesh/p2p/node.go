@@ -80,10 +80,13 @@ type Node struct {
 
 	targets  dialTargets
 	circuits circuits
+	reserved newReservations
 	// listening is the swarm, once there is one: the host asks for its
 	// addresses while it is still being built.
 	listening atomic.Pointer[swarm.Swarm]
 	served    atomic.Int64
+	// recordsLost says that a router may have missed a record, or has gone.
+	recordsLost atomic.Bool
 
 	wake    chan struct{}
 	changes chan Change
@@ -125,7 +128,7 @@ func (n *Node) startRelay() error {
 	if !n.listens() {
 		return nil
 	}
-	service, err := relay.New(n.host, relay.WithResources(circuitLimits(n.opts.SiteBytes)))
+	service, err := relay.New(n.host, relay.WithResources(circuitLimits(n.opts.SiteBytes)), relay.WithACL(&n.reserved))
 	if err != nil {
 		return err
 	}

@@ -169,7 +169,7 @@ func (n *Node) redial(a *dialTarget, longest time.Duration, seed bool) {
 	ctx, connected := n.ctx, n.connected(a.info.ID)
 	if slices.ContainsFunc(a.info.Addrs, transportable) {
 		ctx = network.WithForceDirectDial(ctx, "circuits need a direct connection")
-		connected = n.host.Network().Connectedness(a.info.ID) == network.Connected
+		connected = n.connectedDirectly(a.info.ID)
 	}
 	if connected {
 		a.pause, a.warned = 0, false

@@ -39,14 +39,17 @@ const (
 
 // circuitHost lets the DHT talk over a circuit to a peer whose address turns
 // out to be firewalled. Otherwise each query would wait for a hole punch.
-type circuitHost struct{ host.Host }
+type circuitHost struct {
+	host.Host
+	node *Node
+}
 
 func overCircuits(ctx context.Context) context.Context {
 	return network.WithAllowLimitedConn(ctx, "circuits are sized for the mesh")
 }
 
 func (h circuitHost) Connect(ctx context.Context, info peer.AddrInfo) error {
-	return h.Host.Connect(overCircuits(ctx), info)
+	return h.node.connectAnyWay(ctx, info)
 }
 
 func (h circuitHost) NewStream(ctx context.Context, id peer.ID, protocols ...protocol.ID) (network.Stream, error) {
@@ -60,7 +63,7 @@ func (n *Node) startDHT() (err error) {
 		mode = dht.ModeServer
 	}
 	life := cmp.Or(n.opts.RecordLife, DefaultRecordLife)
-	n.dht, err = dht.New(circuitHost{n.host},
+	n.dht, err = dht.New(circuitHost{n.host, n},
 		dht.ProtocolPrefix(dhtPrefix),
 		dht.Mode(mode),
 		dht.BucketSize(replicas),
@@ -128,7 +131,9 @@ func (n *Node) put(ctx context.Context, key cid.Cid, peers []peer.ID) {
 	done := make(chan struct{}, len(peers))
 	for _, id := range peers {
 		go func() {
-			_ = n.messenger.PutProviderAddrs(ctx, id, key.Hash(), self) // The other replicas make up for it.
+			if n.messenger.PutProviderAddrs(ctx, id, key.Hash(), self) != nil {
+				n.recordsLost.Store(true)
+			}
 			done <- struct{}{}
 		}()
 	}
@@ -137,6 +142,7 @@ func (n *Node) put(ctx context.Context, key cid.Cid, peers []peer.ID) {
 		select {
 		case <-done:
 		case <-ctx.Done():
+			n.recordsLost.Store(true)
 			n.probe(peers...)
 			return
 		}
@@ -213,22 +219,25 @@ func (n *Node) connect(ctx context.Context, id peer.ID) error {
 func (n *Node) dial(ctx context.Context, info peer.AddrInfo) error {
 	backoff := n.listening.Load().Backoff()
 	backoff.Clear(info.ID)
-	for _, addr := range slices.Concat(info.Addrs, n.host.Peerstore().Addrs(info.ID)) {
-		if carrier, ok := relayOf(addr); ok {
-			backoff.Clear(carrier.ID)
-		}
+	for _, carrier := range n.carriersOf(info) {
+		backoff.Clear(carrier.ID)
 	}
-	return dialCause(n.host.Connect(overCircuits(ctx), info))
+	return dialCause(n.connectAnyWay(ctx, info))
 }
 
 func (n *Node) connected(id peer.ID) bool {
 	return n.host.Network().Connectedness(id) != network.NotConnected
 }
 
-// dialCause shortens libp2p's many-line report to its first address.
+// dialCause shortens libp2p's many-line report to the first address that was tried.
 func dialCause(err error) error {
 	if dial, ok := errors.AsType[*swarm.DialError](err); ok && len(dial.DialErrors) > 0 {
-		return fmt.Errorf("%s: %w", dial.DialErrors[0].Address, dial.DialErrors[0].Cause)
+		for _, failed := range dial.DialErrors {
+			if !errors.Is(failed.Cause, swarm.ErrGaterDisallowedConnection) {
+				return fmt.Errorf("%s: %w", failed.Address, failed.Cause)
+			}
+		}
+		return errors.New("no carrier of that peer is connected")
 	}
 	return err
 }

@@ -15,13 +15,16 @@ import (
 // when no event makes it do so sooner.
 const upkeepEvery = time.Second
 
+// resendEvery is the least time between two rounds of sending records again.
+const resendEvery = 5 * time.Second
+
 // A Change is a reason to announce again.
 type Change struct {
 	// Moved is true when the node has come back from having no peer, or has
 	// gained an address.
 	Moved bool
-	// Arrived are the routing peers with a new connection. Each may have
-	// restarted, and so forgotten its records.
+	// Arrived are the routers that may lack this node's records: those with a
+	// new connection, which may have restarted, and those that may have missed one.
 	Arrived []peer.ID
 }
 
@@ -75,6 +78,7 @@ func (n *Node) upkeep() {
 		addrs   []ma.Multiaddr
 		online  bool
 		pending Change
+		resent  time.Time
 	)
 	for {
 		var tell chan<- Change
@@ -91,13 +95,23 @@ func (n *Node) upkeep() {
 			return
 		}
 		n.dropOutsiders()
+		n.addCarriedAddrs()
 		routers := n.routers()
 		ids := slices.Sorted(maps.Keys(routers))
 		n.redialTargets(ids)
 		n.renewReservations(routers)
 
+		// Among many routers, the other replicas make up for a record that was
+		// lost. Among few, it would stay unknown until its renewal, hours later.
+		if len(routers) < len(before) {
+			n.recordsLost.Store(true)
+		}
+		resend := time.Since(resent) > resendEvery && n.recordsLost.Swap(false) && len(routers) < enoughPeers
+		if resend {
+			resent = time.Now()
+		}
 		for id, c := range routers {
-			if before[id] != c && !slices.Contains(pending.Arrived, id) {
+			if (resend || before[id] != c) && !slices.Contains(pending.Arrived, id) {
 				pending.Arrived = append(pending.Arrived, id)
 			}
 		}
