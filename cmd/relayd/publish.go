@@ -36,6 +36,12 @@ func (p publishing) reportOf(o author.Outcome) publishReport {
 // sayAddresses prints the best address alone as the result, so that a script can
 // take the whole output for a URL.
 func (p publishing) sayAddresses(term *console) {
+	// An origin under localhost is of no use to the world, and a mesh's gateway is.
+	if p.to.OriginURL != "" && client.LooksLocal(p.to.OriginURL) && !client.LooksLocal(p.to.URL()) {
+		term.say("%s", p.to.URL())
+		term.note("On this machine or network it is also at %s.", p.to.OriginURL)
+		return
+	}
 	term.say("%s", cmp.Or(p.to.OriginURL, p.to.URL()))
 	if p.to.OriginURL != "" {
 		term.note("It is also at %s, and at that path on every gateway of the mesh.", p.to.URL())
