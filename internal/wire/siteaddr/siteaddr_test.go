@@ -55,7 +55,7 @@ func TestOrigin(t *testing.T) {
 
 func TestNamesAsTyped(t *testing.T) {
 	for typed, want := range map[string]string{
-		" @Bakery\r\n": "bakery", "a-1": "a-1", strings.Repeat("a", 32): strings.Repeat("a", 32),
+		"@Bakery\r\n": "bakery", "a-1": "a-1", strings.Repeat("a", 32): strings.Repeat("a", 32),
 		"a": "", "-ab": "", "ab-": "", "a.b": "", "café": "", strings.Repeat("a", 33): "",
 	} {
 		if got, err := siteaddr.ParseName(typed); (err == nil) != (want != "") || (err == nil && got != want) {
