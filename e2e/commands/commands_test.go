@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -41,10 +42,10 @@ func TestEveryCommandSaysThatASuspendedRelayDoesNotAnswer(t *testing.T) {
 	} {
 		operator = append(operator, append(args, "--data", relay.Data))
 	}
-	commands := append(operator, [][]string{
+	commands := slices.Concat(operator, [][]string{
 		{"inbox"}, {"outbox"}, {"contact", "dm", friend.DID, "Hello"}, {"profile", "set", "--bio", "Bread"},
 		{"publish", site}, {"fetch", friend.DID}, {"visit", "read", friend.DID},
-	}...)
+	})
 	users := make([]testkit.CLI, len(commands))
 	for i := range users {
 		if users[i] = testkit.NewUser(t); i >= len(operator) {

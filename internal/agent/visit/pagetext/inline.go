@@ -36,7 +36,7 @@ func rewriteInline(n *html.Node, at surroundings) {
 		if titles := childrenOf(n, atom.Title); len(titles) > 0 {
 			title = shortText(titles[0])
 		}
-		attributes := append(n.Attr, html.Attribute{Key: "alt", Val: title})
+		attributes := slices.Concat(n.Attr, []html.Attribute{{Key: "alt", Val: title}})
 		replace(n, atom.Span, "")
 		n.Attr = attributes
 	case atom.Iframe, atom.Video, atom.Audio, atom.Embed:

@@ -6,6 +6,9 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
 
 	"relayd/internal/agent/visit/pagetext"
 	"relayd/internal/testkit"
@@ -147,4 +150,27 @@ func TestAMegabyteOfAnyShapeIsConvertedOrRefusedInBoundedMemory(t *testing.T) {
 			t.Errorf("%.40q, %q: %v, with %.f MiB allocated in all", c.start, c.unit, err, allocated)
 		}
 	}
+}
+
+// The rewrites move and remove nodes, so any mix of the tags that they act on
+// must still convert.
+func TestAnyTagSoupConverts(t *testing.T) {
+	tags := strings.Fields(`table tr td th caption pre code span div p a b i s del sup sub ol ul li h1 br hr svg title math mfrac mroot mi
+		select option optgroup input button textarea img video source dialog q rt time progress blockquote menu summary body html`)
+	attributes := []string{"", "", "", "hidden", "class=gutter", "class=lineno", "class=line", "class=sr-only", "class=fa-check", "aria-hidden=true",
+		"role=img aria-label=x", "role=presentation", "colspan=2", "rowspan=0", "type=a reversed", "value=3", "type=checkbox", "href=#a", "src=a",
+		"style=display:block", "style=text-decoration:line-through"}
+	piece := rapid.OneOf(rapid.SampledFrom([]string{"1", "12", "$4", "/", "word", " ", "\n", "#", "|", "é"}), rapid.Custom(func(t *rapid.T) string {
+		tag := rapid.SampledFrom(tags).Draw(t, "tag")
+		if rapid.IntRange(0, 3).Draw(t, "end") == 3 {
+			return "</" + tag + ">"
+		}
+		return "<" + tag + " " + rapid.SampledFrom(attributes).Draw(t, "attributes") + ">"
+	}))
+	testkit.Property(t, func(r *rapid.T) {
+		page := strings.Join(rapid.SliceOfN(piece, 20, 60).Draw(r, "page"), "")
+		if got, err := convert(t, page); err != nil || !utf8.ValidString(got) {
+			r.Fatalf("%s gives %q, %v", page, got, err)
+		}
+	})
 }
