@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"periph.io/x/conn/v3/driver/driverreg"
 	"periph.io/x/conn/v3/gpio"
 	"periph.io/x/conn/v3/gpio/gpioreg"
 
@@ -28,7 +27,7 @@ type pinLED struct{ pin gpio.PinIO }
 
 // openPin finds a line by its name, since chip numbers differ between kernels.
 func openPin(name string) (led, error) {
-	if _, err := driverreg.Init(); err != nil {
+	if err := findPins(); err != nil {
 		return nil, err
 	}
 	name = strings.ToUpper(strings.ReplaceAll(name, " ", ""))
@@ -57,7 +56,11 @@ func (l pinLED) release() error {
 
 // onboardLED is the green LED. periph's sysfs driver cannot set its trigger,
 // which would go on blinking it for the SD card.
-type onboardLED struct{ dir, trigger, brightness string }
+type onboardLED struct {
+	dir, trigger, brightness string
+	// inverted is set if the LED is lit at brightness 0.
+	inverted bool
+}
 
 // openOnboard returns nil on a machine without that LED. The red one is left
 // to the firmware, which shows under-voltage with it.
@@ -70,7 +73,7 @@ func (b Board) openOnboard() (led, error) {
 			continue
 		}
 		trigger, _, _ := strings.Cut(rest, "]")
-		l := onboardLED{dir: dir, trigger: trigger, brightness: attribute(dir, "brightness")}
+		l := onboardLED{dir: dir, trigger: trigger, brightness: attribute(dir, "brightness"), inverted: b.onboardIsInverted()}
 		if err := l.write("trigger", "none"); err != nil {
 			return nil, fmt.Errorf("%w; relayd.service grants access to it", err)
 		}
@@ -79,12 +82,23 @@ func (b Board) openOnboard() (led, error) {
 	return nil, nil
 }
 
+// onboardIsInverted is true on a Pi 5, whose device tree calls the LED active-low
+// though it is not, unless the owner has set dtparam=act_led_activelow=off.
+func (b Board) onboardIsInverted() bool {
+	if !strings.HasPrefix(b.Model(), "Raspberry Pi 5 ") {
+		return false
+	}
+	// The property's last cell holds the pin's flags, in which bit 0 is active-low.
+	pin, _ := os.ReadFile(filepath.Join(b.Sys, "firmware/devicetree/base/leds/led-act/gpios"))
+	return len(pin) == 0 || pin[len(pin)-1]&1 == 1
+}
+
 func (l onboardLED) write(name, value string) error {
 	return os.WriteFile(filepath.Join(l.dir, name), []byte(value), 0o644)
 }
 
 func (l onboardLED) set(on bool) error {
-	if on {
+	if on != l.inverted {
 		return l.write("brightness", "1")
 	}
 	return l.write("brightness", "0")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"time"
 )
 
@@ -43,6 +44,10 @@ type Display struct {
 type Panel struct {
 	status, mesh, activity, onboard cachedLED
 	log                             *slog.Logger
+	board                           Board
+	// awaitsOnboard is set while a Pi's green LED is missing or forbidden. Its
+	// driver may load, and udev grant access to it, after the relay has started.
+	awaitsOnboard bool
 }
 
 // A cachedLED is written only when its state changes. led is nil if there is no such LED.
@@ -51,9 +56,10 @@ type cachedLED struct {
 	on, known bool
 }
 
-// OpenPanel takes the LEDs of w. Those that cannot be opened are logged once, and left out.
+// OpenPanel takes the LEDs of w. Those that cannot be opened are logged once, and
+// left out, except that [Panel.Run] keeps trying a Pi's green LED.
 func (b Board) OpenPanel(w Wiring, log *slog.Logger) *Panel {
-	p := &Panel{log: log}
+	p := &Panel{log: log, board: b}
 	var problems []error
 	take := func(l led, err error) cachedLED {
 		problems = append(problems, err)
@@ -68,6 +74,7 @@ func (b Board) OpenPanel(w Wiring, log *slog.Logger) *Panel {
 	p.status, p.mesh, p.activity = pin(w.Status), pin(w.Mesh), pin(w.Activity)
 	if w.Onboard {
 		p.onboard = take(b.openOnboard())
+		p.awaitsOnboard = p.onboard.led == nil && strings.HasPrefix(b.Model(), "Raspberry Pi")
 	}
 	if err := errors.Join(problems...); err != nil {
 		log.Warn("going on without some LEDs", "cause", err)
@@ -77,9 +84,9 @@ func (b Board) OpenPanel(w Wiring, log *slog.Logger) *Panel {
 	return p
 }
 
-// Empty reports whether there is no LED to drive.
+// Empty reports whether there is no LED to drive, and none to wait for.
 func (p *Panel) Empty() bool {
-	return p.status.led == nil && p.mesh.led == nil && p.activity.led == nil && p.onboard.led == nil
+	return p.status.led == nil && p.mesh.led == nil && p.activity.led == nil && p.onboard.led == nil && !p.awaitsOnboard
 }
 
 // Run shows what display returns until ctx ends, then releases the LEDs.
@@ -94,6 +101,10 @@ func (p *Panel) Run(ctx context.Context, display func() Display) {
 	// These are the counts of traffic that each LED last showed.
 	var activityTraffic, onboardTraffic uint64
 	for tick := 0; ; tick = (tick + 1) % len(SlowBlink) {
+		if p.awaitsOnboard && tick%second == 0 {
+			p.onboard.led, _ = p.board.openOnboard() // It is tried again in a second.
+			p.awaitsOnboard = p.onboard.led == nil
+		}
 		d := display()
 		p.show(&p.status, d.Status.lit(tick))
 		p.show(&p.mesh, d.Mesh.lit(tick))

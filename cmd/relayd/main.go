@@ -67,6 +67,7 @@ func run(ctx context.Context, args []string, term *console) error {
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
+		showRefusedSettings(err, term)
 		return fmt.Errorf("%w (see --help)", err)
 	}
 	command.BindTo(silence.WithProgress(ctx, term.stillWorking), (*context.Context)(nil))

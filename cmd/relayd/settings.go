@@ -15,6 +15,8 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
+
+	"relayd/internal/relay/appliance/setup"
 )
 
 // A setting is a flag with a `key` tag. If a flag with `key:"gateway.serve"` is not
@@ -50,14 +52,19 @@ func nameVariables(parser *kong.Kong) error {
 	return nil
 }
 
-// BeforeResolve is kong's hook between reading the flags and filling in the rest.
-func (*commandLine) BeforeResolve(ctx *kong.Context) error {
-	named := ""
+// namedConfig is the value of --config, before kong has filled in the command line.
+func namedConfig(ctx *kong.Context) (named string) {
 	for _, flag := range ctx.Flags() {
 		if flag.Name == "config" {
 			named, _ = ctx.FlagValue(flag).(string)
 		}
 	}
+	return named
+}
+
+// BeforeResolve is kong's hook between reading the flags and filling in the rest.
+func (*commandLine) BeforeResolve(ctx *kong.Context) error {
+	named := namedConfig(ctx)
 	path, err := expandPath(cmp.Or(named, systemConfig))
 	if err != nil {
 		return fmt.Errorf("--config: %w", err)
@@ -69,6 +76,14 @@ func (*commandLine) BeforeResolve(ctx *kong.Context) error {
 	}
 	if err != nil {
 		return fmt.Errorf("reading the settings: %w", err)
+	}
+	if setup.Unfinished(text) {
+		if path == systemConfig && isService(ctx) {
+			return fmt.Errorf("%s is empty or cut short, as after a power cut; `sudo relayd setup` writes it again", path)
+		}
+		if ctx.Command() == "setup" {
+			return nil
+		}
 	}
 	settings, err := parseSettings(text, settingFlags(ctx.Model))
 	if err != nil {

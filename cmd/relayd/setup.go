@@ -37,7 +37,7 @@ type setupCommand struct {
 func (c *setupCommand) Run(ctx context.Context, term *console, command *kong.Context) error {
 	path := cmp.Or(command.Model.Target.Addr().Interface().(*commandLine).Config, systemConfig)
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && setup.Unfinished(text)) {
 		text, err = setup.UserTemplate(), nil
 		if path == systemConfig && setup.HasService() {
 			text = setup.Template

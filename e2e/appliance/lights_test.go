@@ -51,16 +51,29 @@ func watch(t *testing.T, name string, look func() (lit, ok bool)) *eye {
 	e := &eye{name: name, since: time.Now()}
 	go func() {
 		for ; t.Context().Err() == nil; time.Sleep(board.Tick / 10) {
-			lit, ok := look()
-			e.mu.Lock()
-			if ok && lit != e.lit {
-				e.past += e.stretch()
-				e.lit, e.since = lit, time.Now()
+			if lit, ok := look(); ok {
+				e.note(lit)
 			}
-			e.mu.Unlock()
 		}
 	}()
 	return e
+}
+
+// watchFile watches the green LED of a fake sysfs.
+func watchFile(t *testing.T, brightness string) *eye {
+	return watch(t, "on-board", func() (bool, bool) {
+		text, _ := os.ReadFile(brightness)
+		return string(text) == "1", len(text) > 0 // Unlike sysfs, a file is empty for a moment as it is written.
+	})
+}
+
+func (e *eye) note(lit bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if lit != e.lit {
+		e.past += e.stretch()
+		e.lit, e.since = lit, time.Now()
+	}
 }
 
 func (e *eye) stretch() string {
@@ -122,10 +135,7 @@ func wirePi(t *testing.T, layout string, firstPin int) *wiredPi {
 	b.ActivityLED, pi.activity = pin("activity")
 	b.Sysfs, b.TrustClock = fakePi(t, layout), true
 	pi.ledFolder = filepath.Join(b.Sysfs, "class/leds", layout)
-	pi.onboard = watch(t, "on-board", func() (bool, bool) {
-		text, _ := os.ReadFile(filepath.Join(pi.ledFolder, "brightness"))
-		return string(text) == "1", len(text) > 0 // Unlike sysfs, a file is empty for a moment as it is written.
-	})
+	pi.onboard = watchFile(t, filepath.Join(pi.ledFolder, "brightness"))
 	return pi
 }
 

@@ -2,11 +2,13 @@ package relay
 
 import (
 	"context"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
 	"relayd/board"
 	"relayd/internal/relay/appliance/health"
+	"relayd/internal/relay/config"
 )
 
 var statusPatterns = map[health.State]board.Pattern{
@@ -31,10 +33,26 @@ type lights struct {
 
 func (r *Relay) board() board.Board { return board.Board{Sys: r.config.Board.Sysfs} }
 
+func openPanel(c config.Board, log *slog.Logger) *board.Panel {
+	return board.Board{Sys: c.Sysfs}.OpenPanel(board.Wiring{Status: c.StatusLED, Mesh: c.MeshLED, Activity: c.ActivityLED, Onboard: c.OnboardLED}, log)
+}
+
+// ShowFailure shows "Failed" until ctx ends, for a relay that cannot even be
+// started. With no LEDs it returns at once.
+func ShowFailure(ctx context.Context, c config.Board, log *slog.Logger) {
+	openPanel(c, log).Run(ctx, func() board.Display { return display(health.Report{State: health.Failed}, 0) })
+}
+
+// ShowFailedStart is [ShowFailure] for as long as after any other failed start.
+func ShowFailedStart(c config.Board, log *slog.Logger) {
+	ctx, cancel := context.WithTimeout(context.Background(), failureShown)
+	defer cancel()
+	ShowFailure(ctx, c, log)
+}
+
 // startLights comes first at the start, since opening the store can take a while.
 func (r *Relay) startLights() *lights {
-	c := r.config.Board
-	panel := r.board().OpenPanel(board.Wiring{Status: c.StatusLED, Mesh: c.MeshLED, Activity: c.ActivityLED, Onboard: c.OnboardLED}, r.log)
+	panel := openPanel(r.config.Board, r.log)
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &lights{present: !panel.Empty(), cancel: cancel, done: make(chan struct{})}
 	go func() {

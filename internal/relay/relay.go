@@ -73,6 +73,7 @@ func Start(c config.Config, log *slog.Logger) (*Relay, error) {
 // StartWithClock is [Start] with another judge of the time of day than the machine's.
 func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *Relay, err error) {
 	if err := c.Complete(); err != nil {
+		ShowFailedStart(c.Board, log)
 		return nil, err
 	}
 	r := &Relay{config: c, log: log, conns: &httpd.ConnLimit{Max: c.Limits.Connections}, adminRoutes: http.NewServeMux()}

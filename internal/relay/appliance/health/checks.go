@@ -94,7 +94,9 @@ func Power(b board.Board) Probe {
 	var dipped time.Time
 	return func() Check {
 		low, ok := b.UnderVoltage()
-		if !ok {
+		if !ok && b.Model() != "" {
+			return Check{Name: "power", Level: OK, Detail: "not checked: this kernel has no sensor for the supply"}
+		} else if !ok {
 			return Check{}
 		}
 		if low {
