@@ -86,7 +86,8 @@ func TestAProgramIsToldWhoTakesOnlyText(t *testing.T) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	ben.run(Agent{Door: listener, WalkIns: true, Program: program.Shell(`grep -c '"text_only":true'; true`, time.Minute, io.Discard)})
 	const call = `{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"parts":[{"text":"hello"}]}}}`
-	response := must(http.Post("http://"+listener.Addr().String(), "application/json", strings.NewReader(call)))(t)
+	response, err := http.Post("http://"+listener.Addr().String(), "application/json", strings.NewReader(call))
+	testkit.Must(t, err)
 	defer response.Body.Close()
 	if got := string(must(io.ReadAll(response.Body))(t)); !strings.Contains(got, `"text":"1"`) {
 		t.Errorf("the walk-in got %s", got)

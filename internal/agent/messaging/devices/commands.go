@@ -45,7 +45,7 @@ func (d *Devices) Obey(tx *home.Tx, verified device.VerifiedCommand, box mail.Bo
 	switch {
 	case d.account.Now().Sub(time.Unix(c.TS, 0)).Abs() > device.MaxAge:
 		result.Error = &device.Error{Code: device.Stale, Message: "This was over a day old when the agent got it, so it was not done. If it is new, check the clock of this device."}
-	case c.Op == device.Link && !(repeat && isLinked):
+	case c.Op == device.Link && (!repeat || !isLinked):
 		if fresh, ok := d.link(tx, c); ok {
 			dev, isLinked = fresh, true
 			d.once(tx, c, func() (string, error) { return "", nil })

@@ -21,7 +21,7 @@ func TestAFloodGivesOneNoticeAndHidesNoContact(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		n, posted := New(Options{}, "shop", nil, slog.New(slog.DiscardHandler)), make(chan News, 100)
-		go n.run(ctx, func(_ context.Context, news News) error {
+		go n.run(ctx, func(_ context.Context, news News) error { //nolint:unparam // The type is that of a post, which may fail.
 			posted <- news
 			return nil
 		})
