@@ -104,7 +104,7 @@ func (m machine) get(url string) string {
 	argv := m.argv("curl", "--silent", "--noproxy", "*", "--include", url)
 	out, _ := exec.Command(argv[0], argv[1:]...).Output() // A failure leaves no status.
 	head, body, _ := strings.Cut(string(out), "\r\n\r\n")
-	if !strings.HasPrefix(head, "HTTP/1.1 200") || strings.Contains(head, api.StaleHeader) {
+	if !strings.HasPrefix(head, "HTTP/1.1 200") || strings.Contains(head, "\r\n"+api.StaleHeader+":") {
 		return ""
 	}
 	return body
