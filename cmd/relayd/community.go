@@ -139,7 +139,7 @@ func (c *communityNewCommand) Run(ctx context.Context, term *console, agent *age
 		defer term.note(noListener)
 	}
 	return c.report(term, report, func() {
-		term.say("Started the community %s, with your relay as its first member. Run this on that relay:\n", quoted(report.Name))
+		term.say("Started the community %q, with your relay as its first member. Run this on that relay:\n", report.Name)
 		term.say("  relayd mesh join %s\n", report.Invite)
 		term.say("From then on it deals only with the relays that you list. `relayd community invite` prints the line for the others.")
 	})
@@ -182,7 +182,7 @@ func (c *communityAddCommand) Run(ctx context.Context, term *console, agent *age
 		}
 		return organiser.Add(r, listing)
 	}, func(r community.Roster) {
-		term.say("%s is a member of %s.", quoted(r.Relays[r.Index(listing.Peer)].Name), quoted(r.Name))
+		term.say("%q is a member of %q.", r.Relays[r.Index(listing.Peer)].Name, r.Name)
 		sayGatewayChange(term, before, r)
 	})
 }
@@ -244,7 +244,7 @@ func (c *communityRemoveCommand) Run(ctx context.Context, term *console, agent *
 		removed, err = organiser.Remove(r, who)
 		return err
 	}, func(r community.Roster) {
-		term.say("%s is no longer a member. Its sites stay only where they are mirrored; `relayd community block DID` stops those too.", quoted(removed.Name))
+		term.say("%q is no longer a member. Its sites stay only where they are mirrored; `relayd community block DID` stops those too.", removed.Name)
 		sayGatewayChange(term, before, r)
 		if len(removed.Addrs) > 0 && len(invite.Listeners(r)) == 0 {
 			term.note(noListener)
@@ -317,7 +317,7 @@ func (c *communityShowCommand) Run(ctx context.Context, term *console, agent *ag
 		return err
 	}
 	return c.print(term, outcome, func(r community.Roster) {
-		term.say("%s, signed %s by %s\n", quoted(r.Name), localTime(outcome.Roster.Version().Time()), r.DID)
+		term.say("%q, signed %s by %s\n", r.Name, localTime(outcome.Roster.Version().Time()), r.DID)
 		rows := [][]string{{"RELAY", "PEER", "GATEWAY", "ADDRESSES"}}
 		for _, relay := range r.Relays {
 			rows = append(rows, []string{relay.Name, relay.Peer.String(), cmp.Or(relay.Gateway, "-"), cmp.Or(strings.Join(relay.Addrs, " "), "-")})

@@ -89,7 +89,7 @@ func (c *meshJoinCommand) Run(ctx context.Context, term *console) error {
 			sayAddLine(term, status)
 			return
 		}
-		term.say("Joined the community %s.", quoted(members.Community.Name))
+		term.say("Joined the community %q.", members.Community.Name)
 		sayMeshAddress(term, status)
 	})
 }

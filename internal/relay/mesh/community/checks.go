@@ -48,7 +48,7 @@ func (s Status) checkMembers() health.Check {
 		return health.Check{Name: "community", Level: health.OK, Detail: detail}
 	}
 	return warning("community", detail+"; down: "+some(down),
-		"`relayd mesh status` says when each was last seen. The organiser takes one off with `relayd community remove`.")
+		"Tell their operators. If one is gone for good, the organiser runs `relayd community remove`.")
 }
 
 func (s Status) checkListeners() health.Check {
