@@ -30,7 +30,7 @@ func TestAPanicInACallbackKeepsItsStackAndIsNotDamage(t *testing.T) {
 	db := newFile(t)
 	for name, bug := range map[string]func(){
 		"panic":        func() { panic("oops") },
-		"nil pointer":  func() { *new(*testing.T) = *(**testing.T)(nil) },
+		"nil pointer":  func() { _ = *new(struct{ number *int }).number },
 		"in a library": func() { _ = strings.Repeat("x", -len(t.Name())) },
 	} {
 		err := boltguard.Run(func() error {
