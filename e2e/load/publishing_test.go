@@ -74,7 +74,7 @@ func (s samples) report(b *testing.B) {
 }
 
 // timed runs a command, after the disk has caught up with earlier work. It records
-// the time and the peak of anonymous memory.
+// the time, the processor time and the peak of anonymous memory.
 func (s samples) timed(b *testing.B, name string, command *exec.Cmd) {
 	syscall.Sync()
 	began := time.Now()
@@ -82,7 +82,13 @@ func (s samples) timed(b *testing.B, name string, command *exec.Cmd) {
 	peak := peakMemory(p)
 	p.Wait(b)
 	s.add(name+"-s", time.Since(began).Seconds())
+	s.add(name+"-cpu-s", cpuSeconds(command))
 	s.add(name+"-MiB", testkit.MiB(peak()))
+}
+
+// cpuSeconds is what a finished command and its children have used.
+func cpuSeconds(command *exec.Cmd) float64 {
+	return (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
 }
 
 // firstPublish publishes dir to a new relay, and fetches it again.
@@ -96,6 +102,7 @@ func (s samples) firstPublish(b *testing.B, name, dir string) {
 	author.JSON(b, &me, "init", "--relay", r.URL)
 	peak := peakMemory(r.Process)
 	s.timed(b, name+"-publish", author.Command(b, "publish", dir))
+	s.add(name+"-relay-cpu-s", r.Usage(b).CPUSeconds)
 	s.timed(b, name+"-fetch", author.Command(b, "fetch", me.DID, "--out", filepath.Join(scratch, "copy")))
 	s.add(name+"-relay-MiB", testkit.MiB(peak()))
 	r.Stop(b)
@@ -114,8 +121,9 @@ func (s samples) firstAdd(b *testing.B, program, dir string) {
 	// The test profile has no bootstrap nodes and no multicast.
 	testkit.Must(b, ipfs(`ipfs init --profile=test; ipfs config --bool AutoConf.Enabled false`).Run())
 	syscall.Sync()
-	began := time.Now()
-	testkit.Must(b, ipfs(`ipfs name publish --allow-offline "$(ipfs add --recursive --quieter "$1")"`).Run())
+	add, began := ipfs(`ipfs name publish --allow-offline "$(ipfs add --recursive --quieter "$1")"`), time.Now()
+	testkit.Must(b, add.Run())
+	s.add("kubo-cpu-s", cpuSeconds(add))
 	s.add("kubo-s", time.Since(began).Seconds())
 	testkit.Must(b, os.RemoveAll(repository))
 }
