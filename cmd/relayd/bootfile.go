@@ -26,7 +26,7 @@ func (c *bootFileCommand) Run(term *console) error {
 
 type showFailureCommand struct{}
 
-func (*showFailureCommand) Run(ctx context.Context, term *console) error {
+func (*showFailureCommand) Run(ctx context.Context, term *console) error { //nolint:unparam // kong requires the result.
 	relay.ShowFailure(ctx, boardSettings(systemConfig), slog.New(slog.NewTextHandler(term.Err, nil)))
 	return nil
 }
