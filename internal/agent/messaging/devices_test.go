@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"relayd/internal/agent/home"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/card"
@@ -134,6 +135,20 @@ func TestADeviceReadsDecidesAndAnswersOnce(t *testing.T) {
 	shown := p.want("", device.Command{Op: device.Conversations}).Conversations
 	wantEqual(t, fmt.Sprintf("%d %s %s", len(shown), shown[0].Standing, shown[0].Last.Text), "1 contact yes")
 	wantEqual(t, len(p.want("", device.Command{Op: device.Messages, Peer: ana.DID()}).Messages), 2)
+}
+
+func TestALateRepeatOfACommandGetsItsFirstResult(t *testing.T) {
+	w := newTown(t)
+	ana, ben := w.friends()
+	p := w.phone(ben)
+	p.want("", device.Command{Op: device.Link, Secret: p.link()})
+	answer := device.Command{Op: device.Send, ID: "answer", TS: ben.Now().Unix(), Peer: ana.DID(), Text: "yes"}
+	first := p.want("", answer).Messages[0].MessageID
+	w.pass(3 * 24 * time.Hour)
+	testkit.Must(t, ben.Update(func(tx *home.Tx) error { ben.Devices.Sweep(tx); return nil }))
+	wantEqual(t, p.want("", answer).Messages[0].MessageID, first)
+	answer.ID = "never seen"
+	p.want(device.Stale, answer)
 }
 
 func TestADeviceGetsOneNoticeUntilItPulls(t *testing.T) {

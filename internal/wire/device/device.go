@@ -11,8 +11,8 @@
 //	{"v":1, "typ":"device-notice", "did":OWNER, "to":DEVICE, "ts", "sig"}
 //
 // The agent tries to send each result once. A device that gets none sends the
-// same command again, with the same "id", in an item with a new ID. A command
-// that changes something is carried out once, and a repeat gets the first result.
+// same command again, with the same "id". A command that changes something is
+// carried out once, and a repeat gets the first result, even after [MaxAge].
 //
 // After a notice the agent sends no other until the device has sent a command.
 package device

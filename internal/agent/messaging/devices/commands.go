@@ -21,6 +21,9 @@ import (
 // carriedOut is keyed by PeerKey(device, command ID).
 var carriedOut = home.NewTable[outcome]("device_commands")
 
+// keepOutcomes allows for a phone that missed a result and is then not used for weeks.
+const keepOutcomes = 30 * 24 * time.Hour
+
 // An outcome is what a command that changes something did, kept for its repeats.
 type outcome struct {
 	Signed time.Time     `json:"signed"`
@@ -43,7 +46,8 @@ func (d *Devices) Obey(tx *home.Tx, verified device.VerifiedCommand, box mail.Bo
 	_, repeat := carriedOut.Get(tx, home.PeerKey(c.DID, c.ID))
 	var result device.Result
 	switch {
-	case d.account.Now().Sub(time.Unix(c.TS, 0)).Abs() > device.MaxAge:
+	// If a late repeat were told that it was not done, its user would send the message again.
+	case d.account.Now().Sub(time.Unix(c.TS, 0)).Abs() > device.MaxAge && (!repeat || !isLinked):
 		result.Error = &device.Error{Code: device.Stale, Message: "This was over a day old when the agent got it, so it was not done. If it is new, check the clock of this device."}
 	case c.Op == device.Link && (!repeat || !isLinked):
 		if fresh, ok := d.link(tx, c); ok {

@@ -174,7 +174,7 @@ func (d *Devices) UnlinkAll() (ended []Device, err error) {
 	return ended, err
 }
 
-// Sweep forgets the links and the commands that are too old to be accepted.
+// Sweep forgets the links that have expired, and the outcomes of old commands.
 func (d *Devices) Sweep(tx *home.Tx) {
 	now := d.account.Now()
 	for key, link := range openLinks.Scan(tx, "") {
@@ -183,7 +183,7 @@ func (d *Devices) Sweep(tx *home.Tx) {
 		}
 	}
 	for key, command := range carriedOut.Scan(tx, "") {
-		if now.Sub(command.Signed) > 2*device.MaxAge {
+		if now.Sub(command.Signed) > keepOutcomes {
 			carriedOut.Delete(tx, key)
 		}
 	}
