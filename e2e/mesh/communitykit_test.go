@@ -1,7 +1,6 @@
 package mesh_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/google/shlex"
@@ -52,9 +51,9 @@ func (n *neighbourhood) ask(r *testkit.Relay) []string {
 }
 
 // admit makes r a member, and waits until others can reach it.
-func (n *neighbourhood) admit(r *testkit.Relay, name string, flags ...string) *testkit.Relay {
+func (n *neighbourhood) admit(r *testkit.Relay, name string) *testkit.Relay {
 	n.t.Helper()
-	n.run(slices.Concat(n.ask(r), []string{"--name", name}, flags)...)
+	n.run(append(n.ask(r), "--name", name)...)
 	return carried(n.t, r, 1)
 }
 

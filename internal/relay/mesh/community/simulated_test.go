@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -226,10 +227,12 @@ func summary(values []float64) string {
 	return fmt.Sprintf("median %.1f, 90th percentile %.1f, most %.1f", values[len(values)/2], values[len(values)*9/10], values[len(values)-1])
 }
 
-// scale chooses between the ordinary run's figure and the long form's.
-func scale[T any](ordinary, long T) T {
-	if testkit.Long() {
-		return long
+var full = flag.Bool("full", false, "simulate up to 200 relays and 10,000 DIDs, which takes tens of minutes of CPU time")
+
+// scale chooses between the ordinary run's figure and that of -full.
+func scale[T any](ordinary, large T) T {
+	if *full {
+		return large
 	}
 	return ordinary
 }
@@ -270,7 +273,7 @@ func TestAColdPageAmongListenersTakesFewRoundTrips(t *testing.T) {
 func TestAColdPageFromAHomeTakesFewRoundTrips(t *testing.T) {
 	testkit.SkipIfShort(t, "it simulates a whole community")
 	synctest.Test(t, func(t *testing.T) {
-		size, listeners := scale(12, 200), scale(2, 20)
+		size, listeners := scale(12, 200), scale(2, 8)
 		s := simulate(t, size, listeners)
 		s.startAll(s.members)
 		gateways, homes := s.members[:listeners], s.members[listeners:]
@@ -289,7 +292,7 @@ func TestAColdPageFromAHomeTakesFewRoundTrips(t *testing.T) {
 func TestARelayAnnouncesAllItsDIDsAfterAStart(t *testing.T) {
 	testkit.SkipIfShort(t, "it simulates a whole community")
 	synctest.Test(t, func(t *testing.T) {
-		size, count := scale(8, 200), scale(200, 10_000)
+		size, count := scale(8, 40), scale(200, 10_000)
 		s := simulate(t, size, size)
 		holder, others := s.members[0], s.members[1:]
 		s.startAll(others)

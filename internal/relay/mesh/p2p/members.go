@@ -86,7 +86,7 @@ func (n *Node) dialListeners(members *Members) {
 func (n *Node) dropOutsiders() {
 	for _, c := range n.host.Network().Conns() {
 		if !n.isMember(c.RemotePeer()) && time.Since(c.Stat().Opened) > outsiderTime {
-			go c.Close() //nolint:errcheck // Closing may block, and the connection is gone either way.
+			go c.Close() // Closing may block, and the connection is gone either way.
 		}
 	}
 }
