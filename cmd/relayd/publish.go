@@ -59,7 +59,7 @@ func (c *publishCommand) Run(ctx context.Context, term *console, agent *agentFla
 		return err
 	}
 	p.Force = c.Force
-	draft, err := author.Prepare(c.source(), p.to)
+	draft, err := prepareSite(c.source(), p.to)
 	if err != nil {
 		return err
 	}

@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"log/slog"
-	"os"
-	"runtime/debug"
 
 	"relayd/internal/relay"
 	"relayd/internal/relay/config"
@@ -16,8 +14,7 @@ type relayCommands struct {
 }
 
 // relayMemoryLimit is where the collector starts to work harder, so that a
-// burst of garbage does not push a 512 MB machine into swap. GOMEMLIMIT
-// overrides it.
+// burst of garbage does not push a 512 MB machine into swap.
 const relayMemoryLimit = 100 << 20
 
 type serveCommand struct {
@@ -25,9 +22,7 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context, term *console) error {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(relayMemoryLimit)
-	}
+	limitMemory(relayMemoryLimit)
 	log := slog.New(slog.NewTextHandler(term.Err, &slog.HandlerOptions{Level: c.Settings.LogLevel}))
 	r, err := relay.Start(c.Settings, log)
 	if err != nil {

@@ -114,7 +114,7 @@ func (c *siteCheckCommand) Run(term *console, agent *agentFlags) error {
 		to.Limits = site.DefaultLimits
 	}
 	to.OwnPolicy = c.Place == "domain"
-	draft, err := author.Prepare(c.source(), to)
+	draft, err := prepareSite(c.source(), to)
 	if err != nil {
 		return err
 	}

@@ -199,26 +199,34 @@ func (a *adapter) edit(name string, rewrite rewriter) {
 	}
 	source := decode(body)
 	f := a.newFile(name, strings.ReplaceAll(source.text, Placeholder, a.DID.String()), UnderPath)
+	// view is nil for a file that stays as it is. It does not use body, so that
+	// a large file is not held twice while it is rewritten.
 	view := func(f file, place Place) []byte {
 		f.place = place
 		text := rewrite(&f)
 		if a.Raw || text == source.text {
-			return body
+			return nil
 		}
 		encoded, ok := source.encode(text)
 		if !ok {
 			f.report(0, NotUTF8, "the file is not UTF-8, so it goes without the links, scripts or footer that it needs on a gateway", "save it as UTF-8")
-			return body
+			return nil
 		}
 		return encoded
 	}
 	change := Change{Name: name, UnderPath: view(*f, UnderPath), OnOrigin: view(*f, OnOrigin)}
-	if !bytes.Equal(change.OnOrigin, body) {
+	if change.OnOrigin != nil {
 		a.changedOnOrigin[name] = true
 	}
-	if a.changedOnOrigin[name] || !bytes.Equal(change.UnderPath, body) {
-		a.keepChange(change)
+	switch {
+	case change.UnderPath == nil && change.OnOrigin == nil:
+		return
+	case change.UnderPath == nil:
+		change.UnderPath = a.read(name, MaxFileBytes)
+	case change.OnOrigin == nil:
+		change.OnOrigin = a.read(name, MaxFileBytes)
 	}
+	a.keepChange(change)
 }
 
 func (a *adapter) keepChange(change Change) {

@@ -23,14 +23,27 @@ var (
 	opens     = regexp.MustCompile(`window\s*\.\s*open\s*\(`)
 )
 
-// destinations finds where a script sends the browser, by offset. It takes a
-// parse to tell the window's location from a variable of that name, so nothing
-// is found in a script that does not parse.
+// maxParsedBytes is the most code that is parsed at once. A syntax tree takes
+// some thirty times as much memory as its code.
+const maxParsedBytes = 1 << 20
+
+// destinations finds where a script sends the browser, by offset.
 func destinations(code string) map[int]destination {
-	if !navigates.MatchString(code) && !opens.MatchString(code) {
+	switch {
+	case !navigates.MatchString(code) && !opens.MatchString(code):
 		return nil
+	case len(code) > maxParsedBytes:
+		return destinationsInLargeScript(code)
+	default:
+		return parseDestinations(code)
 	}
-	// An event handler may return, and a module may export.
+}
+
+// parseDestinations finds nothing in code that does not parse. Only a parse can
+// tell the window's location from a variable of that name.
+func parseDestinations(code string) map[int]destination {
+	// Only an event handler may have a return outside a function, and only a
+	// module may have an export, so the code is tried as each.
 	for _, inline := range []bool{false, true} {
 		input := parse.NewInputString(code)
 		if tree, err := js.Parse(input, js.Options{Inline: inline}); err == nil {

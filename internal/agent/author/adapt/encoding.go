@@ -52,6 +52,6 @@ func (d decoded) encode(text string) (body []byte, ok bool) {
 	if d.encoding == encoding.Nop {
 		return []byte(text), true
 	}
-	body, err := d.encoding.NewEncoder().Bytes([]byte(text))
-	return body, err == nil
+	stored, err := d.encoding.NewEncoder().String(text)
+	return []byte(stored), err == nil
 }

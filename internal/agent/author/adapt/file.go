@@ -65,8 +65,12 @@ func apply(text string, edits []edit) string {
 		return text
 	}
 	slices.SortStableFunc(edits, func(a, b edit) int { return a.start - b.start })
+	size := len(text)
+	for _, e := range edits {
+		size += len(e.with) - (e.end - e.start)
+	}
 	var out strings.Builder
-	out.Grow(len(text))
+	out.Grow(size)
 	done := 0
 	for _, e := range edits {
 		out.WriteString(text[done:e.start])

@@ -3,6 +3,7 @@ package adapt
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"sort"
 
@@ -70,13 +71,16 @@ type Tool struct {
 
 // A findingKey tells the findings of one file apart.
 type findingKey struct {
-	offset  int
-	problem string
+	offset int
+	// problem is a hash, since a file may have far more findings than are listed.
+	problem uint64
 }
+
+var problemSeed = maphash.MakeSeed()
 
 // report lists a finding for the place that the file is being rewritten for.
 func (f *file) report(offset int, kind Kind, problem, remedy string) {
-	key := findingKey{offset, problem}
+	key := findingKey{offset, maphash.String(problemSeed, problem)}
 	if i, seen := f.shared.found[key]; !seen {
 		f.shared.found[key] = f.list(Finding{f.name, f.line(offset), kind, problem, remedy, f.place})
 	} else if i >= 0 && f.result.Findings[i].Place != f.place {

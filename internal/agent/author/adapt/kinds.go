@@ -11,10 +11,6 @@ import (
 // sniffBytes is how much of a file is read to tell what kind it is.
 const sniffBytes = 1024
 
-// maxDataBytes bounds the data and drawings that are searched for addresses.
-// Larger ones seldom hold any, and would take much time and memory.
-const maxDataBytes = 4 << 20
-
 // IsPage reports whether a gateway sends the file of this name as HTML.
 func IsPage(name string) bool { return mediaType(name) == "text/html" }
 
@@ -52,8 +48,6 @@ func (a *adapter) rewriterFor(name, kind string) rewriter {
 	switch start := a.read(name, sniffBytes); {
 	case feedStart.Match(start) && kind != "image/svg+xml":
 		return (*file).feed
-	case a.input.Sizes[name] > maxDataBytes:
-		return nil
 	case kind == "image/svg+xml":
 		return (*file).svg
 	case isPlaylist:

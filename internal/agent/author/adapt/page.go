@@ -93,7 +93,7 @@ func (f *file) page() string {
 		}
 	}
 	// These go first, so that they precede an edit that starts at the same place.
-	return apply(f.text, append(p.additions(), p.edits...))
+	return apply(f.text, slices.Insert(p.edits, 0, p.additions()...))
 }
 
 func (p *page) replace(start, end int, with string) {

@@ -20,6 +20,10 @@ const loaderMessage = "Unable to preload CSS for"
 // A bundle has one loader, or a few if it holds other bundles.
 const maxLoaders = 16
 
+// maxLoaderWords is how far before its message a loader is sure to be looked
+// for. A loader has under a thousand words.
+const maxLoaderWords = 1 << 15
+
 // viteLoader moves the base that Vite's loader puts before a file's name.
 func (f *file) viteLoader(code string) (edits []edit) {
 	if !strings.Contains(code, loaderMessage) {
@@ -28,6 +32,9 @@ func (f *file) viteLoader(code string) (edits []edit) {
 	var seen []word
 	searches := 0
 	for w := range words(code) {
+		if len(seen) == 2*maxLoaderWords {
+			seen = slices.Delete(seen, 0, maxLoaderWords)
+		}
 		seen = append(seen, w[0])
 		if !w[0].isText() || !strings.HasPrefix(w[0].value(), loaderMessage) {
 			continue
