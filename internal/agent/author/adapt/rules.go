@@ -62,10 +62,37 @@ func (a *adapter) routerRules(written *pages.Rules) string {
 	if fallback {
 		fmt.Fprintf(&lines, "%s* /%s 200\n", root, site.Index)
 	}
+	if root != "/" {
+		lines.WriteString(a.redirectsInto(root))
+	}
 	if lines.Len() == 0 {
 		return ""
 	}
 	return "\n# Added by relayd for the router.\n" + lines.String()
+}
+
+// redirectsInto sends a visitor who asks for a page without the sub-path, as one
+// who comes from /<zKey>/ or a name does, to where the router knows that page.
+// Other files, such as robots.txt, are also served at the root.
+func (a *adapter) redirectsInto(root string) string {
+	if a.hasOnePage() {
+		return "/* " + root + ":splat 302\n"
+	}
+	var lines []string
+	for _, name := range a.names {
+		first, _, inFolder := strings.Cut(escapePath(name), "/")
+		switch {
+		case !IsPage(name) || name == pages.NotFoundPage || first == ".well-known":
+		case inFolder:
+			lines = append(lines, fmt.Sprintf("/%s/* %s%[1]s/:splat 302!\n", first, root))
+		default:
+			lines = append(lines, fmt.Sprintf("/%s %s%[1]s 302!\n", first, root))
+			if short, ok := strings.CutSuffix(first, ".html"); ok && name != site.Index {
+				lines = append(lines, fmt.Sprintf("/%s %s%[1]s 302!\n", short, root))
+			}
+		}
+	}
+	return strings.Join(slices.Compact(lines), "")
 }
 
 // hasOnePage reports whether index.html is the site's only page.
@@ -129,11 +156,15 @@ func (a *adapter) servedAs(place Place) pages.Place {
 // ruleAnswers reports whether a rule sends a target's path somewhere useful.
 // An app's one page is no answer to a link to a picture or a script.
 func (f *file) ruleAnswers(t target) bool {
-	path := "/" + unescape(t.path)
-	if t.subPath && !f.sandboxed() {
-		path = unescape(f.rooted(target{path: t.path}))
+	ask := func(path string) pages.Answer {
+		return f.rules.parsed[f.place].Answer(f.adapter, pages.Address{Place: f.servedAs(f.place), Path: path}, &http.Request{URL: &url.URL{}})
 	}
-	answer := f.rules.parsed[f.place].Answer(f.adapter, pages.Address{Place: f.servedAs(f.place), Path: path}, &http.Request{URL: &url.URL{}})
+	path := "/" + unescape(t.path)
+	answer := ask(path)
+	// On an origin, a router's sub-path is in the link or is added by a redirect.
+	if rooted := unescape(f.rooted(target{path: t.path})); !f.sandboxed() && (t.subPath || unescape(answer.Location) == rooted) {
+		answer = ask(rooted)
+	}
 	wantsPage := IsPage(path) || mediaType(path) == mediaType("")
 	return answer.Location != "" || answer.Status == http.StatusOK && (wantsPage || !IsPage(answer.File))
 }

@@ -336,6 +336,10 @@ func TestAnAppWithARouterIsServedAsItExpects(t *testing.T) {
 		{"/", files{pages.RedirectsFile: "/old /new 302"}, files{"/old": "302 /new", "/new": front}},
 		{"/repo/", nil, files{"/": "302 /repo/", "/repo/": subFront, "/repo/deep/link": subFront, "/repo/js/app.js": "200 " + routerCode, "/repo/a%20b.txt": "200 text"}},
 		{"/repo/", files{"guide.html": "guide"}, files{"/": "302 /repo/", "/repo/": subFront, "/repo/guide": "200 guide"}},
+		{"/repo/", nil, files{"/deep/link?q": "302 /repo/deep/link?q", "/a%20b.txt": "200 text"}},
+		{"/repo/", files{"guide.html": "guide", "docs/a.html": "a"}, files{
+			"/guide": "302 /repo/guide", "/guide.html": "302 /repo/guide.html", "/docs/a": "302 /repo/docs/a", "/repo/docs/a": "200 a", "/a%20b.txt": "200 text",
+		}},
 	} {
 		origin, report := app(c.base, routerCode, c.extra)
 		for path, want := range c.want {
@@ -343,6 +347,10 @@ func TestAnAppWithARouterIsServedAsItExpects(t *testing.T) {
 				t.Errorf("built for %s with %q, %s gives %q, want %q; NeedsOrigin is %v", c.base, c.extra, path, got, want, report.NeedsOrigin)
 			}
 		}
+	}
+	_, report := app("/repo/", routerCode, files{"s.css": "a{background:url(/gone.png)}"})
+	if got := summary(report.Findings); !strings.Contains(got, "s.css:1 broken both") {
+		t.Errorf("the redirect into the sub-path hides a missing picture: %s", got)
 	}
 	if origin, report := app("/", routerCode+`;b.includes("#")||(b+="#")`, nil); report.NeedsOrigin || origin.Has(pages.RedirectsFile) {
 		t.Error("an app with hash routes was taken to need an origin")
