@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -103,11 +104,17 @@ func parseRedirect(line string) (_ *redirect, err error) {
 	return rule, nil
 }
 
+// startsWithHost matches a target that was meant for another host and lacks its scheme.
+var startsWithHost = regexp.MustCompile(`(?i)^(www\.|[\w.-]+\.[a-z]{2,}/)`)
+
 func parseTarget(text string) (url.URL, error) {
-	to, err := url.Parse(text)
-	if _, isNumber := strconv.Atoi(strings.TrimSuffix(text, "!")); isNumber == nil {
+	if _, err := strconv.Atoi(strings.TrimSuffix(text, "!")); err == nil {
 		return url.URL{}, errors.New("the rule has a status but no target; write the path to lead to before it")
 	}
+	if startsWithHost.MatchString(text) {
+		return url.URL{}, fmt.Errorf("the target %.60q needs https:// before it if it is on another host, or / if it is a path", text)
+	}
+	to, err := url.Parse(text)
 	if err != nil || to.User != nil || !slices.Contains([]string{"", "http", "https"}, to.Scheme) || (to.Scheme != "" && to.Host == "") {
 		return url.URL{}, fmt.Errorf("the target %.60q is not a path or an http(s) address with a fixed host", text)
 	}

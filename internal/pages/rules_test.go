@@ -134,6 +134,7 @@ func TestABadLineIsNamedAndSpoilsNoOther(t *testing.T) {
 		"/x id=:id /y": "query", "/x /y 302 Country=nz": "country", "/x?a /y": "query", "https://a.example/* /y": "host",
 		"/api/* https://a.example/:splat 200": "proxied", "/x javascript:alert(1)": "target", "/:a https://:a.example/": "fixed host",
 		"/*/*/ /y": "one *", "/:a.html /y": "whole segment", "/:a/:a /y": "name of its own", "/x /y\rSet-Cookie:a": "control",
+		"/x www.a.example": "https://", "/x shop.example/y 302": "https://",
 		"/x /nothing 200": "no file", "/old /other": "line 1", "/x /" + strings.Repeat("y", maxLineBytes): "KiB",
 	} {
 		rules := ParseRules([]byte("/old /new.html\n"+line+"\n/last /new.html"), nil)

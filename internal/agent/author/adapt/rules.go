@@ -129,6 +129,7 @@ func (a *adapter) keepRules() {
 
 // checkRules reports each line of the two files that is not honoured everywhere.
 func (a *adapter) checkRules() {
+	a.checkRuleFileNames()
 	for _, p := range a.rules.parsed[UnderPath].Problems(a, pages.UnderPath) {
 		finding := Finding{File: p.File, Line: p.Line, Kind: Rule, Problem: p.Text, Remedy: "correct the line, or remove it", Place: Everywhere}
 		if p.Needs != pages.UnderPath {
@@ -138,6 +139,18 @@ func (a *adapter) checkRules() {
 			}
 		}
 		a.list(finding)
+	}
+}
+
+// checkRuleFileNames reports a file of rules that is not read because of its
+// letter case, or because an editor added ".txt".
+func (a *adapter) checkRuleFileNames() {
+	for _, meant := range []string{pages.RedirectsFile, pages.HeadersFile} {
+		for _, name := range slices.Concat(a.spellings.of(meant), a.spellings.of(meant+".txt")) {
+			if !a.Has(meant) && !IsIndex(name) {
+				a.list(Finding{File: name, Line: 1, Kind: Rule, Problem: "no rules are read from a file of this name", Remedy: "rename it to " + meant, Place: Everywhere})
+			}
+		}
 	}
 }
 

@@ -357,6 +357,15 @@ func TestAnAppWithARouterIsServedAsItExpects(t *testing.T) {
 	}
 }
 
+func TestAMisnamedFileOfRulesIsReported(t *testing.T) {
+	given := files{site.Index: me.String(), "_Headers": "", "_redirects.txt": "", "docs/_redirects.txt": ""}
+	report, err := Views(inputOf(given), Options{DID: me}, func(Change) error { return nil })
+	testkit.Must(t, err)
+	if found := report.Findings; len(found) != 2 || found[0].Remedy != "rename it to _headers" || found[1].File != "_redirects.txt" {
+		t.Errorf("found %+v", found)
+	}
+}
+
 func TestAddressesThatAScriptBuildsUnderTheOldSubPath(t *testing.T) {
 	v := views(t, builtFor("/repo/"), files{"app.js": `WebAssembly.compileStreaming(fetch(base + "a.png"))`})
 	if got, _ := answer(v.origin, "/repo/a.png"); got != "302 /a.png" {
