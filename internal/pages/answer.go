@@ -108,12 +108,6 @@ func (a *Answer) setCaching(other http.Header) {
 	}
 }
 
-// Answers reports whether a file or a rule answers a decoded path with anything
-// but a 404.
-func (r *Rules) Answers(s Site, place Place, path string) bool {
-	return r.Answer(s, Address{Place: place, Path: rooted(path)}, &http.Request{URL: &url.URL{}}).Status != http.StatusNotFound
-}
-
 func normalPath(path string) string { return norm.NFC.String(path) }
 
 // rewrite is the route of a rule that serves the file at path with a status.

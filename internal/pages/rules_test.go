@@ -172,7 +172,8 @@ func TestRulesPastALimitAreReported(t *testing.T) {
 		if problems := rules.Problems(ruledSite, OnOrigin); len(problems) != 1 || problems[0].Line != last {
 			t.Errorf("got %v, want line %d", problems, last)
 		}
-		if !rules.Answers(ruledSite, OnOrigin, fmt.Sprint("/page-", last-2)) || rules.Answers(ruledSite, OnOrigin, fmt.Sprint("/page-", last-1)) {
+		if ask(rules, OnOrigin, fmt.Sprint("/page-", last-2)).Status == http.StatusNotFound ||
+			ask(rules, OnOrigin, fmt.Sprint("/page-", last-1)).Status != http.StatusNotFound {
 			t.Errorf("the rules do not end at line %d", last-1)
 		}
 	}

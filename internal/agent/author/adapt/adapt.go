@@ -61,8 +61,8 @@ type Options struct {
 	FrontCopies string
 }
 
-// A Change is the two views of a file, of which at least one is not the input's.
-// The file may be one that the input lacks.
+// A Change is the two views of a file, at least one of which differs from the
+// input. The file may be new, as an added _redirects is.
 type Change struct {
 	Name                string
 	UnderPath, OnOrigin []byte
@@ -95,7 +95,7 @@ type adapter struct {
 	err    error
 	result Report
 	listed map[Kind]int
-	// spellings finds the file that a link means but does not quite name.
+	// spellings finds the file for a link that has, say, the wrong letter case.
 	spellings spellings
 	// vite is set for a Vite build, whose scripts name files from the root.
 	vite   bool
@@ -145,7 +145,8 @@ func Views(input Input, options Options, keep func(Change) error) (Report, error
 		}
 	}
 	a.spreadToolUse()
-	// What may be a part of a page comes after the pages that could fetch it.
+	// Fragments of HTML come after whole pages, since a fragment is rewritten
+	// differently if some page fetches it.
 	for _, name := range documents {
 		if name != site.Index && !wholeDocument.Match(a.read(name, sniffBytes)) {
 			fragments = append(fragments, name)
@@ -179,10 +180,10 @@ func (a *adapter) read(name string, limit int64) []byte {
 	return body.Bytes()
 }
 
-// textOf returns a file for looking things up in.
+// textOf returns a file's decoded text, to be searched and not edited.
 func (a *adapter) textOf(name string) string { return decode(a.read(name, MaxFileBytes)).text }
 
-// edit rewrites a file for each place, and hands on the two views if either is new.
+// edit rewrites a file for each place, and keeps the two views if either has changed.
 func (a *adapter) edit(name string, rewrite rewriter) {
 	if a.input.Sizes[name] > MaxFileBytes {
 		a.newFile(name, "", Everywhere).report(0, Broken, "the file is over "+humanize.IBytes(MaxFileBytes)+", so it is neither checked nor adapted",

@@ -80,7 +80,8 @@ func codeIn(a attribute) (start int, isCode bool) {
 	return start, start > 0 || strings.HasPrefix(a.name, "on")
 }
 
-// The zero use is navigation, which suits the elements that are reported whole.
+// An element that is not listed gets the zero use, navigation, so its link is not
+// reported. That suits frames, which frameElement reports.
 var (
 	srcUses     = map[string]use{"script": script, "img": image, "input": image, "video": media, "audio": media, "source": media, "track": media}
 	preloadUses = map[string]use{"script": script, "style": stylesheet, "font": font, "image": image, "fetch": data}

@@ -7,9 +7,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// namedFile moves a value that only a script gives meaning to, if it is the
-// address of one of the site's files from the root or under the old address.
-// Any other value is left alone, and is not reported.
+// namedFile rewrites a value that may or may not be an address, such as a string
+// of JSON. It does so only if the value names one of the site's files, from the
+// root or under the old address. Any other is left alone, and is not reported.
 func (f *file) namedFile(value string) string {
 	if value == "/" {
 		return value // This is more often a separator than the front page.
@@ -66,7 +66,7 @@ func (f *file) json(text string) string {
 	}
 }
 
-// mayNameFiles spares most JSON a parse.
+// mayNameFiles is a quick test, so that most JSON need not be parsed.
 func (f *file) mayNameFiles(text string) bool {
 	if !f.sandboxed() && f.Base.IsZero() {
 		return false // On an origin, only what names the old address moves.
@@ -74,7 +74,7 @@ func (f *file) mayNameFiles(text string) bool {
 	return strings.Contains(text, `"/`) || strings.Contains(text, `"\/`) || f.Base.host != "" && strings.Contains(text, f.Base.host)
 }
 
-// maxAddressBytes spares long strings of JSON the search for a file.
+// maxAddressBytes is the longest string of JSON that may be an address.
 const maxAddressBytes = 8 << 10
 
 // scriptEndEscaper keeps a JSON string from ending the <script> that it is in.

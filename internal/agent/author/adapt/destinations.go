@@ -8,7 +8,7 @@ import (
 	"github.com/tdewolff/parse/v2/js"
 )
 
-// A destination is a text that starts an address that a script goes to.
+// A destination is the string at the start of an address that a script goes to.
 type destination struct {
 	word
 	// whole says that nothing is added to the text.
@@ -18,7 +18,7 @@ type destination struct {
 }
 
 var (
-	// navigates spares most scripts a parse.
+	// These are a quick test, so that most scripts need not be parsed.
 	navigates = regexp.MustCompile(`location\s*(=[^=>]|\??\.\s*((href|pathname)\s*=[^=]|(assign|replace)\s*\())`)
 	opens     = regexp.MustCompile(`window\s*\.\s*open\s*\(`)
 )
@@ -158,7 +158,8 @@ func isWindowLocation(e js.IExpr) bool {
 	return name == "location" && (isGlobal(e) || isNamed(owner, "document") && isGlobal(owner) || isWindow(owner))
 }
 
-// isWindow takes even a parameter named window for the real one.
+// isWindow reports whether e is the browser's window. A variable named window
+// always counts, since libraries often pass the real one in as a parameter.
 func isWindow(e js.IExpr) bool {
 	owner, name := member(e)
 	return name == "window" && owner == nil || isNamed(e, "self", "top", "parent", "globalThis") && isGlobal(e)

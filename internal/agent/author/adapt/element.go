@@ -68,7 +68,8 @@ func (p *page) trackElement(t token) {
 	p.player = nil
 }
 
-// baseElement does the work of <base href>, which the sandbox's policy blocks.
+// baseElement has the page's links resolved against its <base href>. Under the
+// path that attribute is removed, since the sandbox's policy blocks it.
 func (p *page) baseElement(t token) {
 	a, ok := t.find("href")
 	if !ok || a.value == "" {
@@ -110,7 +111,7 @@ func (p *page) frameElement(t token) {
 	}
 }
 
-// formElement sorts forms. The polyfill turns one that asks for a page of the
+// formElement reports a form that cannot be sent, or notes what it needs. The polyfill turns one that asks for a page of the
 // site, as a search box does, into a link.
 func (p *page) formElement(t token) {
 	action, method := t.get("action"), t.word("method")
@@ -144,7 +145,8 @@ func (p *page) set(a attribute, value string) {
 	p.replace(a.valueStart, a.end, `"`+attributeEscaper.Replace(value)+`"`)
 }
 
-// remove takes an attribute out, and a space before it if one follows it too.
+// remove takes an attribute out, with the space before it unless that is needed
+// to separate the next attribute.
 func (p *page) remove(a attribute) {
 	if p.text[a.start-1] == ' ' && strings.ContainsRune(space+">", rune(p.text[a.end])) {
 		a.start--

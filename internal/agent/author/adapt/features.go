@@ -38,7 +38,8 @@ func (f *featureFinder) see(w *window) {
 	}
 }
 
-// finish reports an eval that no body has followed. Call it at the script's end.
+// finish reports the last closed eval(…), which is a call unless a "{" followed
+// it. Call it at the script's end too.
 func (f *featureFinder) finish() {
 	if f.closed != nil {
 		f.refusedByPolicy(f.where(f.closed.start), "eval will be blocked", "use a build of the code that is made for a Content-Security-Policy")

@@ -7,7 +7,7 @@ var (
 	// An address ends at an entity too, since a feed holds escaped HTML.
 	absoluteURL = regexp.MustCompile(`(?i)(https?://[^\s"'<>&\\\]]+)`)
 	feedPath    = regexp.MustCompile(`(?:<(?:loc|link|url|icon|logo)(?:\s[^<>]*)?>\s*|\b(?:href|src|url)=(?:\\?"|'|&#34;|&quot;))(/[^\s"'<>&\\]*)`)
-	// verbatim matches what names a thing and does not lead to it: an item's
+	// verbatim matches addresses that are not links and must not change: an item's
 	// identifier in RSS, Atom, RDF and JSON Feed, and a namespace. A reader shows
 	// an item again as new if its identifier changes. It also matches the
 	// stylesheet instruction, which is for browsers.

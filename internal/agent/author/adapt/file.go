@@ -47,10 +47,11 @@ func (f *file) sandboxed() bool { return f.place == UnderPath }
 // A locator turns an offset in a part of a file into an offset in the file.
 type locator func(int) int
 
-// from locates within a part that stands in the file verbatim.
+// from is the locator of a part that is in the file byte for byte, from start.
 func from(start int) locator { return func(i int) int { return start + i } }
 
-// at locates within a part that was decoded, such as an attribute's value.
+// at is the locator of a part that was decoded, such as an attribute's value.
+// Its offsets do not match the file's, so all of them give the part's start.
 func at(offset int) locator { return func(int) int { return offset } }
 
 // An edit replaces text[start:end].

@@ -41,7 +41,7 @@ func (a *adapter) readFront() front {
 
 // findBase looks for the old address in the canonical link, then in the
 // sitemap, and then in the paths of the front page's own files. If none of them
-// names a host, it takes the one that the site's last host was told.
+// names a host, it takes the one in CNAME or robots.txt.
 func (a *adapter) findBase(f front) Base {
 	base := a.baseInFiles(f)
 	if base.host != "" {
@@ -98,7 +98,7 @@ func (a *adapter) bestFit(stated Base, listed []string) Base {
 		return stated
 	}
 	addresses := slices.Concat(listed, a.linksIn(site.Index))
-	// If the address is also a page within the site, that page knows its own.
+	// If the stated address is also a page within the site, its links count too.
 	if prefix, found := a.prefixBefore(stated.path); found {
 		addresses = append(addresses, a.linksIn(a.fileAt(stated.path[len(prefix):]))...)
 	}

@@ -25,7 +25,8 @@ func (w word) isText() bool {
 
 var jsUnescaper = strings.NewReplacer(`\"`, `"`, `\'`, `'`, "\\`", "`", `\/`, `/`, `\\`, `\`, `\n`, "\n")
 
-// value is a text without its delimiters, and any other word as it stands.
+// value is the content of a string or of a template's part, without its quotes.
+// Any other word is returned as it is.
 func (w word) value() string {
 	if !w.isText() || len(w.text) < 2 {
 		return w.text

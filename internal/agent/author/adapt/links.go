@@ -45,7 +45,7 @@ func (a *adapter) locate(link, dir string) (target, bool) {
 		return target{}, false
 	case strings.HasPrefix(path, "//") || schemePattern.MatchString(path):
 		rest, ok := a.Base.cutURL(path)
-		// One page is seldom all that there was at its old address.
+		// A lone page's links to other files at its old address still lead there.
 		if !ok || a.Single() && !a.exists(rest) {
 			return target{}, false
 		}
@@ -55,7 +55,8 @@ func (a *adapter) locate(link, dir string) (target, bool) {
 		if isGatewayPath(path) {
 			return target{}, false
 		}
-		// A theme puts the old address's path first, and a writer often does not.
+		// A theme starts its links with the old address's path, but links that were
+		// typed by hand often lack it, so both readings are tried.
 		rest, ok := a.Base.cutPath(path)
 		if !ok || !a.exists(rest) && a.exists(path[1:]) {
 			rest, ok = path[1:], false
@@ -86,7 +87,7 @@ func isGatewayPath(path string) bool {
 }
 
 func isZKey(text string) bool {
-	// Nearly every link fails this first test, which spares it the making of an error.
+	// Nearly every link fails this first test, which is cheaper than a parse error.
 	if !strings.HasPrefix(text, "z6Mk") {
 		return false
 	}

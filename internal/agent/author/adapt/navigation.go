@@ -19,7 +19,8 @@ func (f *file) navigate(d destination, offset int) []edit {
 	case whole:
 		end = len(text)
 	default:
-		// What is added may lengthen the last name, so only the folders move.
+		// The script adds to the string, so its last segment may be incomplete and
+		// only the folders before that are rewritten.
 		end = strings.LastIndex(text, "/") + 1
 	}
 	link := strings.ReplaceAll(text[:end], `\/`, "/")
@@ -31,7 +32,7 @@ func (f *file) navigate(d destination, offset int) []edit {
 	// On an origin such an address works as it is, so there is at most a link to check.
 	case !f.sandboxed() && !f.mustMove(t) && (!whole || !d.certain || strings.Contains(link, `\`)):
 		return nil
-	// After a lone slash may come anything, even the page's own path.
+	// These are only reported. In "/" + x, for example, x may already start with the key.
 	case !d.certain, strings.Contains(link, `\`), !whole && (link == "/" || f.Raw || !f.hasFolder(t.path)):
 		address := shown(d.value())
 		if !d.whole {

@@ -50,8 +50,8 @@ func (f *file) fragment() string {
 	return f.page()
 }
 
-// maxKeptTokens is the size of the largest page whose tokens are kept from one
-// place for the next. They take some ten times as much memory as their text.
+// maxKeptTokens is the size in bytes of the largest page that is tokenized only
+// once for both places. Tokens take ten times as much memory as their text.
 const maxKeptTokens = 1 << 20
 
 func (f *file) tokens() iter.Seq[token] {
@@ -92,7 +92,7 @@ func (f *file) page() string {
 			p.report(offset, Blocked, formProblem, formRemedy)
 		}
 	}
-	// These go first, so that they precede an edit that starts at the same place.
+	// The additions go first, so that they precede an edit at the same offset.
 	return apply(f.text, slices.Insert(p.edits, 0, p.additions()...))
 }
 
@@ -174,7 +174,7 @@ func runs(t token) bool {
 
 var (
 	importMapValue = regexp.MustCompile(`:\s*"([^"\\]+)"`)
-	// MkDocs tells the scripts of its 404 page where the site's root is.
+	// mkdocsRoot matches the variable in which MkDocs gives its 404 page the site's root.
 	mkdocsRoot = regexp.MustCompile(`\bbase_url\s*=\s*["'](/[^"'\\]*)["']`)
 )
 

@@ -13,7 +13,7 @@ import (
 type router struct {
 	// name is empty if the site has none.
 	name string
-	// file and offset say where it showed.
+	// file and offset say where it was recognised.
 	file   string
 	offset int
 }

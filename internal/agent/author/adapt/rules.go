@@ -110,7 +110,7 @@ func (a *adapter) topLevel() (entries []string) {
 	return slices.Compact(entries)
 }
 
-// keepRules hands on the two files if they have gained lines.
+// keepRules keeps _redirects and _headers as changes if lines were added to them.
 func (a *adapter) keepRules() {
 	if a.Raw || a.Single() {
 		return
@@ -154,7 +154,7 @@ func (a *adapter) checkRuleFileNames() {
 	}
 }
 
-// servedAs is the place as the server knows it.
+// servedAs converts a place to the gateway's kind, which tells own domains apart.
 func (a *adapter) servedAs(place Place) pages.Place {
 	switch {
 	case place == UnderPath:

@@ -40,6 +40,7 @@ func (a *adapter) spreadToolUse() {
 // names. Only addresses that are written out can be seen.
 func (f *file) script(code string, where locator) (rewritten string, loads []string) {
 	edits := f.viteLoader(code)
+	// A tool hands a visitor to a DID by returning an object with a "muretai" member.
 	tools := toolFinder{file: f, where: where, enabled: mentionsTools(code) || strings.Contains(code, "muretai")}
 	features := featureFinder{file: f, where: where}
 	goesTo, parsed := f.shared.destinations[code]
@@ -78,7 +79,8 @@ func (f *file) script(code string, where locator) (rewritten string, loads []str
 	return apply(code, edits), loads
 }
 
-// loadedAs says whether the newest word is certainly an address to load.
+// loadedAs reports whether the newest word is certainly an address to load, and
+// what it is loaded as.
 func loadedAs(w *window) (use, bool) {
 	switch {
 	case w.after("from"), w.after("import"), w.after("import", "("), w.after("importScripts", "("), w.after("new", "Worker", "("):
@@ -92,8 +94,9 @@ func loadedAs(w *window) (use, bool) {
 	}
 }
 
-// likelyLoaded says whether the newest word is an address if it names one of the
-// site's files. It is too weak a sign to report an address on another host.
+// likelyLoaded reports whether the newest word stands where an address often
+// does. That is enough to rewrite the name of one of the site's files, but not
+// to report an address on another host as blocked.
 func likelyLoaded(w *window) bool {
 	switch {
 	case w.after(".", "src", "="), w.after(".", "poster", "="):
@@ -114,9 +117,9 @@ func likelyLoaded(w *window) bool {
 // attribute in a string of HTML.
 var quotedPath = regexp.MustCompile("[\"'`](/[^/\\s\"'`?#\\\\][^\"'`?#\\\\]*)")
 
-// rootPaths finds the site's files that a text names from the root. A script
-// may be run by a page at any depth, so they move under /<zKey>/. Where that
-// could change what the script means, they are only reported.
+// rootPaths finds the site's files that a string names by a path from the root.
+// A page at any depth may run the script, so such a path cannot be made relative
+// and gets /<zKey> before it. One that may not be an address is only reported.
 func (f *file) rootPaths(latest *window, loaded bool, where locator) (edits []edit) {
 	w := latest[0]
 	if !strings.Contains(w.text, "/") {

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// spellings maps each loose name of a file to the files that have it. A site
+// spellings maps a name in lower case and NFC to the files that have it. A site
 // made on Windows or macOS works there whatever the letter case of its links,
 // and most servers take index.htm for a folder's page. A gateway does neither.
 type spellings map[string][]string
