@@ -31,13 +31,14 @@ func TestMarkupStaysText(t *testing.T) {
 		clickSend(b)
 		p.read(mail.MethodSend)
 		const script = `<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><script>top.ran=1</script></svg>`
+		padding := strings.Repeat(" ", 40_000) // The item is then past what WebKitGTK can verify.
 		p.post(p.reply(p.key, markup+"\u202eend", func(m *mail.Message) {
 			for _, mediaType := range []string{"image/svg+xml", "text/html", "image/png"} {
-				m.Parts = append(m.Parts, mail.Part{Kind: "file", File: &mail.File{Name: markup + "\u202e", Type: mediaType, Bytes: []byte(script)}})
+				m.Parts = append(m.Parts, mail.Part{Kind: "file", File: &mail.File{Name: markup + "\u202e", Type: mediaType, Bytes: []byte(script + padding)}})
 			}
 		}))
 		wantThread(b, markup+" [Sent]", markup+"end")
-		b.WaitFor("Save " + markup + " (1 kB)")
+		b.WaitFor("Save " + markup + " (41 kB)")
 		inspect(t, b, "markup")
 
 		// Every attachment is saved as plain bytes, and none of these is a picture.

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"relayd/internal/testkit"
+	"relayd/internal/testkit/browsertest"
 )
 
 // cameraNote stands for what a camera records with a picture, such as the place.
@@ -69,7 +70,7 @@ func writePhoto(t *testing.T, name string) string {
 }
 
 // wantShrunkCake requires that a received file is the cake, made to fit.
-func wantShrunkCake(t *testing.T, path string) {
+func wantShrunkCake(t *testing.T, engine browsertest.Engine, path string) {
 	t.Helper()
 	file, err := os.ReadFile(path)
 	testkit.Must(t, err)
@@ -77,7 +78,11 @@ func wantShrunkCake(t *testing.T, path string) {
 	testkit.Must(t, err)
 	size := picture.Bounds().Size()
 	red, _, blue, _ := picture.At(size.X/10, size.Y*9/10).RGBA()
-	if len(cake()) < 1<<20 || len(file) > 512<<10 || size != image.Pt(1600, 1067) || red < blue+0x4000 || bytes.Contains(file, []byte(cameraNote)) {
+	fits := size == image.Pt(1600, 1067) && len(file) <= 512<<10
+	if engine == browsertest.WebKit { // It cannot sign 64 KiB.
+		fits = size.X >= 500 && len(file) <= 31_000
+	}
+	if len(cake()) < 1<<20 || !fits || red < blue+0x4000 || bytes.Contains(file, []byte(cameraNote)) {
 		t.Errorf("a photo of %d bytes arrived as %d bytes of %v pixels, with a table of red %x and blue %x", len(cake()), len(file), size, red, blue)
 	}
 }

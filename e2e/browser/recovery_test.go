@@ -56,7 +56,10 @@ func TestNothingIsLostOrDoubled(t *testing.T) {
 		// A draft outlives its tab.
 		open()
 		b.Type(".composer textarea", "Typed")
-		testkit.Eventually(t, "the draft is stored", func() bool { return len(storedKeys(b, "relayd-visitor")) == 1 })
+		b.Until(`new Promise((done) => {
+			indexedDB.open("relayd-visitor").onsuccess = (opened) =>
+				(opened.target.result.transaction("records").objectStore("records").getAll().onsuccess = (read) => done(read.target.result[0]?.text === "Typed"));
+		})`)
 		reopen()
 		b.Until(`document.querySelector("textarea").value === "Typed"`)
 

@@ -58,7 +58,7 @@ func TestASiteLeadsToTheMessageBox(t *testing.T) {
 				b.Go(site + way.page)
 				b.Click("a, button")
 				wantBox(b, way.text, way.name)
-				b.WaitFor("To " + bakery.did.String())
+				b.WaitFor("To the owner of the key " + bakery.did.String())
 				b.Until(`!location.hostname.endsWith(".localhost")`)
 			}
 		}

@@ -89,7 +89,7 @@ func TestAVisitorWritesAndTheOwnerAnswers(t *testing.T) {
 		inspect(t, owner, "6-stranger")
 		owner.Click("button", "Approve")
 		asked := bakery.wantInbox(question)[0]
-		wantShrunkCake(t, asked.Attachments[0].Path)
+		wantShrunkCake(t, engine, asked.Attachments[0].Path)
 		send(owner, answer)
 		wantThread(owner, question, answer+" [Sent]")
 
@@ -110,6 +110,7 @@ func TestAVisitorWritesAndTheOwnerAnswers(t *testing.T) {
 			t.Errorf("one conversation has the contexts %q and %q", asked.ContextID, thanks.ContextID)
 		}
 		for name, b := range map[string]*browsertest.Browser{"8-answered": visitor, "9-owner": owner} {
+			b.Eval(`document.querySelector("section:has(.thread)").scrollIntoView(), scrollBy(0, -12)`, nil)
 			inspect(t, b, name)
 			b.Resize(browsertest.Desktop)
 			inspect(t, b, name)

@@ -27,6 +27,7 @@ func TestABrowserTypesClicksAndKeepsItsProfile(t *testing.T) {
 		b.Click("button", "Keep")
 		b.Until(`isSecureContext && document.cookie === "typed=rye"`)
 		b.Eval(`new Promise((done) => (indexedDB.open("kept").onsuccess = () => done()))`, nil)
+		b.Screenshot("typed")
 		first := b.CurrentTab()
 		b.NewTab()
 		b.CloseTab(first)

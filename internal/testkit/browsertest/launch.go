@@ -114,7 +114,7 @@ func startWebKit(b *Browser) driver {
 		display = regexp.MustCompile(`(?m)^\d+\n`).FindString(server.Log())
 		return display != ""
 	})
-	env := []string{"DISPLAY=:" + strings.TrimSpace(display), "WEBKIT_DISABLE_COMPOSITING_MODE=1", "NO_AT_BRIDGE=1", "GSETTINGS_BACKEND=memory"}
+	env := []string{"DISPLAY=:" + strings.TrimSpace(display), "NO_AT_BRIDGE=1", "GSETTINGS_BACKEND=memory"}
 	if b.Options.Dark {
 		env = append(env, "GTK_THEME=Adwaita:dark")
 	}

@@ -8,6 +8,7 @@ import sys
 
 import gi
 
+gi.require_version("Gtk", "3.0")
 gi.require_version("WebKit2", "4.1")
 from gi.repository import Gtk, WebKit2
 

@@ -15,9 +15,10 @@
 //   files                       the keys of those, the oldest first
 //   draft/<did>                 what has been typed and not sent
 
-import { randomID } from "./bytes.js";
+import { randomID, utf8 } from "./bytes.js";
+import { maxSignedBytes } from "./did.js";
 import { now, signDocument, verifyDocument } from "./documents.js";
-import { arrayOf, stringOf } from "./json.js";
+import { arrayOf, canonical, stringOf } from "./json.js";
 import { Mailbox, enqueue } from "./mailbox.js";
 import { checkDraft, decodeFile, encodeFile, labelOf, openItem } from "./message.js";
 
@@ -233,8 +234,11 @@ export class Device {
     const document = owner && (await openItem(me, owner, item).catch(() => undefined));
     if (!owner || document?.did !== owner.did || document.to !== me.did) return;
     const typ = document.typ === "device-notice" ? "device-notice" : "device-result";
-    const isSigned = await verifyDocument(document, typ, owner.did, maxResultBytes).then(() => true, () => false);
-    if (isSigned) await this.store.write(async (tx) => (typ === "device-notice" ? noteNews(tx) : applyResult(tx, document)));
+    // As in openItem, the box proves the sender of what is too large to verify here.
+    const isGenuine = utf8(canonical(document)).length > maxSignedBytes
+      ? document.typ === typ
+      : await verifyDocument(document, typ, owner.did, maxResultBytes).then(() => true, () => false);
+    if (isGenuine) await this.store.write(async (tx) => (typ === "device-notice" ? noteNews(tx) : applyResult(tx, document)));
   }
 }
 

@@ -7,6 +7,23 @@ const base58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
 /** The multicodec prefix of an Ed25519 public key. */
 const ed25519Codec = "ed01";
 
+/**
+ * The longest text that can be signed or verified here. WebKit on Linux hands the
+ * text to libgcrypt, which aborts the whole page at 64 KiB. Safari does not use it.
+ */
+export const maxSignedBytes = globalThis.navigator?.vendor?.startsWith("Apple") && /Linux|BSD/.test(navigator.platform) ? 65_000 : Infinity;
+
+/**
+ * Returns the bytes of a text to sign or verify.
+ *
+ * @param {string} text
+ */
+export function signedBytes(text) {
+  const bytes = utf8(text);
+  if (bytes.length > maxSignedBytes) throw new Error("This browser cannot sign or verify so large a message.");
+  return bytes;
+}
+
 /** @param {Uint8Array} publicKey */
 export function didOf(publicKey) {
   let digits = "";
@@ -60,7 +77,7 @@ export async function verifySignature(did, sig, text) {
     const bytes = fromBase64(sig);
     if (!hasSmallOrder(publicKey) && !hasSmallOrder(bytes.subarray(0, 32))) {
       const key = await crypto.subtle.importKey("raw", publicKey, "Ed25519", false, ["verify"]);
-      if (await crypto.subtle.verify("Ed25519", key, bytes, utf8(text))) return;
+      if (await crypto.subtle.verify("Ed25519", key, bytes, signedBytes(text))) return;
     }
   }
   throw new Error("The signature does not match.");

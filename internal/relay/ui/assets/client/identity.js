@@ -1,7 +1,7 @@
 // The two private keys of an identity: one signs, and one seals and opens mail.
 
 import { concat, fromBase64, fromHex, sha256, toBase64, toHex, utf8 } from "./bytes.js";
-import { didOf } from "./did.js";
+import { didOf, signedBytes } from "./did.js";
 
 /** @typedef {import("./bytes.js").Bytes} Bytes */
 
@@ -111,7 +111,7 @@ export class Identity {
 
   /** @param {string} text */
   async sign(text) {
-    return toBase64(new Uint8Array(await crypto.subtle.sign("Ed25519", this.#signingKey, utf8(text))));
+    return toBase64(new Uint8Array(await crypto.subtle.sign("Ed25519", this.#signingKey, signedBytes(text))));
   }
 
   /**

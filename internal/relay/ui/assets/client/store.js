@@ -36,6 +36,8 @@ const resultOf = (request) =>
 const startingWith = (prefix) => IDBKeyRange.bound(prefix, `${prefix}\uffff`);
 
 /**
+ * Opens a store in IndexedDB. It closes when the page is left.
+ *
  * @param {string} name
  * @returns {Promise<Store>}
  */
@@ -46,6 +48,15 @@ export async function openBrowserStore(name) {
   const changes = new EventTarget();
   const otherTabs = new BroadcastChannel(name);
   otherTabs.onmessage = () => changes.dispatchEvent(new Event("change"));
+
+  // WebKit freezes a page that is left, to show it again after Back. A transaction
+  // that is frozen halfway would lock every other page out of the database.
+  /** @type {Set<IDBTransaction>} */
+  const unfinished = new Set();
+  addEventListener("pagehide", () => {
+    database.close();
+    for (const transaction of unfinished) transaction.abort();
+  });
 
   /**
    * @template T
@@ -69,7 +80,12 @@ export async function openBrowserStore(name) {
       delete: (key) => change(table.delete(key)),
       deleteAll: (prefix) => change(table.delete(startingWith(prefix))),
     });
-    working.catch(() => transaction.abort()).catch(() => {}); // It may have aborted by itself.
+    unfinished.add(transaction);
+    const end = (/** @type {"commit" | "abort"} */ how) => () => {
+      unfinished.delete(transaction);
+      transaction[how]();
+    };
+    working.then(end("commit"), end("abort")).catch(() => {}); // It may have ended by itself.
     const [result] = await Promise.all([working, committed]);
     if (changed) {
       otherTabs.postMessage(null);

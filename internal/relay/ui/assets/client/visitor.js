@@ -8,9 +8,9 @@
 //   files/<did>/<side>/<id>     its attachments
 //   draft/<did>                 what has been typed and not sent
 
-import { randomID, utf8 } from "./bytes.js";
+import { randomID } from "./bytes.js";
 import { now, verifyGrant } from "./documents.js";
-import { canonical, parseJSON, stringOf } from "./json.js";
+import { parseJSON, stringOf } from "./json.js";
 import { Mailbox, enqueue, messageOf, nextOrder } from "./mailbox.js";
 import {
   checkDraft, decodeAttachments, encodeMessage, isReserved, labelOf, maxAge, maxAhead, openItem,
@@ -42,8 +42,6 @@ import { RelayError } from "./relay.js";
 const grantNeeded = -32010;
 const maxNameLength = 80;
 const previewLength = 200;
-/** What is left of an item's 1 MiB before base64, after the card and the signatures. */
-const maxEncodedBytes = 760 << 10;
 
 /** @type {Record<number, string | undefined>} */
 const refusals = {
@@ -112,9 +110,6 @@ export class Visitor {
     const me = await this.mailbox.ensureIdentity();
     const contextId = earlier?.contextId ?? randomID();
     const message = await signMessage(me, { to, text, contextId });
-    if (utf8(canonical(encodeMessage(message, attachments))).length > maxEncodedBytes) {
-      throw new Error("The text and the attachments are too large together. Send them in two messages.");
-    }
     const outgoing = { id: message.messageId, to, message };
     await this.store.write(async (tx) => {
       const conversation = (await conversationIn(tx, to)) ?? { contextId, gid, admitted: false, unread: 0 };

@@ -7,7 +7,7 @@ import { showImage } from "./thread.js";
 
 /** @typedef {{text: string, name?: string, attachments: import("../client/message.js").Attachment[]}} Draft */
 
-/** The milliseconds without typing after which the draft is stored. */
+/** The draft is stored this many milliseconds after it changes. */
 const saveDelay = 300;
 
 /** @param {Draft | undefined} draft */
@@ -116,8 +116,7 @@ export class Composer {
 
   #edited() {
     this.#fit();
-    clearTimeout(this.#saveTimer);
-    this.#saveTimer = setTimeout(() => this.#save().catch((error) => showText(this.#problem, messageOf(error))), saveDelay);
+    this.#saveTimer ??= setTimeout(() => this.#save().catch((error) => showText(this.#problem, messageOf(error))), saveDelay);
   }
 
   async #save() {

@@ -161,6 +161,8 @@ export const showFailure = (error) => showText(part("failure"), messageOf(error)
  * @param {() => Promise<void>} main
  */
 export function startPage(main) {
+  // After Back, a page that was frozen has a closed store.
+  addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
   const secure = part("secure")?.querySelector("a");
   if (secure && !isSecureContext) {
     secure.hash = location.hash;

@@ -1,8 +1,10 @@
 // A photo from a camera, made small enough for a message.
 
-import { maxAttachmentBytes } from "../client/message.js";
+import { maxAttachmentBytes, maxContentBytes } from "../client/message.js";
 
 const longestSide = 1600;
+/** Base64 adds a third, and some room is left for the text. */
+const maxPhotoBytes = Math.min(maxAttachmentBytes, maxContentBytes * 0.68);
 const maxSourceBytes = 50 << 20;
 
 /**
@@ -22,7 +24,7 @@ export async function shrinkPhoto(file) {
     });
     for (let scale = Math.min(1, longestSide / Math.max(image.width, image.height)); ; scale *= 0.75) {
       const jpeg = await draw(image, scale);
-      if (jpeg.size <= maxAttachmentBytes) {
+      if (jpeg.size <= maxPhotoBytes) {
         return { name: `${file.name.replace(/\.\w+$/, "").slice(0, 60).replace(/\p{Surrogate}/gu, "") || "photo"}.jpg`, type: jpeg.type, bytes: new Uint8Array(await jpeg.arrayBuffer()) };
       }
     }

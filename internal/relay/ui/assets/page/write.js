@@ -56,7 +56,10 @@ startPage(async () => {
     document.title = document.hidden && conversation?.unread ? `(${conversation.unread}) ${title}` : title;
     if (!document.hidden && conversation?.unread) await visitor.markRead(did);
   }
+  // The box appears together with the link's text and the briefly disabled button.
+  composer.element.hidden = true;
   await render();
+  composer.element.hidden = false;
   composer.suggest(link);
   if (link.text || (await visitor.conversation(did))) composer.element.scrollIntoView({ block: "nearest" });
   addEventListener("hashchange", () => composer.suggest((link = readLink())));
