@@ -53,10 +53,7 @@ func createBeside(path string) (file *os.File, err error) {
 }
 
 // Write replaces the file whole or not at all, and leaves it readable by the service.
-func Write(path string, text []byte) error { return WriteMode(path, text, 0o644) }
-
-// WriteMode is [Write] with other permissions.
-func WriteMode(path string, text []byte, mode fs.FileMode) error {
+func Write(path string, text []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -66,7 +63,7 @@ func WriteMode(path string, text []byte, mode fs.FileMode) error {
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(text)
-	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(file.Name(), path); err != nil {
