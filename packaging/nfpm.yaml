@@ -15,6 +15,9 @@ depends:
   - init-system-helpers
 recommends:
   - ca-certificates
+  # A Pi has no clock battery, and is found on the LAN as NAME.local.
+  - systemd-timesyncd | time-daemon
+  - avahi-daemon
 deb:
   compression: gzip
 # Modes are stated, since a checkout has those of its owner's umask.
@@ -23,6 +26,7 @@ contents:
   - {src: systemd/relayd.service, dst: /lib/systemd/system/relayd.service, file_info: &text {mode: 0o644}}
   - {src: systemd/relayd.sysusers, dst: /usr/lib/sysusers.d/relayd.conf, file_info: *text}
   - {src: systemd/60-relayd-gpio.rules, dst: /lib/udev/rules.d/60-relayd-gpio.rules, file_info: *text}
+  - {src: systemd/60-relayd.sysctl, dst: /usr/lib/sysctl.d/60-relayd.conf, file_info: *text}
   # Not a conffile: `relayd setup` edits the copy in /etc, and an upgrade must never ask about it.
   - {src: internal/relay/appliance/setup/relayd.toml, dst: /usr/share/relayd/relayd.toml, file_info: *text}
   - {src: packaging/completions/relayd.bash, dst: /usr/share/bash-completion/completions/relayd, file_info: *text}
