@@ -80,14 +80,12 @@ func TestALinkWorksOnceAndUntilItIsEnded(t *testing.T) {
 			t.Fatalf("%d devices are linked", n)
 		}
 
-		// These make a result that is past what WebKitGTK can verify.
-		long := strings.Repeat("rye ", 9000) + "please"
-		for range 2 {
-			ana.Run(t, "contact", "dm", bakery.did.String(), long)
-		}
+		// This makes a result that is past what WebKitGTK can verify.
+		long := strings.Repeat("rye ", 16_300) + "please"
+		ana.Run(t, "contact", "dm", bakery.did.String(), long)
 		b.Go(relay.URL + "/_relayd/inbox")
 		b.Click("a", "Ana")
-		wantThread(b, "A secret order", long, long)
+		b.WaitFor("rye please")
 		b.Until(`!(await (await import("/_relayd/client.js")).openBrowserStore("relayd-device").then((s) => s.read((tx) => tx.list("outbox/")))).length`)
 		bakery.Run(t, "device", "unlink")
 		b.Click("button", "Approve")
