@@ -12,9 +12,18 @@ import (
 )
 
 // History returns the site as the relay serves it, and then the earlier versions
-// that it keeps, newest first. It is empty if there is no site. If only the
-// earlier versions cannot be had, the current one comes with the error.
+// that can be brought back, newest first. It is empty if there is no site.
 func (p *Publisher) History(ctx context.Context) ([]site.Envelope, error) {
+	versions, err := p.versionsAtRelay(ctx)
+	if err != nil || len(versions) == 0 {
+		return nil, err
+	}
+	return slices.Concat(versions[:1], slices.DeleteFunc(versions[1:], site.Envelope.Withdrawn)), nil
+}
+
+// versionsAtRelay is [Publisher.History], and may also have an earlier withdrawal.
+// If only the earlier versions cannot be had, the current one comes with the error.
+func (p *Publisher) versionsAtRelay(ctx context.Context) ([]site.Envelope, error) {
 	if err := p.mustBeOwner("read the site's history"); err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func (p *Publisher) knownVersions(ctx context.Context) (versions []site.Envelope
 	if !p.takesManifests() {
 		return nil, 0, p.errOlderRelay("knows no site keys")
 	}
-	versions, err = p.History(ctx)
+	versions, err = p.versionsAtRelay(ctx)
 	last, _ := p.Records.LastSite() // A damaged copy is as good as none.
 	// A revocation is urgent, and the home's copy can stand in for the earlier versions.
 	if err != nil && (len(versions) == 0 || last == nil) {

@@ -1,6 +1,7 @@
 package content
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
@@ -9,26 +10,52 @@ import (
 	"relayd/internal/wire/site"
 )
 
-// EachEarlier calls f with the earlier manifests of a site, newest first and one
+// EachEarlier calls f with the earlier envelopes of a site, newest first and one
 // at a time. A damaged one is left out. They are for the site's owner alone.
-func (s *Repository) EachEarlier(ctx context.Context, id did.DID, f func(manifest []byte) error) error {
+//
+// All are manifests, except perhaps the owner's last version while a site key's
+// is served. The owner needs that one, in any form, to revoke the key.
+func (s *Repository) EachEarlier(ctx context.Context, id did.DID, f func(envelope []byte) error) error {
 	versions, err := s.store.Versions(id)
 	if err != nil {
 		return err
 	}
 	for _, e := range versions.Earlier {
-		if !e.Head.Manifest {
-			continue
-		}
-		m, err := s.storedManifest(ctx, id, e.Head.Sig)
+		raw, err := s.earlierEnvelope(ctx, id, e.Head)
 		if err == nil {
-			err = f(m.Bytes())
+			err = f(raw)
 		}
 		if err != nil && !errors.Is(err, ErrDamaged) {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Repository) earlierEnvelope(ctx context.Context, id did.DID, head site.Head) ([]byte, error) {
+	if head.Manifest {
+		m, err := s.storedManifest(ctx, id, head.Sig)
+		if err != nil {
+			return nil, err
+		}
+		return m.Bytes(), nil
+	}
+	stored, err := s.store.ReadEnvelope(id, head.Sig)
+	if err != nil {
+		return nil, err
+	}
+	leave, err := s.loading.enter(ctx, s.limits.Bytes)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	v := &Site{DID: id, Head: store.Head{Version: head.Version}, repository: s, notCurrent: true}
+	if err := v.loadWhole(ctx, stored); err != nil {
+		return nil, err
+	}
+	var whole bytes.Buffer
+	err = v.WriteWhole(ctx, &whole)
+	return whole.Bytes(), err
 }
 
 // EarlierBlob returns a blob of a site's history as a file without a name, or

@@ -16,6 +16,7 @@ const (
 // History answers GET /history/<did>.
 type History struct {
 	// Manifests are the earlier versions that the relay keeps, newest first.
-	// The reader verifies each.
+	// The reader verifies each. While a site key's manifest is the site, the
+	// owner's last version is among them even if it is of version 1 or 2.
 	Manifests []jsontext.Value `json:"manifests"`
 }
