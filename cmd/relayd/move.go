@@ -27,6 +27,13 @@ func (c *moveCommand) Run(ctx context.Context, term *console, agent *agentFlags)
 	} else {
 		term.note("Your site is at %s.", s.Relay.URL)
 	}
+	if move.SiteUnconfirmed {
+		term.note("It is this home's copy, signed %s, since the old relay did not give the site. If CI or another machine has published since, publish from there again.",
+			localTime(move.Site.Head().Version.Time()))
+	}
+	if move.Site != nil && s.SiteEpoch > 0 {
+		term.note("Site keys stay valid, but name the old relay. Give each job --relay %s, or a new key.", s.Relay.URL)
+	}
 	for _, url := range move.Untold {
 		term.note("%s could not be told. The next `relayd inbox` or `agent` tries again.", url)
 	}

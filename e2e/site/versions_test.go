@@ -182,3 +182,43 @@ func TestRevokingWithNoVersionOfTheOwnersWithdraws(t *testing.T) {
 	wantContains(t, me.Run(t, "site", "key", "revoke"), "the site is withdrawn")
 	testkit.Get(t, relay.URL+"/"+me.ZKey+"/").Want(t, http.StatusGone)
 }
+
+// The owner's last version was signed on another machine, and is no manifest.
+func TestRevokingNeverBringsBackAReplacedVersion(t *testing.T) {
+	t.Parallel()
+	relay := testkit.StartRelay(t)
+	me := newAuthor(t, relay)
+	elsewhere := me.withSecret(t, me.Run(t, "identity", "export"))
+	leaky, byCI := folder(t, files{"index.html": "with a secret"}), folder(t, files{"index.html": "by CI"})
+
+	me.publish(t, leaky)
+	elsewhere.publish(t, filepath.Join(folder(t, files{"page.html": "a lone page"}), "page.html"))
+	me.newSiteKey(t).publish(t, byCI)
+	me.Run(t, "site", "key", "revoke")
+	wantFront(t, relay, me, "a lone page")
+
+	me.publish(t, leaky)
+	elsewhere.Run(t, "unpublish")
+	me.newSiteKey(t).publish(t, byCI)
+	me.Fail(t, "no earlier version", "site", "rollback")
+	wantContains(t, me.Run(t, "site", "key", "revoke"), "the site is withdrawn")
+	testkit.Get(t, relay.URL+"/"+me.ZKey+"/").Want(t, http.StatusGone)
+}
+
+func TestAMoveSaysWhenItMayHaveGoneBack(t *testing.T) {
+	t.Parallel()
+	first, second, third := testkit.StartRelay(t), testkit.StartRelay(t), testkit.StartRelay(t)
+	me := newAuthor(t, first)
+	me.publish(t, folder(t, files{"index.html": "by the owner"}))
+	_, log, err := me.Try(t, "move", second.URL)
+	if err != nil || strings.Contains(log, "this home's copy") || strings.Contains(log, "Site keys") {
+		t.Fatalf("with the old relay up: %v\n%s", err, log)
+	}
+
+	me.newSiteKey(t).publish(t, folder(t, files{"index.html": "by CI"}))
+	second.Kill()
+	_, log, err = me.Try(t, "move", third.URL)
+	testkit.Must(t, err)
+	wantFront(t, third, me, "by the owner")
+	wantContains(t, log, "this home's copy", "--relay "+third.URL)
+}

@@ -24,6 +24,9 @@ const (
 type Move struct {
 	// Site is the envelope that was taken along, or nil if there is none.
 	Site site.Envelope
+	// SiteUnconfirmed says that Site is this home's copy, which no relay confirmed.
+	// Another machine may have published a newer one.
+	SiteUnconfirmed bool
 	// Untold are the former relays that could not be given the new card.
 	Untold []string
 }
@@ -52,7 +55,7 @@ func (a *Account) Move(ctx context.Context, siteURL, mailURL string, progress cl
 	if _, err := mailbox.Listen(ctx, a.Key, 0); err != nil && client.Code(err) != api.NoMailbox {
 		return move, fmt.Errorf("nothing has moved: %w", err)
 	}
-	if move.Site, err = a.moveSite(ctx, s.Relay.URL, next.Relay.URL, progress); err != nil {
+	if move.Site, move.SiteUnconfirmed, err = a.moveSite(ctx, s.Relay.URL, next.Relay.URL, progress); err != nil {
 		return move, fmt.Errorf("nothing has moved: %w", err)
 	}
 	err = a.saveAndPublish(ctx, func(_ *home.Tx, s *home.Settings) error {
