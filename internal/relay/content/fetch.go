@@ -108,10 +108,42 @@ func (v *Site) makeRoom(blob site.Blob) error {
 		err = s.store.GrowPartial(v.DID, used+copyStep)
 	}
 	if errors.Is(err, store.ErrFull) {
-		used, err = 0, v.eachStoredBlob(s.blobs.Remove)
+		used, err = 0, v.emptyCopy()
 	}
 	s.copyUse.Add(v.DID, used+cost)
 	return err
+}
+
+// emptyCopy deletes the blobs of a partial copy, but for those that a pending or
+// earlier version names. It holds the DID's lock, as collection does, so an upload
+// cannot become the site between counting a blob and its deletion.
+func (v *Site) emptyCopy() error {
+	s := v.repository
+	unlock, err := s.locks.lock(context.Background(), v.DID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	use, err := s.store.BlobsInUse(v.DID)
+	if err != nil {
+		return err
+	}
+	if !use.Head.Partial || use.Head.ManifestSig != v.Head.ManifestSig {
+		return ErrChanged
+	}
+	needed := map[site.Hash]bool{}
+	for _, p := range use.Versions.Pending {
+		addHashes(needed, use.BySig[p.Head.Sig])
+	}
+	for _, e := range use.Versions.Earlier {
+		addHashes(needed, use.BySig[e.Head.Sig])
+	}
+	return v.eachStoredBlob(func(name blobs.Name) error {
+		if needed[name.Hash] {
+			return nil
+		}
+		return s.blobs.Remove(name)
+	})
 }
 
 func (v *Site) eachStoredBlob(f func(blobs.Name) error) error {
