@@ -70,7 +70,7 @@ func (c *adminCheckCommand) Run(ctx context.Context, term *console) error {
 		}
 	})
 	if len(report.Faults) > 0 {
-		return errors.New("the database is damaged; publishing again repairs a site or card, and `relayd admin restore` the rest")
+		return errors.New("stored data is damaged; publishing again repairs a site or card, and `relayd admin restore` the rest")
 	}
 	return err
 }

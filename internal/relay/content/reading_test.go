@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"relayd/internal/relay/content"
@@ -128,6 +129,31 @@ func TestACopyFetchesOnlyWhatIsReadAndStaysWithinItsShare(t *testing.T) {
 	testkit.Must(t, r.Check(t.Context(), store.Site, id))
 	if r.wantFile("video", video); r.bytesOnDisk() > r.health().CopyBytes || r.health().CopyBytes > 10*mib {
 		t.Fatalf("%d bytes are on the disk, with %+v", r.bytesOnDisk(), r.health())
+	}
+}
+
+func TestEmptyingACopySparesTheBlobsOfAnUpload(t *testing.T) {
+	r, video := newRig(t, 40*mib), wiretest.Noise("video", 14*mib)
+	copied, blobs := wiretest.Manifest(t, owner, 1, "page", "text", "video", video)
+	testkit.Must(t, r.post(copied, store.FromPeer))
+	r.withHolder(blobs)
+	r.wantFile("page", "text")
+
+	moved, more := wiretest.Manifest(t, owner, 2, "page", "text", "other", "new")
+	r.wantMissing(r.post(moved, store.FromClient), "new")
+	r.wantFile("video", video) // It is larger than the share of copies.
+	testkit.Must(t, r.postTar(more.Tar(t, hashesOf("new")...)))
+	r.wantOnDisk("text", "new")
+}
+
+func TestACheckNamesTheDamagedFiles(t *testing.T) {
+	r := newRig(t, store.NoQuota)
+	r.publish(1, "a.jpg", "first", "b.jpg", "second", "c.jpg", "third")
+	testkit.CorruptBlob(t, r.Dir(), "first")
+	testkit.CorruptBlob(t, r.Dir(), "third")
+	err := r.Check(t.Context(), store.Site, id)
+	if wantErr(t, err, content.ErrDamaged); !strings.Contains(err.Error(), `2 of its files: "a.jpg", "c.jpg"`) {
+		t.Fatal(err)
 	}
 }
 

@@ -1,9 +1,14 @@
 package content
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -129,19 +134,30 @@ func (v *Site) changed() bool {
 	return err == nil && (!head.Present() || head.Envelope().Sig != v.Head.Envelope().Sig)
 }
 
+// maxNamedFiles bounds the paths in the error of [Site.check].
+const maxNamedFiles = 10
+
 // check hashes every blob again. It goes on past a damaged one, so that all are
-// found and set aside, and returns the first fault.
-func (v *Site) check(ctx context.Context) (first error) {
+// found and set aside, and its error names their files.
+func (v *Site) check(ctx context.Context) error {
+	var first error
+	failed := map[string]bool{}
 	for _, f := range v.allFiles() {
 		for i := range f.Plain.parts {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			_, err := f.Plain.parts[i].verify(WithoutFetching(ctx))
-			if first == nil && !notFetched(err) {
-				first = err
+			if _, err := f.Plain.parts[i].verify(WithoutFetching(ctx)); err != nil && !notFetched(err) {
+				first, failed[f.path] = cmp.Or(first, err), true
 			}
 		}
 	}
-	return first
+	if !errors.Is(first, ErrDamaged) {
+		return first
+	}
+	var names []string
+	for _, path := range slices.Sorted(maps.Keys(failed))[:min(len(failed), maxNamedFiles)] {
+		names = append(names, strconv.Quote(path))
+	}
+	return fmt.Errorf("%w, in %d of its files: %s", ErrDamaged, len(failed), strings.Join(names, ", "))
 }
