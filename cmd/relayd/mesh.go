@@ -175,24 +175,24 @@ type meshResolveCommand struct {
 }
 
 func (c *meshResolveCommand) Run(ctx context.Context, term *console) error {
-	survey, err := membership.ResolveCall.Call(ctx, c.Data, c.DID.DID)
+	found, err := membership.ResolveCall.Call(ctx, c.Data, c.DID.DID)
 	if err != nil {
 		return err
 	}
-	err = c.report(term, survey, func() {
-		term.table([][]string{{"Site here", meshStoredOf(survey.Site)}, {"Card here", meshStoredOf(survey.Card)}})
+	err = c.report(term, found, func() {
+		term.table([][]string{{"Site here", meshStoredOf(found.Site)}, {"Card here", meshStoredOf(found.Card)}})
 		term.say("")
-		if len(survey.Holders) == 0 {
+		if len(found.Holders) == 0 {
 			term.say("No other relay has announced it.")
 			return
 		}
 		rows := [][]string{{"HOLDER", "SITE", "CARD", "TIME"}}
-		for _, h := range survey.Holders {
+		for _, h := range found.Holders {
 			rows = append(rows, []string{h.Peer, string(h.Site), string(h.Card), strings.TrimSpace(fmt.Sprintf("%d ms  %s", h.Millis, h.Error))})
 		}
 		term.table(rows)
 	})
-	if err == nil && survey.Site == nil && survey.Card == nil {
+	if err == nil && found.Site == nil && found.Card == nil {
 		return fmt.Errorf("no site or card of %s was found; check the DID, and `relayd mesh peers` on its relay", c.DID)
 	}
 	return err

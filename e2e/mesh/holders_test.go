@@ -138,7 +138,7 @@ func TestAHungHolderDoesNotHoldUpTheOthers(t *testing.T) {
 	testkit.Must(t, hung.Cmd.Process.Signal(syscall.SIGSTOP))
 	publish(t, a, key, 2, "second")
 	within(t, time.Second, "a first request", func() { onlyEver(t, cold, key.DID(), "second") })
-	// Surveying remembers no look-up, so this request revalidates the copy.
+	// `mesh resolve` remembers no look-up, so this request revalidates the copy.
 	within(t, time.Second, "a revalidation", func() { serves(t, warm, key.DID(), "second") })
 	within(t, time.Second, "a copy whose only holder hangs", func() {
 		if r := page(t, warm, onlyHung.DID()); r.Body != "lonely" || !stale(r) {

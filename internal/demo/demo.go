@@ -35,9 +35,9 @@ const (
 
 const (
 	shopName = "Corner Bakery"
-	// patience is how long any step may take, and pause the time between its tries.
-	patience = time.Minute
-	pause    = 100 * time.Millisecond
+	// stepTimeout is how long any step may take, and pause the time between its tries.
+	stepTimeout = time.Minute
+	pause       = 100 * time.Millisecond
 )
 
 // Options are a Demo's settings.
@@ -189,13 +189,13 @@ func (d *Demo) shows(ctx context.Context, url string) (bool, error) {
 // until tries until done reports true. News takes a moment to cross a mesh, so
 // an error counts only if it is the last.
 func until(ctx context.Context, what string, done func() (bool, error)) error {
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(stepTimeout); ; {
 		ok, err := done()
 		if ok {
 			return nil
 		}
 		if time.Now().After(deadline) {
-			return errors.Join(fmt.Errorf("gave up after %s of waiting until %s; run again with --verbose to see the relays' logs", patience, what), err)
+			return errors.Join(fmt.Errorf("gave up after %s of waiting until %s; run again with --verbose to see the relays' logs", stepTimeout, what), err)
 		}
 		select {
 		case <-time.After(pause):

@@ -19,8 +19,8 @@ const (
 	// Format 2 only adds tables and members, so format 1 is read as it is. The number
 	// keeps out an older relayd, which would send messages without their attachments.
 	format = 2
-	// lockPatience is how long another process may hold the database.
-	lockPatience = 30 * time.Second
+	// lockTimeout is how long another process may hold the database.
+	lockTimeout = 30 * time.Second
 )
 
 var formatCell = Cell[int]{"format"}
@@ -70,12 +70,12 @@ func (id *Identity) transact(write bool, do func(*Tx) error) error {
 }
 
 func transactFile(path string, write bool, do func(*Tx) error) error {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: !write, Timeout: lockPatience})
+	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: !write, Timeout: lockTimeout})
 	if errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%w; run this as the user who owns that file, or give it back to yours with chown", err)
 	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return fmt.Errorf("another relayd has held %s for %s; resume or end it, and try again", path, lockPatience)
+		return fmt.Errorf("another relayd has held %s for %s; resume or end it, and try again", path, lockTimeout)
 	}
 	if err != nil {
 		return boltguard.OpenError(err)

@@ -22,9 +22,9 @@ func (o Operations) serveBackup(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-// backupPatience is how long a backup waits for a reader that has stalled. No
+// backupStallTimeout is how long a backup waits for a reader that has stalled. No
 // unused blob is deleted while one is being read.
-const backupPatience = 5 * time.Minute
+const backupStallTimeout = 5 * time.Minute
 
 type startedWriter struct {
 	http.ResponseWriter
@@ -33,7 +33,7 @@ type startedWriter struct {
 
 func (w *startedWriter) Write(p []byte) (int, error) {
 	w.started = true
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(backupPatience)) // A recorder has no deadlines.
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(backupStallTimeout)) // A recorder has no deadlines.
 	return w.ResponseWriter.Write(p)
 }
 

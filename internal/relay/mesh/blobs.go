@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// blobPatience bounds the fetch of one blob: 1 MiB at about 190 kbit/s.
-	blobPatience = 45 * time.Second
+	// blobTimeout bounds the fetch of one blob: 1 MiB at about 190 kbit/s.
+	blobTimeout = 45 * time.Second
 	// The next holder is asked too when none has begun to answer for hedgeAfter,
 	// or when one has been sending for slowBlob.
 	slowBlob = 5 * time.Second
@@ -32,7 +32,7 @@ const (
 // FetchBlob implements [content.Holders]. It asks the holders that last answered
 // well, and then those that a new look-up finds.
 func (m *Mesh) FetchBlob(ctx context.Context, id did.DID, blob site.Blob, keep func(io.Reader) error) error {
-	ctx, cancel := context.WithTimeout(ctx, blobPatience)
+	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
 	defer cancel()
 	defer context.AfterFunc(m.ctx, cancel)()
 	f := &blobFetch{Mesh: m, subject: subject{store.Site, id}, blob: blob, keep: keep, err: errors.New("no holder was found")}

@@ -24,9 +24,9 @@ const (
 	freshFor, missFor = 5 * time.Second, time.Second
 	// staleAfter is how long a reader waits for a copy to be confirmed.
 	staleAfter = 700 * time.Millisecond
-	// With no copy, a reader waits searchPatience for a first holder to be
-	// found, and fetchPatience for its envelope, which goes on arriving after.
-	searchPatience, fetchPatience = 3 * time.Second, 25 * time.Second
+	// With no copy, a reader waits holderWait for a first holder to be
+	// found, and envelopeWait for its envelope, which goes on arriving after.
+	holderWait, envelopeWait = 3 * time.Second, 25 * time.Second
 	// After the first good answer, holders that were asked get holderGrace to
 	// better it, and the search gets searchGrace to name more.
 	holderGrace, searchGrace = 200 * time.Millisecond, 15 * time.Millisecond
@@ -233,7 +233,7 @@ func (m *Mesh) run(l *lookup, s subject, known bool) {
 	for _, holder := range l.goodHolders() {
 		consider(holder)
 	}
-	timer := time.NewTimer(searchPatience)
+	timer := time.NewTimer(holderWait)
 	defer timer.Stop()
 	expired := timer.C
 	for found != nil || pending > 0 {
@@ -244,9 +244,9 @@ func (m *Mesh) run(l *lookup, s subject, known bool) {
 		case good:
 			until = goodAt.Add(searchGrace)
 		case pending > 0:
-			until = l.began.Add(fetchPatience)
+			until = l.began.Add(envelopeWait)
 		default:
-			until = l.began.Add(searchPatience)
+			until = l.began.Add(holderWait)
 		}
 		timer.Reset(time.Until(until))
 		select {

@@ -18,9 +18,9 @@ const (
 	listingsPerPage = 20
 	// A listing shows no more of a card than this. The profile has the rest.
 	listedNameRunes, listedBioRunes, listedTagRunes, listedTags = 80, 200, 40, 8
-	// searchPatience is how long the front page waits for the directory, which
+	// directoryWait is how long the front page waits for the directory, which
 	// verifies every hosted card at its first search.
-	searchPatience = 2 * time.Second
+	directoryWait = 2 * time.Second
 )
 
 // A search is the front page's box and what it found.
@@ -67,7 +67,7 @@ func (p Pages) search(r *http.Request, request directory.Request) (search, error
 			return search{}, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), searchPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), directoryWait)
 	defer cancel()
 	results, err := p.Directory.Search(ctx, request, listingsPerPage)
 	// The plain front page also tells the relay's status, so it must show when the store fails.

@@ -1,13 +1,10 @@
 package membership
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -25,7 +22,7 @@ const (
 	InviteCall  admin.Op[admin.None, invite.Invite] = "mesh/invite"
 	JoinCall    admin.Op[string, Status]            = "mesh/join"
 	LeaveCall   admin.Op[admin.None, Status]        = "mesh/leave"
-	ResolveCall admin.Op[did.DID, mesh.Survey]      = "mesh/resolve"
+	ResolveCall admin.Op[did.DID, mesh.Resolution]  = "mesh/resolve"
 	BlockCall   admin.Op[peer.ID, Status]           = "mesh/block"
 	UnblockCall admin.Op[peer.ID, Status]           = "mesh/unblock"
 	// StatusCall asks the members, and so may take a few seconds.
@@ -34,13 +31,6 @@ const (
 	PageCall admin.Op[admin.None, string] = "mesh/page"
 	// MirrorCall takes the quota for each named DID, or 0 to stop.
 	MirrorCall admin.Op[int64, Status] = "mesh/mirror"
-)
-
-const (
-	// invitePeers is how many relays an invite names, so that it still works
-	// when the inviter is off.
-	invitePeers = 3
-	joinTimeout = 20 * time.Second
 )
 
 var errMeshOff = errors.New("this relay's mesh is off; run `relayd mesh join` with a member's invite, " +
@@ -98,85 +88,12 @@ func handleChange[In any](m *Manager, mux *http.ServeMux, op admin.Op[In, Status
 	})
 }
 
-func (m *Manager) invite(context.Context, admin.None) (invite.Invite, error) {
+func (m *Manager) resolve(ctx context.Context, id did.DID) (mesh.Resolution, error) {
 	running := m.running.Load()
 	if running == nil {
-		return invite.Invite{}, errMeshOff
+		return mesh.Resolution{}, errMeshOff
 	}
-	in := invite.Invite{Gateway: m.PublicURL()}
-	if c := m.Community(); c != nil {
-		if !c.Listed() {
-			return invite.Invite{}, errors.New("this relay is not a member of its community yet; ask the organiser for an invite")
-		}
-		in = invite.ToCommunity(c.Roster())
-	}
-	if len(in.Peers) == 0 {
-		in.Peers = p2p.Strings(running.JoinPoints(invitePeers)...)
-	}
-	if len(in.Peers) == 0 {
-		return invite.Invite{}, errors.New("this relay listens nowhere and has no peer now, so it knows no way in; ask another member for an invite")
-	}
-	return in, nil
-}
-
-func (m *Manager) resolve(ctx context.Context, id did.DID) (mesh.Survey, error) {
-	running := m.running.Load()
-	if running == nil {
-		return mesh.Survey{}, errMeshOff
-	}
-	return running.Survey(ctx, id), nil
-}
-
-func (m *Manager) join(ctx context.Context, line string) (err error) {
-	in, err := invite.Parse(line)
-	if err != nil {
-		return err
-	}
-	if err := m.checkSameCommunity(in); err != nil {
-		return err
-	}
-	if !in.Community.IsZero() {
-		return m.joinCommunity(ctx, in)
-	}
-	peers := in.AddrInfos()
-	if m.running.Load() == nil {
-		if err := m.run(); err != nil {
-			return err
-		}
-		defer func() {
-			if err != nil {
-				err = errors.Join(err, m.stop())
-			}
-		}()
-	}
-	running := m.running.Load()
-	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
-	defer cancel()
-	if err := running.Reach(ctx, peers); err != nil {
-		return fmt.Errorf("cannot join with that invite: %w. Nothing was changed; check that the inviter is up "+
-			"and that its mesh port is open, or ask for a new invite. A community is joined only with its own invite", err)
-	}
-	if err = m.chooseInvite(in); err == nil {
-		running.AddSeeds(peers)
-	}
-	return err
-}
-
-func (m *Manager) chooseInvite(in invite.Invite) error {
-	return m.choose(func(c *choices) {
-		c.Community = cmp.Or(in.Community, c.Community)
-		earlier := slices.DeleteFunc(slices.Clone(c.Joined), func(addr string) bool { return slices.Contains(in.Peers, addr) })
-		all := slices.Concat(in.Peers, earlier)
-		c.Joined, c.Gateway = all[:min(len(all), 2*invite.MaxPeers)], cmp.Or(in.Gateway, c.Gateway)
-	})
-}
-
-func (m *Manager) leave(context.Context, admin.None) error {
-	if err := m.choose(func(c *choices) { *c = choices{Blocked: c.Blocked} }); err != nil {
-		return err
-	}
-	// The roster stays saved, so that joining again cannot bring back an older one.
-	return errors.Join(m.stop(), savePeers(m.opts.Settings, nil), m.enterCommunity(), m.runIfWanted())
+	return running.Resolve(ctx, id), nil
 }
 
 func (m *Manager) blockPeer(_ context.Context, id peer.ID) error {

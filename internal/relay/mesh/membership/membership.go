@@ -1,7 +1,7 @@
 // Package membership decides which mesh a relay is in, and starts and stops
 // that mesh while the relay runs. Start with [Manager]. The calls behind
-// `relayd mesh` are in calls.go, and what a community's roster changes on the
-// relay is in community.go.
+// `relayd mesh` are in calls.go, joining and leaving are in join.go, and what a
+// community's roster changes on the relay is in community.go.
 package membership
 
 import (

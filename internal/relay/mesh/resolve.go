@@ -13,8 +13,8 @@ import (
 	"relayd/internal/wire/did"
 )
 
-// A Survey is who holds a DID, for `relayd mesh resolve`.
-type Survey struct {
+// A Resolution lists the holders of a DID and their answers, for `relayd mesh resolve`.
+type Resolution struct {
 	DID did.DID `json:"did"`
 	// Site and Card are what this relay has after asking, or null.
 	Site    *Stored  `json:"site"`
@@ -39,9 +39,9 @@ type Holder struct {
 	Error  string  `json:"error,omitempty"`
 }
 
-// Survey searches for a DID's holders afresh, and waits for every answer.
-func (m *Mesh) Survey(ctx context.Context, id did.DID) Survey {
-	survey := Survey{DID: id, Holders: []Holder{}}
+// Resolve searches for a DID's holders afresh, and waits for every answer.
+func (m *Mesh) Resolve(ctx context.Context, id did.DID) Resolution {
+	found := Resolution{DID: id, Holders: []Holder{}}
 	var mu sync.Mutex
 	m.eachHolder(ctx, id, func(holder peer.ID) {
 		began := time.Now()
@@ -56,11 +56,11 @@ func (m *Mesh) Survey(ctx context.Context, id did.DID) Survey {
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		survey.Holders = append(survey.Holders, h)
+		found.Holders = append(found.Holders, h)
 	})
-	slices.SortFunc(survey.Holders, func(a, b Holder) int { return cmp.Compare(a.Peer, b.Peer) })
-	survey.Site, survey.Card = m.stored(subject{store.Site, id}), m.stored(subject{store.Card, id})
-	return survey
+	slices.SortFunc(found.Holders, func(a, b Holder) int { return cmp.Compare(a.Peer, b.Peer) })
+	found.Site, found.Card = m.stored(subject{store.Site, id}), m.stored(subject{store.Card, id})
+	return found
 }
 
 func (m *Mesh) stored(s subject) *Stored {
