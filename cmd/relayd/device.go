@@ -33,7 +33,7 @@ func (c *deviceLinkCommand) Run(ctx context.Context, term *console, agent *agent
 	}
 	service.Account.RecheckAddress(ctx)
 	// The page looks for the card, which must say that the agent opens a browser's mail.
-	if err := service.Account.KeepCard(ctx, true); err != nil {
+	if err := service.Account.RefreshCard(ctx, true); err != nil {
 		return fmt.Errorf("the card is not published, so a browser could not reach you: %w", err)
 	}
 	settings, err := service.Account.MailSettings()

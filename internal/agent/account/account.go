@@ -168,7 +168,7 @@ func (a *Account) Edit(ctx context.Context, change func(*home.Tx, *home.Settings
 }
 
 func (a *Account) saveAndPublish(ctx context.Context, change func(*home.Tx, *home.Settings) error) error {
-	if _, _, err := a.revise(change); err != nil {
+	if _, _, err := a.updateAndSign(change); err != nil {
 		return err
 	}
 	if err := a.PublishCard(ctx); err != nil {

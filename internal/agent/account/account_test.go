@@ -106,7 +106,7 @@ func TestAChangeThatTheRelayMissedIsSentLater(t *testing.T) {
 		t.Errorf("%+v, %v", me, err)
 	}
 	relay.Start(t)
-	testkit.Must(t, a.KeepCard(t.Context(), false))
+	testkit.Must(t, a.RefreshCard(t.Context(), false))
 	if got := cardAt(t, relay, a).Card().Description; got != "Rye" {
 		t.Errorf("the relay has the bio %q", got)
 	}
@@ -121,7 +121,7 @@ func TestTheMailboxGetsTheCardWhileTheSitesRelayIsOff(t *testing.T) {
 	}
 	siteRelay.Stop(t)
 	testkit.Refused(t, setBio(t, a, "Rye"), siteRelay.URL)
-	testkit.Must(t, a.KeepCard(t.Context(), true))
+	testkit.Must(t, a.RefreshCard(t.Context(), true))
 	if got := cardAt(t, mailRelay, a).Card().Description; got != "Rye" {
 		t.Errorf("the mailbox's relay has the bio %q", got)
 	}
@@ -153,7 +153,7 @@ func TestRenewingAGrantInAnOldHomeDoesNotUndoAMove(t *testing.T) {
 	_, err := copyOf(t, old, true).Move(t.Context(), to.URL, "", nil)
 	testkit.Must(t, err)
 	passTime(old, 40*day)
-	if moved, ok := errors.AsType[*account.MovedElsewhereError](old.KeepCard(t.Context(), false)); !ok || moved.To != to.URL {
+	if moved, ok := errors.AsType[*account.MovedElsewhereError](old.RefreshCard(t.Context(), false)); !ok || moved.To != to.URL {
 		t.Errorf("got %v", moved)
 	}
 	if got := cardAt(t, from, old).Card().Relay; got != to.URL {

@@ -32,11 +32,11 @@ func (a *Account) SyncCard(ctx context.Context) error {
 	return nil
 }
 
-// KeepCard keeps the card current at the mailbox's relay and at former relays, for
+// RefreshCard keeps the card current at the mailbox's relay and at former relays, for
 // commands that handle mail. Without recheck it makes no request unless a relay is
 // known to lack the current card. It is no failure if only the site's relay is off.
-func (a *Account) KeepCard(ctx context.Context, recheck bool) error {
-	s, _, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
+func (a *Account) RefreshCard(ctx context.Context, recheck bool) error {
+	s, _, err := a.updateAndSign(func(_ *home.Tx, s *home.Settings) error {
 		s.Former = slices.DeleteFunc(s.Former, func(f home.FormerRelay) bool { return a.Now().Sub(f.Left) > FetchFromFormerFor })
 		return nil
 	})
@@ -99,7 +99,7 @@ func (a *Account) RecheckAddress(ctx context.Context) {
 
 // SetDoor changes the door in the card, and sends nothing.
 func (a *Account) SetDoor(url string) error {
-	_, _, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
+	_, _, err := a.updateAndSign(func(_ *home.Tx, s *home.Settings) error {
 		s.DoorURL = url
 		return nil
 	})
@@ -129,7 +129,7 @@ func (a *Account) sendCard(ctx context.Context, replace bool) error {
 		site, siteErr = a.relayInfo(asking, s.Relay.URL)
 		cancel()
 	}
-	s, current, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
+	s, current, err := a.updateAndSign(func(_ *home.Tx, s *home.Settings) error {
 		for _, fresh := range []home.Relay{site, mailbox} {
 			for _, known := range []*home.Relay{&s.Relay, &s.MailRelay} {
 				if known.URL == fresh.URL {
@@ -149,7 +149,7 @@ func (a *Account) sendCard(ctx context.Context, replace bool) error {
 		_, siteErr = a.Client(s).Relay(s.Relay.URL).PostCard(ctx, current.Bytes())
 	}
 	posted := s.Mailbox().URL
-	_, _, err = a.revise(func(_ *home.Tx, s *home.Settings) error {
+	_, _, err = a.updateAndSign(func(_ *home.Tx, s *home.Settings) error {
 		s.NewMailbox = s.NewMailbox && s.Mailbox().URL != posted
 		s.CardSent = s.CardSent || (siteErr == nil && bytes.Equal(s.Card, current.Bytes()))
 		return nil
@@ -188,7 +188,7 @@ func (a *Account) postCard(ctx context.Context, url string, ours *card.Verified,
 	}
 	// Record the relay's card as the last one signed. If the settings differ from
 	// it, revise then signs a new card with a later time.
-	_, ours, err = a.revise(func(_ *home.Tx, s *home.Settings) error {
+	_, ours, err = a.updateAndSign(func(_ *home.Tx, s *home.Settings) error {
 		last, err := card.Verify(s.Card)
 		switch {
 		case err == nil && last.Version().TS > theirs.Version().TS:
@@ -208,14 +208,14 @@ func (a *Account) postCard(ctx context.Context, url string, ours *card.Verified,
 
 // Card returns the current card, signing it if need be, and sends nothing.
 func (a *Account) Card() (*card.Verified, error) {
-	_, current, err := a.revise(func(*home.Tx, *home.Settings) error { return nil })
+	_, current, err := a.updateAndSign(func(*home.Tx, *home.Settings) error { return nil })
 	return current, err
 }
 
 // FreshCard is [Account.Card], and also signs the card again if it is older than
-// maxAge. The relays are given that one by the next [Account.KeepCard].
+// maxAge. The relays are given that one by the next [Account.RefreshCard].
 func (a *Account) FreshCard(maxAge time.Duration) (*card.Verified, error) {
-	_, current, err := a.revise(func(_ *home.Tx, s *home.Settings) error {
+	_, current, err := a.updateAndSign(func(_ *home.Tx, s *home.Settings) error {
 		if last, err := card.Verify(s.Card); err == nil && a.Now().Sub(time.Unix(int64(last.Version().TS), 0)) > maxAge {
 			s.Card = nil
 		}
@@ -224,9 +224,9 @@ func (a *Account) FreshCard(maxAge time.Duration) (*card.Verified, error) {
 	return current, err
 }
 
-// revise applies a change, and signs the card again if it no longer says what
+// updateAndSign applies a change, and signs the card again if it no longer says what
 // the settings do. When the settings stay the same, nothing is written.
-func (a *Account) revise(change func(*home.Tx, *home.Settings) error) (s home.Settings, current *card.Verified, err error) {
+func (a *Account) updateAndSign(change func(*home.Tx, *home.Settings) error) (s home.Settings, current *card.Verified, err error) {
 	err = a.Update(func(tx *home.Tx) error {
 		s = home.Self.Get(tx)
 		if err := checkMailHome(s); err != nil {

@@ -78,7 +78,7 @@ func (a *Account) NewGrant(ctx context.Context, uses int, ttl time.Duration, pri
 		return err
 	}
 	if private {
-		_, _, err = a.revise(issue)
+		_, _, err = a.updateAndSign(issue)
 	} else {
 		err = a.Edit(ctx, issue)
 	}

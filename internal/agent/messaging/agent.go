@@ -59,7 +59,7 @@ func (s *Service) Run(ctx context.Context, agent Agent) error {
 		return err
 	}
 	// This also mends a relay that has lost the card, or has a new address.
-	if err := s.Account.KeepCard(running, true); err != nil && running.Err() == nil {
+	if err := s.Account.RefreshCard(running, true); err != nil && running.Err() == nil {
 		agent.Log.Warn("the card is not published", "err", err)
 	}
 	agent.Log.Info("agent is running", "did", s.Account.DID())
@@ -69,7 +69,7 @@ func (s *Service) Run(ctx context.Context, agent Agent) error {
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 		defer cancel()
 		err = errors.Join(err, s.Account.SetDoor(""))
-		_ = s.Account.KeepCard(leaving, false) // Senders who find the door shut use the mailbox.
+		_ = s.Account.RefreshCard(leaving, false) // Senders who find the door shut use the mailbox.
 	}
 	return err
 }

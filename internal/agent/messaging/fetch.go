@@ -38,7 +38,7 @@ func (s *Service) fetchBatch(ctx context.Context, settings home.Settings, wait t
 	batch, err := relay.Poll(ctx, s.Account.Key, wait)
 	if client.Code(err) == api.NoMailbox {
 		// The relay has lost the card, or never got it.
-		if err = s.Account.KeepCard(ctx, true); err == nil {
+		if err = s.Account.RefreshCard(ctx, true); err == nil {
 			_ = s.postSenders(ctx, true) // Maintenance tries again within a day.
 			batch, err = relay.Poll(ctx, s.Account.Key, wait)
 		}

@@ -37,7 +37,7 @@ func (s *Service) maintain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Account.KeepCard(ctx, daily || s.Account.MailAddressChanged(ctx)); err != nil {
+	if err := s.Account.RefreshCard(ctx, daily || s.Account.MailAddressChanged(ctx)); err != nil {
 		return fmt.Errorf("the card is not published: %w", err)
 	}
 	if daily {
