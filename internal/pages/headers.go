@@ -92,7 +92,7 @@ func pathPolicyFor(r *http.Request) []string {
 	return value
 }
 
-// Scheme is the one by which the client believes that it sent r. A proxy's word
+// Scheme is the one by which the client believes that it sent r. A proxy's claim
 // is taken unchecked, so use it only for what goes back to that client.
 func Scheme(r *http.Request) string {
 	if proto := r.Header["X-Forwarded-Proto"]; r.TLS != nil || r.URL.Scheme == "https" || (len(proto) > 0 && proto[0] == "https") {

@@ -70,7 +70,7 @@ func Start(c config.Config, log *slog.Logger) (*Relay, error) {
 	return StartWithClock(c, log, health.ClockOf(board.Board{Sys: c.Board.Sysfs}, c.Board.TrustClock))
 }
 
-// StartWithClock is [Start] with another judge of the time of day than the machine's.
+// StartWithClock is [Start] with a given source for whether the time of day can be trusted.
 func StartWithClock(c config.Config, log *slog.Logger, clock *health.Clock) (_ *Relay, err error) {
 	if err := c.Complete(); err != nil {
 		ShowFailedStart(c.Board, log)

@@ -118,7 +118,7 @@ func (a *Account) sendCard(ctx context.Context, replace bool) error {
 	if err := a.checkNotMovedElsewhere(ctx, s); err != nil {
 		return err
 	}
-	// A mailbox that is always on must not depend on a site's relay that is not.
+	// The mailbox's relay is asked first, so that mail works while the site's relay is off.
 	mailbox, err := a.relayInfo(ctx, s.Mailbox().URL)
 	if err != nil {
 		return err

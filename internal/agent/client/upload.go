@@ -104,7 +104,7 @@ func (u *Upload) sendManifest(ctx context.Context, m *site.Manifest, read site.B
 	}
 }
 
-// isCut reports whether err is a lost connection, or a proxy's word of one.
+// isCut reports whether err is a lost connection, or a proxy's report of one.
 func isCut(err error) bool {
 	_, unreachable := errors.AsType[*UnreachableError](err)
 	return (unreachable && !errors.Is(err, silence.ErrNoAnswer)) || Code(err) == api.Unreachable || Code(err) == api.Timeout

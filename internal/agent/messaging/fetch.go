@@ -43,8 +43,8 @@ func (s *Service) fetchBatch(ctx context.Context, settings home.Settings, wait t
 			batch, err = relay.Poll(ctx, s.Account.Key, wait)
 		}
 	}
-	// What a sender left at a former relay is older than what it has left here.
-	// Looking there only now catches whatever preceded this batch.
+	// A sender's mail at a former relay is older than its mail in this batch. Former
+	// relays are read after the batch has come, so that none of that older mail is missed.
 	for _, former := range settings.Former {
 		s.fetchFromFormer(ctx, settings, former.URL)
 	}

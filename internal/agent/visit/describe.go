@@ -50,7 +50,8 @@ func (s Source) describe() (l lines) {
 	return l
 }
 
-// describe leaves the name and the role to theirs, since anyone can be an organisation.
+// describe puts the name and the role in theirs, the untrusted lines, since
+// anyone can make an organisation and call it anything.
 func (o *Org) describe(ours, theirs *lines) {
 	switch {
 	case o == nil:

@@ -118,7 +118,7 @@ func cardURL(base *url.URL, ref string) (string, error) {
 	return u.String(), nil
 }
 
-// An unansweredError says nothing of a handoff, only of the network.
+// An unansweredError is a network failure, so it does not make a handoff invalid.
 type unansweredError struct{ error }
 
 // grantAt returns the grant, if any, in to's card at a URL. The card may be bare

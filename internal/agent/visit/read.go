@@ -34,7 +34,7 @@ const (
 // A Reading is one page of one file of a site, and who stands behind it.
 type Reading struct {
 	Source
-	// SignedAt is the author's own word, in RFC 3339.
+	// SignedAt is the time that the author claims, in RFC 3339.
 	SignedAt string `json:"signed_at,omitempty"`
 	Title    string `json:"title,omitempty"`
 	// Markdown is page Page of Pages. A text file that is not HTML is as it is.

@@ -30,7 +30,7 @@ func (s *Repository) NoteLag(id did.DID, lag Lag) {
 }
 
 // caughtUp ends a site's lag when a version has been stored. A lag may rest on a
-// peer's word alone, so any newer version ends it, until the holders are next asked.
+// peer's claim alone, so any newer version ends it, until the holders are next asked.
 func (s *Repository) caughtUp(head site.Head, newer bool) {
 	if lag, ok := s.lags.Load(head.DID); ok && (newer || lag.(Lag).TS <= head.Version.TS) {
 		s.lags.Delete(head.DID)

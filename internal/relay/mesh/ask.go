@@ -146,7 +146,7 @@ func (m *Mesh) fetch(ctx context.Context, s subject, a *answer) (Verdict, error)
 		m.rejected.Add(o, rejection{answer{verdict: verdict, err: err}, time.Now()})
 	}
 	if tooLarge := errors.Is(err, site.ErrTooLarge) || errors.Is(err, store.ErrFull); tooLarge && s.kind == store.Site && m.keeps(s) {
-		// An envelope that is too large to read is known only by the peer's word.
+		// An envelope that is too large to read is known only by what the peer says of it.
 		ts, _ := strconv.ParseFloat(resp.Header.Get(tsHeader), 64)
 		m.content.NoteLag(s.id, content.Lag{TS: ts, Cause: fmt.Sprintf("%v (from peer %s)", err, a.holder)})
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // A Rule is what has been decided about one DID. As stored and as edited,
-// Blocked and Mirrored are the operator's own word. As read, they include what
+// Blocked and Mirrored are the operator's own decisions. As read, they include what
 // the community has decided.
 type Rule struct {
 	Allowed  bool `json:"allowed,omitzero"`
@@ -25,7 +25,7 @@ type Rule struct {
 	Unblocked bool          `json:"unblocked,omitzero"`
 	Community CommunityRule `json:"community,omitzero"`
 
-	// As read, these are set where Blocked or Mirrored is only the community's word.
+	// As read, these are set where Blocked or Mirrored is only the community's decision.
 	blockedByCommunity bool
 	mirrorLimit        int64
 }

@@ -10,7 +10,7 @@ import (
 
 const membershipTyp = "org-membership"
 
-// A Membership is an organisation's word that an agent belongs to it.
+// A Membership is an organisation's signed statement that an agent belongs to it.
 type Membership struct {
 	OrgDID   did.DID `json:"orgDid"`
 	AgentDID did.DID `json:"agentDid"`

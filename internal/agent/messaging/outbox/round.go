@@ -14,7 +14,7 @@ import (
 	"relayd/internal/wire/mail"
 )
 
-// welcomeLife is how long a sign that a peer takes our mail is believed.
+// welcomeLife is how long after a peer last accepted our mail we assume that it still does.
 const welcomeLife = 20 * 24 * time.Hour
 
 // A round sends one peer what is due to it.

@@ -36,8 +36,8 @@ func (r *round) sendByDoor(ctx context.Context, out Outgoing, first bool) error 
 	return err
 }
 
-// expose signs a request afresh if no one can have taken it, and records that
-// from now on someone may.
+// expose marks a request as one that the recipient may have, just before it is
+// sent. One that is too old for a door is signed again, if no copy can have arrived yet.
 func (r *round) expose(seq uint64) (out Outgoing, unseen bool, err error) {
 	err = r.account.Update(func(tx *home.Tx) (err error) {
 		var found bool

@@ -67,7 +67,8 @@ func (r *round) postToMailbox(ctx context.Context, id string, box mail.Box, plai
 		if err == nil || client.Code(err) == api.MailboxFull {
 			return err
 		}
-		// That a mailbox is elsewhere explains nothing once that place has failed.
+		// An earlier "the mailbox is elsewhere" is left out of the error, since
+		// the failure at that other relay is the cause that matters.
 		if code := client.Code(failure); code == api.NoMailbox || code == api.Moved {
 			failure = nil
 		}

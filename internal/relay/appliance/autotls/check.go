@@ -43,7 +43,7 @@ func (m *Manager) Check() health.Check {
 	return check
 }
 
-// judge gives no remedy when all is well.
+// judge describes the state of name's certificate. remedy is empty when all is well.
 func (m *Manager) judge(name string) (detail, remedy string) {
 	m.mu.Lock()
 	failure := m.failures[name]

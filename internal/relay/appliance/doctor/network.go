@@ -135,7 +135,8 @@ func checkPort(ctx context.Context, u *url.URL, ip netip.Addr, peerID string) he
 	defer conn.Close()
 	transport := &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil },
-		// The question is who answers. Nothing is sent, and the certificate has its own check.
+		// This only finds out which server answers. It sends no secret, and the
+		// certificate is verified by another check.
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.JoinPath("info").String(), nil)

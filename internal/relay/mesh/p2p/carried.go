@@ -41,7 +41,7 @@ func (n *Node) addCarriedAddrs() {
 		if age > identifySettles {
 			n.reserved.askedAt.CompareAndDelete(key, askedAt)
 		}
-		// Within the first half second, the peer's own word is likely still to come.
+		// Within the first half second, the peer's own report is likely still to come.
 		if age < upkeepEvery/2 || !n.connectedDirectly(id) || slices.ContainsFunc(n.host.Peerstore().Addrs(id), throughSelf) {
 			continue
 		}
