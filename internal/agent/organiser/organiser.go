@@ -4,6 +4,7 @@
 package organiser
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2/maybe"
@@ -30,6 +32,9 @@ const rosterFile = "community.json"
 
 // maxTries bounds the relays that one command tries.
 const maxTries = 4
+
+// A command tries for the roster's lock every lockRetry, for up to lockTimeout.
+const lockRetry, lockTimeout = 20 * time.Millisecond, 30 * time.Second
 
 // An Organiser is the identity whose key signs a roster.
 type Organiser struct {
@@ -75,9 +80,8 @@ func (o Organiser) Change(ctx context.Context, edit func(*community.Roster) erro
 }
 
 func (o Organiser) update(ctx context.Context, edit func(*community.Roster) error) (Outcome, error) {
-	// Two commands at once would each sign a roster without the other's change.
-	lock := flock.New(o.path() + ".lock")
-	if err := lock.Lock(); err != nil {
+	lock, err := o.lock(ctx, lockTimeout)
+	if err != nil {
 		return Outcome{}, err
 	}
 	defer lock.Close()
@@ -104,6 +108,18 @@ func (o Organiser) update(ctx context.Context, edit func(*community.Roster) erro
 		return Outcome{}, err
 	}
 	return post(ctx, roster, relays, failed), nil
+}
+
+// lock keeps two commands from each signing a roster without the other's change.
+func (o Organiser) lock(ctx context.Context, timeout time.Duration) (*flock.Flock, error) {
+	held := fmt.Errorf("another `relayd community` command has held the roster for %s; nothing was changed, so resume or end it, and try again", timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, held)
+	defer cancel()
+	lock := flock.New(o.path() + ".lock")
+	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return lock, nil
 }
 
 func (o Organiser) path() string { return filepath.Join(o.Account.Dir, rosterFile) }
