@@ -19,17 +19,19 @@ func TestSetupRewritesSettingsThatACutLeftUnfinished(t *testing.T) {
 		return read(t, path)
 	}
 	template := string(setup.Template)
-	for _, left := range []string{"", template[:strings.Index(template, "/var/lib")], template[:600] + "\x00\x00", strings.Repeat("\x00", len(template))} {
+	cutInAValue, _, _ := strings.Cut(template, "/var/lib")
+	for _, left := range []string{"", cutInAValue, template[:600] + "\x00\x00", strings.Repeat("\x00", len(template))} {
 		wantIn(t, written(left), "\nlisten = \":8080\"\n", "\nname = \"shed\"\n", "#log_level")
 	}
 	// An owner may delete the comments at the end.
-	wantNotIn(t, written(template[:strings.Index(template, "# What the front page")]), "#log_level")
+	shortened, _, _ := strings.Cut(template, "# What the front page")
+	wantNotIn(t, written(shortened), "#log_level")
 }
 
 func TestAMistakeInTheSettingsShowsFailed(t *testing.T) {
 	t.Parallel()
 	testkit.SkipIfShort(t, "it watches an LED in real time")
-	for name, line := range map[string]string{"key": "nmae = 1", "syntax": "name = shed", "value": `limits.store = "much"`, "domain": `domain = "a b"`} {
+	for name, line := range map[string]string{"key": "relay_name = 1", "syntax": "name = shed", "value": `limits.store = "much"`, "domain": `domain = "a b"`} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			sysfs := fakePi(t, "ACT")
