@@ -244,7 +244,8 @@ func (c *communityRemoveCommand) Run(ctx context.Context, term *console, agent *
 		removed, err = organiser.Remove(r, who)
 		return err
 	}, func(r community.Roster) {
-		term.say("%q is no longer a member. Its sites stay only where they are mirrored; `relayd community block DID` stops those too.", removed.Name)
+		term.say("%q is no longer a member. If a member mirrors one of its sites, that site still opens on every gateway; "+
+			"`relayd community block DID` stops that.", removed.Name)
 		sayGatewayChange(term, before, r)
 		if len(removed.Addrs) > 0 && len(invite.Listeners(r)) == 0 {
 			term.note(noListener)
