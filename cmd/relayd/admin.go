@@ -57,7 +57,7 @@ func (t *adminTarget) edit(ctx context.Context, term *console, edit admin.RuleEd
 		term.note("It is still blocked; `relayd admin unblock` undoes that.")
 	}
 	if rule.Mirrored && edit.Mirrored != nil && !*edit.Mirrored {
-		term.note("It has a name in the community, so it is still mirrored; `relayd admin mirror --community --stop` ends that for all.")
+		outcome = "is still mirrored, since it has a name in the community; `relayd admin mirror --community --stop` ends that for all."
 	}
 	return t.report(term, adminRuleReport{edit.DID.String(), rule.Allowed, rule.Blocked, rule.Mirrored, rule.Label, rule.Quota},
 		func() { term.say("%s %s", edit.DID, outcome) })

@@ -272,6 +272,10 @@ func TestAMemberMirrorsEveryNamedSiteWithinItsQuota(t *testing.T) {
 		t.Errorf("at risk: %+v", risks)
 	}
 
+	if said := gateway.Run(t, "admin", "mirror", "--stop", early.DID().String()); !strings.Contains(said, "is still mirrored") {
+		t.Errorf("stopping the mirror of a named DID printed: %s", said)
+	}
+
 	// Past the quota a site is no longer kept for good, but is still shown.
 	large := noise(200 << 10)
 	publish(t, home, growing, 2, large)
