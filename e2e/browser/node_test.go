@@ -78,6 +78,19 @@ func TestTheClientHoldsAConversationFromNode(t *testing.T) {
 	}
 }
 
+func TestANameGoesOnlyToWhomItWasGiven(t *testing.T) {
+	t.Parallel()
+	relay := testkit.StartRelay(t)
+	clinic, bakery := newShop(t, relay.URL, acceptsAll...), newShop(t, relay.URL, acceptsAll...)
+	runWithClient(t, relay.URL, "names.mjs", relay.URL, clinic.did.String(), bakery.did.String())
+	for s, want := range map[*shop]bool{clinic: false, bakery: true} {
+		s.wantInbox("One", "Two")
+		if contacts := s.Run(t, "contact", "list"); strings.Contains(contacts, "Ana Núñez") != want {
+			t.Errorf("the name should be known: %v; the contacts are %s", want, contacts)
+		}
+	}
+}
+
 func TestTheManualsExampleRuns(t *testing.T) {
 	t.Parallel()
 	testkit.Need(t, "curl")

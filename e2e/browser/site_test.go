@@ -71,6 +71,11 @@ func TestASiteLeadsToTheMessageBox(t *testing.T) {
 		wantThread(b, order+" [Delivered]")
 		b.Until(`document.querySelector("textarea").value === ""`)
 
+		// A form's name is not dropped because there is a conversation already.
+		b.Go(bakery.profile(relay.URL) + "#text=Me+again&name=Ana+N")
+		b.Until(`document.querySelector(".composer [name=name]").getClientRects().length > 0`)
+		wantBox(b, "Me again", "Ana N")
+
 		b.Go(starter.site(relay.URL))
 		b.Click("footer a")
 		wantBox(b, "", "Ana Núñez")

@@ -2,7 +2,7 @@
 //
 // The store holds, besides what the mailbox keeps:
 //
-//   name                        what the visitor calls themselves
+//   name                        the name that was last given, to suggest for a new conversation
 //   conversation/<did>          a Conversation
 //   message/<did>/<side>/<id>   a StoredMessage; side is "out" or "in"
 //   files/<did>/<side>/<id>     its attachments
@@ -30,6 +30,7 @@ import { RelayError } from "./relay.js";
  * @typedef {object} Conversation
  * @property {Card} card
  * @property {string} contextId
+ * @property {string} myName The name that the visitor gave to them, or "".
  * @property {string} gid The ID of a private grant, or "" to use the card's.
  * @property {boolean} admitted Whether they have accepted a message, so that no grant is needed.
  * @property {{text: string, time: number, mine: boolean, order: number}} last
@@ -95,6 +96,7 @@ export class Visitor {
 
   /**
    * Stores a message for sending, and returns its ID. If this throws, nothing is stored.
+   * A name goes to this recipient only, and stands until they are given another.
    *
    * @param {string} to
    * @param {{text: string, attachments?: Attachment[], name?: string, grant?: string}} draft
@@ -112,10 +114,11 @@ export class Visitor {
     const message = await signMessage(me, { to, text, contextId });
     const outgoing = { id: message.messageId, to, message };
     await this.store.write(async (tx) => {
-      const conversation = (await conversationIn(tx, to)) ?? { contextId, gid, admitted: false, unread: 0 };
-      if (name !== undefined) tx.put("name", [...name.trim()].slice(0, maxNameLength).join(""));
+      const conversation = (await conversationIn(tx, to)) ?? { contextId, myName: "", gid, admitted: false, unread: 0 };
+      const myName = name === undefined ? conversation.myName : [...name.trim()].slice(0, maxNameLength).join("");
+      if (name !== undefined) tx.put("name", myName);
       tx.delete(`draft/${to}`);
-      addMessage(tx, { ...conversation, card, gid: gid || conversation.gid }, message, attachments, await enqueue(tx, outgoing));
+      addMessage(tx, { ...conversation, card, myName, gid: gid || conversation.gid }, message, attachments, await enqueue(tx, outgoing));
     });
     return outgoing.id;
   }
@@ -203,7 +206,7 @@ export class Visitor {
     if (now() - message.timestamp > maxAge) return fail("There was no answer in 30 days.");
     const conversation = await this.conversation(to);
     if (!conversation) return;
-    const name = await this.name();
+    const name = conversation.myName;
     const card = await this.mailbox.returnAddress(me, name);
     if (!conversation.admitted) {
       const theirs = await this.lookUp(to);

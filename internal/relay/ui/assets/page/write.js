@@ -50,7 +50,9 @@ startPage(async () => {
     part("closed").hidden = isOpen;
     part("delete").hidden = !conversation;
     showText(part("trouble"), conversation && visitor.mailbox.trouble ? `New answers cannot be fetched just now. ${visitor.mailbox.trouble}` : "");
-    composer.offer({ name: conversation ? undefined : await visitor.name(), photos: card.takesAttachments });
+    // The name is asked for once, and again if a site's form brings another.
+    const newName = link.name && link.name !== conversation?.myName ? link.name : undefined;
+    composer.offer({ name: conversation ? newName : await visitor.name(), photos: card.takesAttachments });
     await composer.load();
     thread.show(await visitor.messages(did));
     document.title = document.hidden && conversation?.unread ? `(${conversation.unread}) ${title}` : title;
@@ -62,6 +64,9 @@ startPage(async () => {
   composer.element.hidden = false;
   composer.suggest(link);
   if (link.text || (await visitor.conversation(did))) composer.element.scrollIntoView({ block: "nearest" });
-  addEventListener("hashchange", () => composer.suggest((link = readLink())));
-  keepShowing(visitor.mailbox, render);
+  const update = keepShowing(visitor.mailbox, render);
+  addEventListener("hashchange", () => {
+    composer.suggest((link = readLink()));
+    update();
+  });
 });
