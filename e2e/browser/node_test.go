@@ -60,6 +60,11 @@ func TestTheClientRefusesWhatIsMalformed(t *testing.T) {
 	runWithClient(t, testkit.StartRelay(t).URL, "formats.mjs")
 }
 
+func TestTheClientReportsAMailboxThatItCannotGetBack(t *testing.T) {
+	t.Parallel()
+	runWithClient(t, testkit.StartRelay(t).URL, "nomailbox.mjs")
+}
+
 func TestTheClientHoldsAConversationFromNode(t *testing.T) {
 	t.Parallel()
 	relay := testkit.StartRelay(t)

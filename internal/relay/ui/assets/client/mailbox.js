@@ -219,8 +219,10 @@ export class Mailbox {
       // from those whom it writes to again.
       if (error.code !== "no_mailbox") throw error;
       await this.#register(me);
+      // This throws if the card did not help, so that we do not post it again at once.
+      const waiting = await this.relay.listen(me, 0, signal);
       for (const { id } of await this.#outbox()) await this.#update(id, ({ posted }) => (posted ? { due: 0 } : undefined));
-      return [];
+      return waiting;
     });
     for (const item of items) await this.#handlers.receive(me, item);
     if (items.length > 0) await this.relay.ack(me, items);
