@@ -94,3 +94,14 @@ func TestTheFrontPageSearchesWithoutScript(t *testing.T) {
 	}
 	wantOnPage(t, r.browse(t, "/?q=nothing").Body, "Nobody who is listed here matches")
 }
+
+func TestAProfileShowsTheSkillsThatASearchFinds(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	skills := []card.Skill{{Name: "<b>Tyres", Description: "new\u202e and used"}}
+	r.post(t, "/card", wiretest.Card(t, author, 1, card.Card{Listed: true, Skills: skills}).Bytes()).Want(t, http.StatusOK)
+	profile := "/a/" + author.DID().ZKey()
+	wantOnPage(t, r.browse(t, "/?q=tyres").Body, profile)
+	// This card has no mailbox, so the page also offers a way on.
+	wantOnPage(t, r.browse(t, profile).Body, "&lt;b&gt;Tyres</strong>: new and used", "Find someone else")
+}

@@ -28,6 +28,7 @@ type profile struct {
 	DID                 did.DID
 	Name, Position, Bio string
 	Tags                []string
+	Skills              []card.Skill
 	Org                 *card.Membership
 	OrgUnverified       bool
 	// Reachable says that an agent can write to them.
@@ -114,12 +115,17 @@ func (p Pages) whyNoBox(c card.Card) string {
 
 // describe takes the words of a card. The template escapes their markup.
 func (v *profile) describe(c card.Card) {
-	v.Name = displayLine(cmp.Or(strings.TrimSpace(c.Profile.DisplayName), strings.TrimSpace(c.Name), v.Name))
-	v.Bio = displayText(cmp.Or(c.Profile.Bio, c.Description))
+	v.Name = displayLine(cmp.Or(c.DisplayName(), v.Name))
+	v.Bio = displayText(c.Bio())
 	position := slices.DeleteFunc([]string{c.Profile.Role, c.Profile.Affiliation}, func(s string) bool { return s == "" })
 	v.Position = displayLine(strings.Join(position, " · "))
 	for _, tag := range c.Profile.Tags {
 		v.Tags = append(v.Tags, displayLine(tag))
+	}
+	for _, skill := range c.Skills {
+		if name := displayLine(skill.Name); name != "" {
+			v.Skills = append(v.Skills, card.Skill{Name: name, Description: displayLine(skill.Description)})
+		}
 	}
 	v.Reachable = c.URL != "" || c.EncPub != ""
 	_, grantErr := card.VerifyGrant(c.Contact, c.DID, time.Now())
