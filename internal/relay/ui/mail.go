@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"relayd/internal/pages"
@@ -43,8 +44,13 @@ type mailView struct {
 // together and not one level of imports after another.
 var sharedImports = []string{
 	"page/dom.js", "client/bytes.js", "client/did.js", "client/documents.js", "client/identity.js", "client/json.js",
-	"client/mailbox.js", "client/message.js", "client/relay.js", "client/store.js",
+	"client/mailbox.js", "client/message.js", "client/outbox.js", "client/relay.js", "client/store.js",
 }
+
+var (
+	visitorImports = []string{"client/visitor.js", "client/visitorstate.js"}
+	deviceImports  = []string{"client/device.js", "client/devicestate.js"}
+)
 
 // policyHost matches a host that a Content-Security-Policy can name.
 var policyHost = regexp.MustCompile(`^[A-Za-z0-9.-]+(:[0-9]+)?$`)
@@ -52,8 +58,8 @@ var policyHost = regexp.MustCompile(`^[A-Za-z0-9.-]+(:[0-9]+)?$`)
 // allowMailClient sets the headers of a page that holds keys. Sites share its
 // origin, and the sandbox does not apply to a script that is loaded into
 // another page. So the policy names relayd's own folder and never 'self'.
-func (p Pages) allowMailClient(w http.ResponseWriter, r *http.Request, script string) *mailView {
-	view := &mailView{Script: "page/" + script, Imports: sharedImports}
+func (p Pages) allowMailClient(w http.ResponseWriter, r *http.Request, script string, imports []string) *mailView {
+	view := &mailView{Script: "page/" + script, Imports: slices.Concat(sharedImports, imports)}
 	hosts := []string{r.Host}
 	// Behind a proxy, the request's host may not be the one that the browser asked.
 	if own, err := url.Parse(p.OwnURL); err == nil && own.Host != r.Host {
@@ -97,7 +103,7 @@ func (p Pages) serveMessages(w http.ResponseWriter, r *http.Request) error {
 	if _, sharesHost := p.siteOf(r); sharesHost {
 		return p.serveWrite(w, r)
 	}
-	messagesPage.write(w, http.StatusOK, p.allowMailClient(w, r, "messages.js"))
+	messagesPage.write(w, http.StatusOK, p.allowMailClient(w, r, "messages.js", visitorImports))
 	return nil
 }
 
@@ -110,6 +116,6 @@ func (p Pages) serveInbox(w http.ResponseWriter, r *http.Request) error {
 		return api.Errorf(api.NotAllowed, "This relay keeps no mail for browsers, so none can be linked here. "+
 			"Set guests = true in its settings, or link through another gateway.")
 	}
-	inboxPage.write(w, http.StatusOK, p.allowMailClient(w, r, "inbox.js"))
+	inboxPage.write(w, http.StatusOK, p.allowMailClient(w, r, "inbox.js", deviceImports))
 	return nil
 }

@@ -84,7 +84,7 @@ func (p Pages) serveProfile(w http.ResponseWriter, r *http.Request) error {
 		view.NoBox = p.whyNoBox(known.Card())
 	}
 	if view.NoBox == "" {
-		view.Mail = p.allowMailClient(w, r, "write.js")
+		view.Mail = p.allowMailClient(w, r, "write.js", visitorImports)
 	}
 	const pixelsPerModule = 4
 	png, err := qrcode.Encode(view.Base+"/a/"+id.ZKey(), qrcode.Medium, -pixelsPerModule)

@@ -9,10 +9,11 @@
 import { now, signDocument } from "./documents.js";
 import { Identity, boxName, generateKeys } from "./identity.js";
 import { sealItem } from "./message.js";
-import { Relay, RelayError } from "./relay.js";
+import { Outbox, longestRetry, retryDelay } from "./outbox.js";
+import { Relay, messageOf } from "./relay.js";
 import { memoryStore } from "./store.js";
 
-/** @typedef {import("./store.js").Transaction} Transaction */
+/** @typedef {import("./outbox.js").Outgoing} Outgoing */
 /** @typedef {import("./message.js").Item} Item */
 
 /**
@@ -20,20 +21,6 @@ import { memoryStore } from "./store.js";
  * @property {string} relay The relay's URL.
  * @property {import("./store.js").Store} [store] By default, memory.
  * @property {Identity} [identity] By default, keys are made at the first message and kept in the store.
- */
-
-/**
- * Something that waits for an answer, stored under "outbox/<id>".
- *
- * @typedef {object} Outgoing
- * @property {string} id
- * @property {string} to
- * @property {number} order
- * @property {number} due When to send it next.
- * @property {number} posted When the relay first took it, or 0.
- * @property {number} repeats How often the relay has taken it.
- * @property {number} failures How often in a row the relay has not.
- * @property {string} trouble The latest failure, in words.
  */
 
 /**
@@ -46,42 +33,7 @@ import { memoryStore } from "./store.js";
  * @property {number} slowestRepeat
  */
 
-/** A tab has this many seconds to send something before another tab tries too. */
-const leaseSeconds = 20;
 const longestListen = 25;
-const longestRetry = 30;
-
-/**
- * Returns the next number of a sequence that orders all that is stored.
- *
- * @param {Transaction} tx
- */
-export async function nextOrder(tx) {
-  const order = Number((await tx.get("order")) ?? 0) + 1;
-  tx.put("order", order);
-  return order;
-}
-
-/**
- * Puts something in the outbox. The members of details are stored with it.
- *
- * @param {Transaction} tx
- * @param {{id: string, to: string}} details
- */
-export async function enqueue(tx, details) {
-  const order = await nextOrder(tx);
-  tx.put(`outbox/${details.id}`, { ...details, order, due: 0, posted: 0, repeats: 0, failures: 0, trouble: "" });
-  return order;
-}
-
-/**
- * @param {number} failures
- * @param {unknown} error
- */
-const retryDelay = (failures, error) => Math.max(Math.min(2 ** failures, longestRetry), error instanceof RelayError ? error.retryAfter : 0);
-
-/** @param {unknown} error */
-export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
 /**
  * @param {number} seconds
@@ -106,6 +58,7 @@ export class Mailbox {
   live = true;
 
   #handlers;
+  #outbox;
   #givenIdentity;
   /** @type {Identity | undefined} */
   #identity;
@@ -125,6 +78,7 @@ export class Mailbox {
     this.store = store;
     this.#givenIdentity = identity;
     this.#handlers = handlers;
+    this.#outbox = new Outbox(store, () => this.identity(), handlers);
   }
 
   /** Returns our identity, if there is one. Another tab may have made or deleted it. */
@@ -221,7 +175,7 @@ export class Mailbox {
       await this.#register(me);
       // This throws if the card did not help, so that we do not post it again at once.
       const waiting = await this.relay.listen(me, 0, signal);
-      for (const { id } of await this.#outbox()) await this.#update(id, ({ posted }) => (posted ? { due: 0 } : undefined));
+      await this.#outbox.makeDue("posted");
       return waiting;
     });
     for (const item of items) await this.#handlers.receive(me, item);
@@ -232,73 +186,12 @@ export class Mailbox {
   }
 
   /**
-   * Changes an item of the outbox, unless it has been answered meanwhile.
-   *
-   * @param {string} id
-   * @param {(outgoing: Outgoing) => Partial<Outgoing> | undefined} change
-   */
-  #update(id, change) {
-    return this.store.write(async (tx) => {
-      /** @type {Outgoing | undefined} */
-      const outgoing = await tx.get(`outbox/${id}`);
-      const changes = outgoing && change(outgoing);
-      if (changes) tx.put(`outbox/${id}`, { ...outgoing, ...changes });
-      return changes && outgoing;
-    });
-  }
-
-  /** @returns {Promise<Outgoing[]>} */
-  async #outbox() {
-    /** @type {Outgoing[]} */
-    const all = await this.store.read((tx) => tx.list("outbox/"));
-    return all.sort((a, b) => a.order - b.order);
-  }
-
-  /** Sends what is due, and returns the time at which to look again. */
-  async #flush() {
-    let next = Infinity;
-    // Nothing overtakes an earlier item for the same recipient.
-    const stalled = new Set();
-    for (const { id, to, due, posted } of await this.#outbox()) {
-      if (stalled.has(to) || (posted && !this.#caughtUp)) continue;
-      if (due > now()) next = Math.min(next, due);
-      const sent = due <= now() && (await this.#send(id));
-      if (!sent && !posted) stalled.add(to);
-    }
-    return next;
-  }
-
-  /**
-   * Reports whether the relay took the item.
-   *
-   * @param {string} id
-   */
-  async #send(id) {
-    const outgoing = await this.#update(id, ({ due }) => (due <= now() ? { due: now() + leaseSeconds } : undefined));
-    const me = await this.identity();
-    if (!outgoing || !me) return false;
-    const { transmit, firstRepeat, slowestRepeat } = this.#handlers;
-    try {
-      await transmit(me, outgoing);
-    } catch (error) {
-      await this.#update(id, ({ failures }) => ({ due: now() + retryDelay(failures, error), failures: failures + 1, trouble: messageOf(error) }));
-      return false;
-    }
-    await this.#update(id, ({ posted, repeats, due }) => ({
-      // If it was made due again while it was being sent, that stands.
-      due: due && now() + Math.min(firstRepeat * 2 ** repeats, slowestRepeat),
-      posted: posted || now(), repeats: repeats + 1, failures: 0, trouble: "",
-    }));
-    return true;
-  }
-
-  /**
    * Sends what is due, and takes in one batch of mail.
    *
    * @param {number} [wait] How many seconds to wait for mail.
    */
   async sync(wait = 0) {
-    await this.#flush();
+    await this.#outbox.flush(this.#caughtUp);
     const me = await this.identity();
     if (me) await this.#collect(me, wait);
   }
@@ -306,7 +199,7 @@ export class Mailbox {
   /** Tries again at once, as when the network is back. */
   async retry() {
     this.#listening.abort();
-    for (const { id } of await this.#outbox()) await this.#update(id, ({ posted }) => (posted ? undefined : { due: 0 }));
+    await this.#outbox.makeDue("unposted");
   }
 
   /**
@@ -346,7 +239,7 @@ export class Mailbox {
       while (!signal.aborted) {
         const interrupt = (this.#sending = new AbortController()).signal;
         // The other loop reports a store that fails.
-        const next = await this.#flush().catch(() => Infinity);
+        const next = await this.#outbox.flush(this.#caughtUp).catch(() => Infinity);
         await pause(Math.min(next - now(), longestRetry), interrupt);
       }
     };

@@ -30,6 +30,9 @@ export class RelayError extends Error {
   }
 }
 
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
 /**
  * Returns the text that a listen token signs.
  *

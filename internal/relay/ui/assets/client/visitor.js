@@ -1,57 +1,27 @@
 // A visitor's conversations: writing to someone as a stranger, and reading the answers.
-//
-// The store holds, besides what the mailbox keeps:
-//
-//   name                        the name that was last given, to suggest for a new conversation
-//   conversation/<did>          a Conversation
-//   message/<did>/<side>/<id>   a StoredMessage; side is "out" or "in"
-//   files/<did>/<side>/<id>     its attachments
-//   draft/<did>                 what has been typed and not sent
 
 import { randomID } from "./bytes.js";
 import { now, verifyGrant } from "./documents.js";
 import { parseJSON, stringOf } from "./json.js";
-import { Mailbox, enqueue, messageOf, nextOrder } from "./mailbox.js";
+import { Mailbox } from "./mailbox.js";
 import {
-  checkDraft, decodeAttachments, encodeMessage, isReserved, labelOf, maxAge, maxAhead, openItem,
+  checkDraft, decodeAttachments, encodeMessage, isReserved, maxAge, maxAhead, openItem,
   signMessage, signResult, verifyMessage, verifyReceipt,
 } from "./message.js";
-import { RelayError } from "./relay.js";
+import { enqueue, nextOrder } from "./outbox.js";
+import { RelayError, messageOf } from "./relay.js";
+import { addMessage, applyRefusal, conversationIn, pathOf, setStatus } from "./visitorstate.js";
 
 /** @typedef {import("./documents.js").Card} Card */
 /** @typedef {import("./identity.js").Identity} Identity */
 /** @typedef {import("./json.js").Unchecked} Unchecked */
 /** @typedef {import("./message.js").Attachment} Attachment */
 /** @typedef {import("./message.js").Entry} Entry */
-/** @typedef {import("./message.js").SignedMessage} SignedMessage */
-/** @typedef {import("./store.js").Transaction} Transaction */
+/** @typedef {import("./visitorstate.js").Conversation} Conversation */
+/** @typedef {import("./visitorstate.js").OutgoingMessage} OutgoingMessage */
+/** @typedef {import("./visitorstate.js").StoredMessage} StoredMessage */
 
-/**
- * @typedef {object} Conversation
- * @property {Card} card
- * @property {string} contextId
- * @property {string} myName The name that the visitor gave to them, or "".
- * @property {string} gid The ID of a private grant, or "" to use the card's.
- * @property {boolean} admitted Whether they have accepted a message, so that no grant is needed.
- * @property {{text: string, time: number, mine: boolean, order: number}} last
- * @property {number} unread
- */
-
-/** @typedef {Entry & {order: number}} StoredMessage */
-/** @typedef {import("./mailbox.js").Outgoing & {message: SignedMessage, redeemed?: boolean}} OutgoingMessage */
-
-const grantNeeded = -32010;
 const maxNameLength = 80;
-const previewLength = 200;
-
-/** @type {Record<number, string | undefined>} */
-const refusals = {
-  [-32002]: "The date on this device or on theirs is wrong.",
-  [-32004]: "They take no more messages from new people for now. Wait for an answer, or try again tomorrow.",
-  [-32005]: "It is too long.",
-  [grantNeeded]: "They take messages by invitation only.",
-  [-32020]: "They do not take messages from new people.",
-};
 
 export class Visitor {
   /** @type {Map<string, Card>} */
@@ -295,20 +265,6 @@ export class Visitor {
 }
 
 /**
- * @param {Transaction} tx
- * @param {string} did
- * @returns {Promise<Conversation | undefined>}
- */
-const conversationIn = (tx, did) => tx.get(`conversation/${did}`);
-
-/**
- * @param {string} did
- * @param {boolean} mine
- * @param {string} id
- */
-const pathOf = (did, mine, id) => `${did}/${mine ? "out" : "in"}/${id}`;
-
-/**
  * Returns the ID of a grant, or "" if there is none or it has expired.
  *
  * @param {Card} card
@@ -320,57 +276,4 @@ async function grantID({ did }, grant) {
   } catch (error) {
     throw new Error(`The invitation to write was not signed by them, so nothing is sent. ${messageOf(error)}`);
   }
-}
-
-/**
- * @param {Transaction} tx
- * @param {Omit<Conversation, "last">} conversation
- * @param {SignedMessage} message
- * @param {Attachment[]} attachments
- * @param {number} order
- */
-function addMessage(tx, conversation, { messageId: id, to, text, timestamp }, attachments, order) {
-  const { did } = conversation.card;
-  const mine = to === did;
-  const time = Number(timestamp);
-  /** @type {StoredMessage} */
-  const stored = { id, mine, text, time, attachments: attachments.map(labelOf), status: mine ? "unsent" : "delivered", reason: "", order };
-  tx.put(`message/${pathOf(did, mine, id)}`, stored);
-  if (attachments.length > 0) tx.put(`files/${pathOf(did, mine, id)}`, attachments);
-  tx.put(`conversation/${did}`, { ...conversation, last: { text: text.slice(0, previewLength), time, mine, order } });
-}
-
-/**
- * Records what became of a message. Every status but "held" is final: it takes
- * the message out of the outbox, and nothing changes it after that.
- *
- * @param {Transaction} tx
- * @param {SignedMessage} message
- * @param {Entry["status"]} status
- * @param {string} reason
- */
-async function setStatus(tx, { to, messageId: id }, status, reason) {
-  if (!(await tx.get(`outbox/${id}`))) return;
-  const key = `message/${pathOf(to, true, id)}`;
-  tx.put(key, { ...(await tx.get(key)), status, reason });
-  if (status !== "held") tx.delete(`outbox/${id}`);
-}
-
-/**
- * @param {Transaction} tx
- * @param {SignedMessage} message
- * @param {number} code
- */
-async function applyRefusal(tx, message, code) {
-  const { to, messageId: id } = message;
-  /** @type {OutgoingMessage | undefined} */
-  const outgoing = await tx.get(`outbox/${id}`);
-  /** @type {StoredMessage | undefined} */
-  const stored = await tx.get(`message/${pathOf(to, true, id)}`);
-  // The refusal of a repeat does not undo a receipt.
-  if (!outgoing || stored?.status === "held") return;
-  if (code !== grantNeeded || outgoing.redeemed) return setStatus(tx, message, "rejected", refusals[code] ?? "Their software could not take it.");
-  // They have forgotten us, or the grant is used up. Try once more, with the grant in their newest card.
-  tx.put(`conversation/${to}`, { ...(await conversationIn(tx, to)), admitted: false, gid: "" });
-  tx.put(`outbox/${id}`, { ...outgoing, redeemed: true, due: now() + 2 });
 }

@@ -1,6 +1,6 @@
 // The message box. What is typed is kept as a draft, so that closing the tab loses nothing.
 
-import { messageOf } from "../client/mailbox.js";
+import { messageOf } from "../client/relay.js";
 import { disableBriefly, element, showText } from "./dom.js";
 import { shrinkPhoto } from "./photo.js";
 import { showImage } from "./thread.js";

@@ -1,7 +1,7 @@
 // What the mail pages share. Other people's text reaches a page only as a text
 // node or as an attribute's value, never as markup.
 
-import { messageOf } from "../client/mailbox.js";
+import { messageOf } from "../client/relay.js";
 import { openBrowserStore } from "../client/store.js";
 
 /**
