@@ -176,12 +176,11 @@ func TestForgeriesAreRefused(t *testing.T) {
 		testkit.Must(t, err)
 		p.post(p.reply(p.key, "First", nil))
 		wantThread(b, "Hello [Sent]", "First")
-		relay.on("/listen", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-			relay.behave()
-			_, _ = w.Write(batch)
-		})
+		// Every poll gets the batch, since the page that is being reloaded may take the first.
+		relay.on("/listen", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { _, _ = w.Write(batch) })
 		b.Reload()
 		wantThread(b, "Hello [Sent]", "First", "Second")
+		relay.behave()
 
 		// A late "held" does not undo the final receipt.
 		p.post(p.receipt(p.key, request, mail.Rejected, nil))
