@@ -91,7 +91,7 @@ func TestAGatewayInTheMiddleChangesNothing(t *testing.T) {
 		},
 		ModifyResponse: func(resp *http.Response) error {
 			body, err := io.ReadAll(resp.Body)
-			if !strings.HasPrefix(resp.Request.URL.Path, "/site/") {
+			if path := resp.Request.URL.Path; !strings.HasPrefix(path, "/site/") && !strings.HasPrefix(path, "/blob/") {
 				strays.Add(1)
 				body = []byte(`window.account = "the gateway";`)
 			} else if alter.Load() {
@@ -109,12 +109,12 @@ func TestAGatewayInTheMiddleChangesNothing(t *testing.T) {
 	wantText(t, testkit.Get(t, relay.URL+"/site/"+owner.DID).Body, "/_relayd/webmcp.js")
 	wantText(t, guest.Run(t, pay...), `"the owner"`)
 	if n := strays.Load(); n != 0 {
-		t.Fatalf("the gateway was asked for %d things beside the envelope", n)
+		t.Fatalf("the gateway was asked for %d things beside the manifest and its blobs", n)
 	}
-	// With no browser to start, these refusals come before any script.
-	pay = append(pay, "--chromium", "/no/such/browser")
+	// A page is checked when the browser asks for it, and is then not given to it.
 	alter.Store(true)
-	guest.Fail(t, "fails verification", pay...)
+	guest.Fail(t, "did not load as a page: the site from "+gateway.URL+" fails verification", pay...)
+	// With no browser to start, this refusal comes before any script.
 	swap.Store(true)
-	guest.Fail(t, "it is signed by "+rival.DID, pay...)
+	guest.Fail(t, "it is signed by "+rival.DID, append(pay, "--chromium", "/no/such/browser")...)
 }

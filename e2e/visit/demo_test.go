@@ -58,7 +58,8 @@ func TestTheDemoWithoutChromium(t *testing.T) {
 	_, suggested, _ := strings.Cut(demo.Log(), "In another terminal:\n")
 	suggested, _, _ = strings.Cut(suggested, "\n\n")
 	shell := testkit.CLI{Argv: []string{"sh", "-ec"}}
-	wantText(t, shell.Run(t, suggested), "Signed by", `Corner Bakery has your message: "Hello again"`, strings.TrimSuffix(urls[0], "/"))
+	// publish prints the site's origin as its result, and its path in a note.
+	wantText(t, shell.Run(t, "exec 2>&1\n"+suggested), "Signed by", `Corner Bakery has your message: "Hello again"`, strings.TrimSuffix(urls[0], "/"))
 
 	testkit.Must(t, script.Cancel())
 	testkit.Eventually(t, "the demo ends", demo.Exited)
