@@ -235,17 +235,27 @@ type communityRemoveCommand struct {
 func (c *communityRemoveCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
 	var before string
 	var removed community.Relay
+	var names []string
+	a, err := agent.account()
+	if err != nil {
+		return err
+	}
 	return c.change(ctx, term, agent, func(r *community.Roster) (err error) {
 		before = r.Gateway()
 		who := strings.Join(c.Member, " ")
 		if id, err := peerIn(who); err == nil {
 			who = id.String()
 		}
-		removed, err = organiser.Remove(r, who)
+		if removed, err = organiser.Remove(r, who); err == nil {
+			names = organiser.Organiser{Account: a, Via: c.Via}.RemoveNamesAt(ctx, r, removed)
+		}
 		return err
 	}, func(r community.Roster) {
-		term.say("%q is no longer a member. If a member mirrors one of its sites, that site still opens on every gateway; "+
-			"`relayd community block DID` stops that.", removed.Name)
+		term.say("%q is no longer a member.", removed.Name)
+		if len(names) > 0 {
+			term.say("These names led to it, and are removed too: %s.", strings.Join(names, ", "))
+		}
+		term.note("If one of its sites still opens, a member mirrors it; `relayd community block DID` stops that.")
 		sayGatewayChange(term, before, r)
 		if len(removed.Addrs) > 0 && len(invite.Listeners(r)) == 0 {
 			term.note(noListener)

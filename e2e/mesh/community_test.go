@@ -64,6 +64,41 @@ func TestARemovedMemberIsCutOffAndItsCopiesGo(t *testing.T) {
 	serves(t, gateway, leaves.DID(), "leaves")
 }
 
+func TestARemovedMembersSitesLeaveTheMirrorsToo(t *testing.T) {
+	t.Parallel()
+	gateway := listening(t)
+	n := newCommunity(t, gateway, testkit.NewUser(t))
+	mirror, reader, leaver := n.admit(testkit.StartRelay(t), "mirror"), n.admit(testkit.StartRelay(t), "reader"), n.admit(testkit.StartRelay(t), "leaver")
+	stays, leaves := newMailbox(t, reader), newMailbox(t, leaver)
+	publish(t, reader, stays, 1, "stays")
+	publish(t, leaver, leaves, 1, "leaves")
+	n.run("name", "stays", stays.DID().String())
+	n.run("name", "leaves", leaves.DID().String())
+	for _, r := range []*testkit.Relay{gateway, mirror} {
+		r.Run(t, "admin", "mirror", "--community")
+		testkit.Eventually(t, "it is mirrored", func() bool { return storedAs(t, r, leaves.DID()).Site == "mirrored" })
+	}
+	members := []*testkit.Relay{gateway, mirror, reader}
+	for _, r := range members {
+		testkit.Eventually(t, "the member has the card", func() bool { return testkit.Get(t, r.URL+"/card/"+leaves.DID().String()).Status == http.StatusOK })
+	}
+	leaver.Kill() // So the reader's copy comes from a mirror.
+	serves(t, reader, leaves.DID(), "leaves")
+
+	if said := n.run("remove", "leaver"); !strings.Contains(said, "removed too: leaves.") {
+		t.Errorf("the organiser is told: %s", said)
+	}
+	for _, r := range members {
+		testkit.Eventually(t, "the member drops the site", func() bool { return storedAs(t, r, leaves.DID()).Site == "" })
+	}
+	for _, r := range members {
+		if got := page(t, r, leaves.DID()); got.Status == http.StatusOK {
+			t.Errorf("a member still shows the site: %s", got.Body)
+		}
+		serves(t, r, stays.DID(), "stays")
+	}
+}
+
 func TestJoiningACommunityCutsOffTheEarlierMesh(t *testing.T) {
 	t.Parallel()
 	gateway, key := listening(t), did.NewKey()

@@ -137,9 +137,17 @@ func (s *Store) ConfirmCopy(kind Kind, id did.DID, peer string) error {
 // DropCopiesFrom deletes the copies that came only from unwanted peers. A peer
 // that was not recorded is "?".
 func (s *Store) DropCopiesFrom(unwanted func(peer string) bool) error {
+	return s.DropCopies(func(e Entry) bool {
+		return unwanted(cmp.Or(e.Head.Peer, "?")) && (e.Head.SecondPeer == "" || unwanted(e.Head.SecondPeer))
+	})
+}
+
+// DropCopies deletes the copies that are unwanted. It asks about them in the order
+// of [Store.Each], and never about what is hosted or mirrored.
+func (s *Store) DropCopies(unwanted func(Entry) bool) error {
 	var entries []Entry
 	err := s.Each(func(e Entry) error {
-		if h := e.Head; !h.Kept() && unwanted(cmp.Or(h.Peer, "?")) && (h.SecondPeer == "" || unwanted(h.SecondPeer)) {
+		if !e.Head.Kept() && unwanted(e) {
 			entries = append(entries, e)
 		}
 		return nil

@@ -63,13 +63,17 @@ func TestFailedOrdersWaitAndSpendNoBudget(t *testing.T) {
 	r := onDemandFixture(t, time.Hour, 1)
 	r.start(t)
 	for i := range maxFailures + 3 {
-		for range 2 {
+		for try := range 2 {
+			before := r.ca.Orders.Load()
 			if done := r.Demand(t.Context(), fmt.Sprintf("site%d.%s", i, acmetest.Unknown)); done != nil {
 				<-done
 			}
+			// One try may place an order for each kind of challenge, so they are not counted.
+			if ordered := r.ca.Orders.Load() > before; ordered != (try == 0 && i < maxFailures) {
+				t.Errorf("try %d for name %d placed an order: %t", try+1, i+1, ordered)
+			}
 		}
 	}
-	r.wantOrders(t, maxFailures)
 	if check := r.Check(); !strings.Contains(check.Detail, "0 of 1") || !strings.Contains(check.Detail, "site0") || check.Remedy == "" {
 		t.Errorf("%+v", check)
 	}

@@ -102,8 +102,9 @@ func (m *Manager) rulesOf(roster wire.Roster) map[did.DID]store.CommunityRule {
 	return rules
 }
 
-// dropOutsidersCopies drops the copies that came only from peers that the
-// roster does not list.
+// dropOutsidersCopies drops the copies that came only from peers that the roster
+// does not list. A member's mirror may have passed on such a peer's site, so it
+// also drops the copies of DIDs whose cards say that they live there.
 func (m *Manager) dropOutsidersCopies(c *community.Community) error {
 	relays := c.Roster().Relays
 	if len(relays) == 0 {
@@ -113,7 +114,8 @@ func (m *Manager) dropOutsidersCopies(c *community.Community) error {
 	for _, relay := range relays {
 		listed[relay.Peer.String()] = true
 	}
-	return m.opts.Content.DropCopiesFrom(func(peer string) bool { return !listed[peer] })
+	unlisted := func(peer string) bool { return !listed[peer] }
+	return errors.Join(m.opts.Content.DropCopiesLivingAt(unlisted), m.opts.Content.DropCopiesFrom(unlisted))
 }
 
 // startCommunityTasks starts the background work of a community, if the relay
