@@ -132,10 +132,22 @@ func (t *blobTransfer) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if complete, err := t.sendBatches(ctx, batchesOf(missing)); complete || err != nil {
+		complete, err := t.sendBatches(ctx, batchesOf(missing))
+		// A relay also stops waiting when the mesh has brought it the same blobs first,
+		// as it can after a move.
+		if Code(err) == api.NotFound && t.isPublished(ctx) {
+			return nil
+		}
+		if complete || err != nil {
 			return err
 		}
 	}
+}
+
+// isPublished posts the manifest again, and reports whether it is then the site.
+func (t *blobTransfer) isPublished(ctx context.Context) bool {
+	published, err := t.post(ctx, "/site", jsonStream(t.manifest.Bytes()), &meter{})
+	return err == nil && published.TS == t.manifest.Head().Version.TS
 }
 
 // asked returns the blobs of the manifest that the relay says it lacks.
