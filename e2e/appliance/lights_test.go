@@ -91,11 +91,14 @@ func (e *eye) forget() {
 	e.past, e.since = "", time.Now()
 }
 
-func (e *eye) saw(rhythm string) bool {
+// record is all that the eye has seen.
+func (e *eye) record() string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return strings.Contains(e.past+e.stretch(), rhythm)
+	return e.past + e.stretch()
 }
+
+func (e *eye) saw(rhythm string) bool { return strings.Contains(e.record(), rhythm) }
 
 // await waits until each eye has seen a rhythm, from now on. A busy machine
 // blurs some of its repeats, which only makes that take longer.

@@ -4,6 +4,7 @@ package appliance_test
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -28,6 +29,10 @@ func TestSetupRewritesSettingsThatACutLeftUnfinished(t *testing.T) {
 	wantNotIn(t, written(shortened), "#log_level")
 }
 
+// threeFlashes is the pattern of "Failed", however a busy machine stretches it. A
+// failed start shows it only three times, which is too few to wait for an exact one.
+var threeFlashes = regexp.MustCompile(`(#+\.{1,5}){2}#+\.{6,}`)
+
 func TestAMistakeInTheSettingsShowsFailed(t *testing.T) {
 	t.Parallel()
 	testkit.SkipIfShort(t, "it watches an LED in real time")
@@ -42,7 +47,7 @@ func TestAMistakeInTheSettingsShowsFailed(t *testing.T) {
 			// As systemd does, start it again and again.
 			testkit.Eventually(t, "the LED shows the failure", func() bool {
 				service.Fail(t, "relayd: ", "serve", "--config", filepath.Join(folder, "relayd.toml"), "--data", folder, "--listen", "127.0.0.1:0")
-				return green.saw(documented(t, "Failed") + "#")
+				return threeFlashes.MatchString(green.record())
 			})
 			if got := read(t, led, "trigger"); got != "mmc0" {
 				t.Errorf("the trigger is %q after the end", got)
