@@ -75,7 +75,7 @@ type Limits struct {
 	SiteTotal   Size `name:"max-site-total" key:"limits.site_total" placeholder:"SIZE" help:"All the files of one site (512MiB, or limits.site if that is set)."`
 	SiteFiles   int  `name:"max-site-files" key:"limits.site_files" placeholder:"N" help:"Files in one site (20000, or 5000 in one envelope)."`
 	PathBytes   int  `name:"max-path-bytes" key:"limits.path_bytes" default:"1024" placeholder:"N" help:"Bytes in one file's path."`
-	Connections int  `name:"max-connections" key:"limits.connections" default:"2500" placeholder:"N" help:"Open connections; an upload, a streamed answer or an HTTP/2 request counts as one more. Past it the oldest is closed."`
+	Connections int  `name:"max-connections" key:"limits.connections" default:"2500" placeholder:"N" help:"Open connections; an upload, a streamed answer or an HTTP/2 request counts as one more. Past it the connection that has been idle longest is closed."`
 
 	Mailbox         Size     `name:"max-mailbox" key:"limits.mailbox" default:"16MiB" placeholder:"SIZE" help:"One mailbox."`
 	MailboxMessages int      `name:"max-mailbox-messages" key:"limits.mailbox_messages" default:"1000" placeholder:"N" help:"Messages in one mailbox."`

@@ -1,7 +1,6 @@
 package httpd
 
 import (
-	"container/list"
 	"context"
 	"crypto/tls"
 	"net"
@@ -21,7 +20,7 @@ var heldBuffers = sync.Pool{New: func() any { return new([heldBytes]byte) }}
 type conn struct {
 	net.Conn
 	limit   *ConnLimit
-	slot    *list.Element
+	entry   queueEntry
 	closing sync.Once
 
 	mu      sync.Mutex // TLS can write an alert from another goroutine.
@@ -31,7 +30,16 @@ type conn struct {
 	vector  net.Buffers
 }
 
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.noteTraffic()
+	}
+	return n, err
+}
+
 func (c *conn) Write(p []byte) (int, error) {
+	c.noteTraffic()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.holding && len(c.held)+len(p) <= heldBytes {
@@ -71,7 +79,7 @@ func (c *conn) hold(on bool) {
 func (c *conn) Close() error {
 	c.closing.Do(func() {
 		c.limit.open.Add(-1)
-		c.limit.release(c.slot)
+		c.limit.remove(c)
 	})
 	return c.Conn.Close()
 }

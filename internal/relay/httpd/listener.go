@@ -1,7 +1,7 @@
 package httpd
 
 import (
-	"container/list"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"sync"
@@ -10,38 +10,146 @@ import (
 
 // A ConnLimit bounds the memory that clients hold by keeping connections open.
 // A connection takes one slot, and one more for each HTTP/2 request and each
-// [Weigh]. With no slot left, the connection that has held one longest is
-// closed: refusing newcomers instead would let whoever holds the most shut
-// everyone else out.
+// [Weigh]. With no slot left, another connection is closed: refusing newcomers
+// instead would let whoever holds the most shut everyone else out.
+//
+// The connection that has been idle longest goes first. A connection is idle
+// until it has sent a whole request header, and again between requests. Once
+// idle connections are down to an eighth of the slots, the busy one that has
+// been silent longest goes, so that a newcomer has time to send its header.
 type ConnLimit struct {
 	Max int
 
-	open  atomic.Int64
-	mu    sync.Mutex
-	slots list.List // Of *conn, oldest first.
+	open atomic.Int64
+	mu   sync.Mutex
+	used int
+	idle connQueue
+	busy connQueue
+}
+
+// A connQueue is a linked list of connections, in the order in which they
+// would be closed. Unlike container/list, it allocates nothing for a request.
+type connQueue struct {
+	first, last *conn
+	length      int
+}
+
+// A queueEntry is a connection's place in its limit, whose mutex guards it.
+type queueEntry struct {
+	queue      *connQueue // Nil once the connection is closed.
+	prev, next *conn
+	slots      int
+}
+
+func (q *connQueue) push(c *conn) {
+	c.entry.queue, c.entry.prev, c.entry.next = q, q.last, nil
+	if q.last == nil {
+		q.first = c
+	} else {
+		q.last.entry.next = c
+	}
+	q.last = c
+	q.length++
+}
+
+func (q *connQueue) remove(c *conn) {
+	prev, next := c.entry.prev, c.entry.next
+	if prev == nil {
+		q.first = next
+	} else {
+		prev.entry.next = next
+	}
+	if next == nil {
+		q.last = prev
+	} else {
+		next.entry.prev = prev
+	}
+	c.entry.queue, c.entry.prev, c.entry.next = nil, nil, nil
+	q.length--
 }
 
 // Open is the number of open connections.
 func (l *ConnLimit) Open() int { return int(l.open.Load()) }
 
-func (l *ConnLimit) take(c *conn) *list.Element {
+// admit gives a new connection its first slot.
+func (l *ConnLimit) admit(c *conn) {
 	l.mu.Lock()
-	slot := l.slots.PushBack(c)
-	var oldest *conn
-	if l.slots.Len() > l.Max {
-		oldest = l.slots.Remove(l.slots.Front()).(*conn)
-	}
+	l.idle.push(c)
 	l.mu.Unlock()
-	if oldest != nil {
-		_ = oldest.Conn.Close() // Its server sees the error, and ends it.
-	}
-	return slot
+	l.addSlots(c, 1)
 }
 
-func (l *ConnLimit) release(slot *list.Element) {
+// addSlots takes one more slot for c (n is 1) or gives one back (n is -1).
+func (l *ConnLimit) addSlots(c *conn, n int) {
+	var displaced *conn
+	l.mu.Lock()
+	if c.entry.queue != nil {
+		c.entry.slots += n
+		l.used += n
+	}
+	if l.used > l.Max {
+		displaced = l.busy.first
+		if displaced == nil || l.idle.length > max(1, l.Max/8) {
+			displaced = l.idle.first
+		}
+		l.removeLocked(displaced)
+	}
+	l.mu.Unlock()
+	if displaced != nil {
+		_ = displaced.Conn.Close() // Its server sees the error, and ends it.
+	}
+}
+
+// remove gives back all of a connection's slots.
+func (l *ConnLimit) remove(c *conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.slots.Remove(slot)
+	l.removeLocked(c)
+}
+
+func (l *ConnLimit) removeLocked(c *conn) {
+	if c.entry.queue != nil {
+		c.entry.queue.remove(c)
+		l.used -= c.entry.slots
+	}
+}
+
+// setBusy says whether a request is being served on the connection. Whoever
+// serves it calls this after a whole header, and again after the response.
+func (c *conn) setBusy(busy bool) {
+	l, to := c.limit, &c.limit.idle
+	if busy {
+		to = &l.busy
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.entry.queue != nil {
+		c.entry.queue.remove(c)
+		to.push(c)
+	}
+}
+
+// noteTraffic makes a busy connection the last to be closed. An idle one gains
+// nothing by sending its header a byte at a time.
+func (c *conn) noteTraffic() {
+	l := c.limit
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.entry.queue == &l.busy {
+		l.busy.remove(c)
+		l.busy.push(c)
+	}
+}
+
+// trackState is an [http.Server.ConnState]. net/http reports StateActive once
+// it has read a header, and for HTTP/2 while any stream is open.
+func trackState(nc net.Conn, state http.ConnState) {
+	if secured, ok := nc.(*tls.Conn); ok {
+		nc = secured.NetConn()
+	}
+	if c, ours := nc.(*conn); ours && (state == http.StateActive || state == http.StateIdle) {
+		c.setBusy(state == http.StateActive)
+	}
 }
 
 // Weigh counts r as one more connection, until release is called. It is for a
@@ -51,8 +159,8 @@ func Weigh(r *http.Request) (release func()) {
 	if !ours { // A peer's stream, which the mesh bounds.
 		return func() {}
 	}
-	slot := c.limit.take(c)
-	return func() { c.limit.release(slot) }
+	c.limit.addSlots(c, 1)
+	return func() { c.limit.addSlots(c, -1) }
 }
 
 // weighStreams counts each HTTP/2 request, since one connection carries many.
@@ -86,6 +194,6 @@ func (l Listener) Accept() (net.Conn, error) {
 	if l.Limit.open.Add(1) > manyConnections {
 		boundUnsent(raw)
 	}
-	c.slot = l.Limit.take(c)
+	l.Limit.admit(c)
 	return c, nil
 }

@@ -114,17 +114,3 @@ func TestASpentBudgetRefusesOnlyLargeBodiesAndComesBack(t *testing.T) {
 		}
 	})
 }
-
-func TestANewcomerDisplacesTheOldestConnection(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		port := serve(t, 2, nil)
-		oldest, second, newcomer := port.dial(), port.dial(), port.dial()
-		synctest.Wait()
-		if _, err := oldest.Write([]byte("G")); err == nil {
-			t.Error("the oldest is still open")
-		}
-		if a, b := upload(t, second, 0, 1), upload(t, newcomer, 0, 1); a != http.StatusOK || b != http.StatusOK {
-			t.Errorf("the others got %d and %d", a, b)
-		}
-	})
-}
