@@ -100,7 +100,7 @@ func (v *Site) WriteWhole(ctx context.Context, w io.Writer) error {
 func (v *Site) copier(ctx context.Context) site.FileCopier {
 	var r Reader
 	return func(w io.Writer, path string) error {
-		r = Reader{ctx: ctx, form: &v.files[path].Plain, block: r.block[:0]}
+		r = Reader{ctx: ctx, form: &v.files[path].Plain, checked: r.checked[:0]}
 		_, err := r.WriteTo(w)
 		return err
 	}

@@ -60,6 +60,7 @@ type Repository struct {
 	// Both are by zKey, so that a request need not decode one.
 	sites *otter.Cache[string, *Site]
 	cards *otter.Cache[string, *Card]
+	hot   hotParts
 
 	loading, receiving, compressing workLimit
 	spools                          map[store.Source]*semaphore.Weighted

@@ -45,6 +45,9 @@ type part struct {
 	coding pages.Coding
 	// sums has a digest of each block, once the part has been verified.
 	sums atomic.Pointer[[]digest]
+	// hot and count belong to [hotParts].
+	hot   atomic.Pointer[[]byte]
+	count readCount
 }
 
 func (p *part) name() blobs.Name {
@@ -65,7 +68,17 @@ func (p *part) readAt(ctx context.Context, buf []byte, offset int64) error {
 		if err != nil {
 			return err
 		}
-		if s.blobs.ReadAt(p.name(), buf, offset) == nil && s.matches(buf, sums[offset/blockSize:]) {
+		sums = sums[offset/blockSize:]
+		if hot := p.hot.Load(); hot != nil {
+			if copy(buf, (*hot)[offset:]); s.matches(buf, sums) {
+				return nil
+			}
+			p.hot.Store(nil)
+		}
+		if s.blobs.ReadAt(p.name(), buf, offset) == nil && s.matches(buf, sums) {
+			if int64(len(buf)) == p.size {
+				s.hot.noteRead(p, buf)
+			}
 			return nil
 		}
 		// Verifying it again finds the cause, and may fetch a good blob.

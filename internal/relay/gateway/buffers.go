@@ -7,10 +7,13 @@ import (
 	"relayd/internal/relay/httpd"
 )
 
-// A file that gets a buffer is read and checked whole and sent in one write.
-// Any other is checked and sent a block at a time, so slow readers can
-// use up the budget but cannot use more.
+// A file that fits a buffer is read and checked whole and sent in one write. A
+// larger file, or a range, goes through a buffer of streamBufferBytes. Without a
+// buffer a file is checked and sent a block at a time, so slow readers can use
+// up the budget but cannot use more.
 const (
+	streamBufferBytes = 128 << 10
+
 	minBufferBits = 12
 	maxBufferBits = 21
 	bufferBudget  = 16 << 20

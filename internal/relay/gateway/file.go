@@ -111,6 +111,10 @@ func (a fileAnswer) send(w http.ResponseWriter, r *http.Request) error {
 	before := w.Header().Clone()
 	a.setHeaders(w)
 	body, out := a.form.NewReader(r.Context()), &lateWriter{ResponseWriter: w, status: a.status}
+	if buf := takeBuffer(min(a.form.Size, streamBufferBytes)); buf != nil {
+		defer buf.release()
+		body.UseBuffer(buf.bytes)
+	}
 	switch {
 	case !whole:
 		if strings.Contains(r.Header.Get("Range"), ",") {
@@ -156,8 +160,14 @@ func (w *lateWriter) Write(p []byte) (int, error) {
 	return w.ResponseWriter.Write(p)
 }
 
-// ReadFrom copies through 4 KiB and not io.Copy's 32, which each of thousands
-// of slow readers would hold.
+// ReadFrom is given ServeContent's one range of a [content.Reader], and writes
+// it from the reader's buffer. io.Copy would make another, of 32 KiB, which each
+// of thousands of slow clients would hold.
 func (w *lateWriter) ReadFrom(r io.Reader) (int64, error) {
-	return io.CopyBuffer(struct{ io.Writer }{w}, r, make([]byte, 4<<10))
+	if part, ok := r.(*io.LimitedReader); ok {
+		if body, ok := part.R.(*content.Reader); ok {
+			return body.WriteN(w, part.N)
+		}
+	}
+	return io.Copy(struct{ io.Writer }{w}, r)
 }
