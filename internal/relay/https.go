@@ -101,7 +101,7 @@ func (r *Relay) deservesCertificate(name string) bool {
 }
 
 // serveHTTPS serves from when the port is open until ctx ends.
-func (r *Relay) serveHTTPS(ctx context.Context, routes http.Handler) error {
+func (r *Relay) serveHTTPS(ctx context.Context, s server) error {
 	select {
 	case <-ctx.Done():
 		return nil
@@ -114,7 +114,7 @@ func (r *Relay) serveHTTPS(ctx context.Context, routes http.Handler) error {
 	certs := r.https.certs.Load()
 	ordering.Go(func() { certs.Run(ctx) })
 	port := tls.NewListener(httpd.Listener{Listener: r.https.port, Limit: r.conns}, certs.TLSConfig())
-	return serveUntil(ctx, httpd.NewServer(routes, r.log), port)
+	return serveUntil(ctx, s, port)
 }
 
 func (s *httpsState) close() {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"net/http"
 	"net/netip"
 	"syscall"
 	"time"
@@ -31,10 +30,17 @@ func listenTCP(addr, setting string) (net.Listener, error) {
 
 func addrOf(port net.Listener) netip.AddrPort { return port.Addr().(*net.TCPAddr).AddrPort() }
 
+// A server is an http.Server or an httpd.PageServer.
+type server interface {
+	Serve(net.Listener) error
+	Shutdown(context.Context) error
+	Close() error
+}
+
 // serveUntil serves until ctx ends, and then shuts down gracefully.
-func serveUntil(ctx context.Context, server *http.Server, port net.Listener) error {
+func serveUntil(ctx context.Context, s server, port net.Listener) error {
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(port) }()
+	go func() { failed <- s.Serve(port) }()
 	select {
 	case err := <-failed:
 		return err
@@ -42,8 +48,8 @@ func serveUntil(ctx context.Context, server *http.Server, port net.Listener) err
 	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
-	if server.Shutdown(grace) != nil {
-		return server.Close()
+	if s.Shutdown(grace) != nil {
+		return s.Close()
 	}
 	return nil
 }

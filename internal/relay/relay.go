@@ -164,10 +164,10 @@ func (r *Relay) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var tasks errgroup.Group
-	serve := func(server *http.Server, port net.Listener) {
+	serve := func(s server, port net.Listener) {
 		tasks.Go(func() error {
 			defer stop()
-			return serveUntil(ctx, server, port)
+			return serveUntil(ctx, s, port)
 		})
 	}
 	background := func(task func(context.Context)) {
@@ -177,12 +177,12 @@ func (r *Relay) Run(ctx context.Context) error {
 		})
 	}
 	probing := r.monitor.Start(ctx, r.log, r.probes()...)
-	routes := r.publicRoutes()
+	routes, isPage := r.publicRoutes()
 	tasks.Go(func() error {
 		defer stop()
-		return r.serveHTTPS(ctx, routes)
+		return r.serveHTTPS(ctx, httpd.NewPageServer(routes, isPage, r.log))
 	})
-	serve(httpd.NewServer(r.towardsHTTPS(routes), r.log), httpd.Listener{Listener: r.httpPort, Limit: r.conns})
+	serve(httpd.NewPageServer(r.towardsHTTPS(routes), isPage, r.log), httpd.Listener{Listener: r.httpPort, Limit: r.conns})
 	if r.metricsPort != nil {
 		serve(httpd.NewServer(r.metrics, r.log), r.metricsPort)
 	}

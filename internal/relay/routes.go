@@ -42,12 +42,20 @@ func (r *Relay) pages() ui.Pages {
 	}
 }
 
-// publicRoutes is all that clients can reach.
-func (r *Relay) publicRoutes() http.Handler {
+// publicRoutes is all that clients can reach. isPage reports whether a request
+// is for a site's own files.
+func (r *Relay) publicRoutes() (all http.Handler, isPage func(*http.Request) bool) {
 	routes := r.routes()
 	mux := r.responder.ClientMux(routes)
 	mux.Handle(pages.ScriptPrefix, pages.Scripts())
 	origins, names := originRoutes{r, mux, routes}, r.responder.Handle(r.serveName)
+	isPage = func(req *http.Request) bool {
+		hostname := siteaddr.Hostname(req.Host)
+		if host, isOrigin := r.hosts.Host(hostname); isOrigin {
+			return origins.beforeSite(req, host.DID, r.isOwnName(hostname)) == nil
+		}
+		return gateway.IsPagePath(req.URL.Path)
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.requests.Add(1)
 		hostname := siteaddr.Hostname(req.Host)
@@ -62,7 +70,7 @@ func (r *Relay) publicRoutes() http.Handler {
 		default:
 			mux.ServeHTTP(w, req)
 		}
-	})
+	}), isPage
 }
 
 // peerRoutes is all that other relays can reach.

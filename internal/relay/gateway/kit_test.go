@@ -22,6 +22,7 @@ type rig struct {
 	t        *testing.T
 	url, dir string
 	db       *store.Store
+	handler  http.Handler
 }
 
 func newRig(t *testing.T) rig {
@@ -48,12 +49,14 @@ func (r rig) restarted(log *slog.Logger) rig {
 	})
 	port, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(r.t, err)
-	server := httpd.NewServer(mux, log)
+	server := httpd.NewPageServer(mux, isPage, log)
 	go func() { _ = server.Serve(httpd.Listener{Listener: port, Limit: &httpd.ConnLimit{Max: 100}}) }()
 	r.t.Cleanup(func() { _ = server.Close() })
-	r.url = "http://" + port.Addr().String()
+	r.url, r.handler = "http://"+port.Addr().String(), mux
 	return r
 }
+
+func isPage(r *http.Request) bool { return gateway.IsPagePath(r.URL.Path) }
 
 type files = map[string][]byte
 

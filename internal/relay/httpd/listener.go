@@ -1,7 +1,6 @@
 package httpd
 
 import (
-	"crypto/tls"
 	"net"
 	"net/http"
 	"sync"
@@ -144,10 +143,7 @@ func (c *conn) noteTraffic() {
 // trackState is an [http.Server.ConnState]. net/http reports StateActive once
 // it has read a header, and for HTTP/2 while any stream is open.
 func trackState(nc net.Conn, state http.ConnState) {
-	if secured, ok := nc.(*tls.Conn); ok {
-		nc = secured.NetConn()
-	}
-	if c, ours := nc.(*conn); ours && (state == http.StateActive || state == http.StateIdle) {
+	if c := ownConn(nc); c != nil && (state == http.StateActive || state == http.StateIdle) {
 		c.setBusy(state == http.StateActive)
 	}
 }
@@ -155,19 +151,23 @@ func trackState(nc net.Conn, state http.ConnState) {
 // Weigh counts r as one more connection, until release is called. It is for a
 // request that holds buffers for as long as its client takes.
 func Weigh(r *http.Request) (release func()) {
-	c, ours := r.Context().Value(connKey{}).(*conn)
-	if !ours { // A peer's stream, which the mesh bounds.
+	c := connOf(r)
+	if c == nil { // A peer's stream, which the mesh bounds.
 		return func() {}
 	}
 	c.limit.addSlots(c, 1)
 	return func() { c.limit.addSlots(c, -1) }
 }
 
-// weighStreams counts each HTTP/2 request, since one connection carries many.
-func weighStreams(h http.Handler) http.HandlerFunc {
+// withStreams counts each HTTP/2 request, since one connection carries many, and
+// joins the writes of that connection.
+func withStreams(h http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor > 1 {
 			defer Weigh(r)()
+			if c := connOf(r); c != nil {
+				c.automatic.Store(true)
+			}
 		}
 		h.ServeHTTP(w, r)
 	}

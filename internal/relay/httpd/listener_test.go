@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"relayd/internal/testkit"
+	"relayd/internal/testkit/pipetest"
 )
 
 const unfinishedBody = "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\na"
 
 // begin opens a connection, sends text and ignores any answer.
-func begin(port pipes, text string) net.Conn {
-	conn := port.dial()
+func begin(port pipetest.Listener, text string) net.Conn {
+	conn := port.Dial()
 	go func() { _, _ = io.Copy(io.Discard, conn) }()
 	_, _ = io.WriteString(conn, text) // It may have been displaced already.
 	synctest.Wait()
@@ -28,7 +29,7 @@ func begin(port pipes, text string) net.Conn {
 func TestANewcomerDisplacesTheConnectionIdleLongest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		port := serve(t, 2, nil)
-		oldest, second, newcomer := port.dial(), port.dial(), port.dial()
+		oldest, second, newcomer := port.Dial(), port.Dial(), port.Dial()
 		synctest.Wait()
 		if _, err := oldest.Write([]byte("G")); err == nil {
 			t.Error("the oldest is still open")
@@ -54,7 +55,7 @@ func TestALongUploadOutlastsAFlood(t *testing.T) {
 				port, status := serve(t, 16, NewBudget(1<<20)), make(chan int, 1)
 				go func() {
 					defer close(status)
-					status <- upload(t, port.dial(), 5*minBodyRate, minBodyRate)
+					status <- upload(t, port.Dial(), 5*minBodyRate, minBodyRate)
 				}()
 				for began := time.Now(); time.Since(began) < 6*time.Second; {
 					time.Sleep(flood.gap)
@@ -74,7 +75,7 @@ func TestStalledRequestsDoNotShutNewcomersOut(t *testing.T) {
 		for range 32 {
 			begin(port, unfinishedBody)
 		}
-		newcomer := port.dial()
+		newcomer := port.Dial()
 		for range 3 {
 			begin(port, "")
 		}

@@ -32,7 +32,7 @@ const (
 // [Listener].
 func NewServer(h http.Handler, log *slog.Logger) *http.Server {
 	return &http.Server{
-		Handler:           weighStreams(h),
+		Handler:           withStreams(h),
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       headerTimeout + bodyGrace,
 		WriteTimeout:      writeGrace,

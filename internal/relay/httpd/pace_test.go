@@ -13,29 +13,12 @@ import (
 	"time"
 
 	"relayd/internal/testkit"
+	"relayd/internal/testkit/pipetest"
 )
 
-// pipes is a listener in memory, so that its deadlines follow a simulated clock.
-type pipes chan net.Conn
-
-func (p pipes) Accept() (net.Conn, error) {
-	if conn, open := <-p; open {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-func (p pipes) Close() error   { close(p); return nil }
-func (p pipes) Addr() net.Addr { return &net.TCPAddr{} }
-
-func (p pipes) dial() net.Conn {
-	client, server := net.Pipe()
-	p <- server
-	return client
-}
-
 // serve answers with the length of each body, up to 1 MiB.
-func serve(t *testing.T, connections int, budget *Budget) pipes {
-	log, port := slog.New(slog.DiscardHandler), make(pipes)
+func serve(t *testing.T, connections int, budget *Budget) pipetest.Listener {
+	log, port := slog.New(slog.DiscardHandler), make(pipetest.Listener)
 	server := NewServer(NewResponder(log, Explain).Handle(func(w http.ResponseWriter, r *http.Request) error {
 		body, release, err := ReadBody(w, r, 1<<20, budget)
 		if err != nil {
@@ -81,7 +64,7 @@ func TestABodyMayBeSlowButNotStall(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
-			status := upload(t, serve(t, 1, NewBudget(1<<20)).dial(), c.size, c.rate)
+			status := upload(t, serve(t, 1, NewBudget(1<<20)).Dial(), c.size, c.rate)
 			if took := time.Since(began); status != c.status || took > c.within {
 				t.Errorf("%+v: status %d after %s", c, status, took)
 			}
@@ -91,7 +74,7 @@ func TestABodyMayBeSlowButNotStall(t *testing.T) {
 
 func TestAHeaderMayNotStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		conn, began := serve(t, 1, nil).dial(), time.Now()
+		conn, began := serve(t, 1, nil).Dial(), time.Now()
 		_, err := io.Copy(conn, strings.NewReader("GET / HTTP/1.1\r\nHost: a\r\nX: "))
 		for ; err == nil; time.Sleep(300 * time.Millisecond) {
 			_, err = conn.Write([]byte("a"))
@@ -105,11 +88,11 @@ func TestAHeaderMayNotStall(t *testing.T) {
 func TestASpentBudgetRefusesOnlyLargeBodiesAndComesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		port := serve(t, 10, NewBudget(1<<20))
-		go upload(t, port.dial(), 1<<20, 1)
+		go upload(t, port.Dial(), 1<<20, 1)
 		synctest.Wait()
-		large, small := upload(t, port.dial(), FreeBytes+1, 1<<20), upload(t, port.dial(), FreeBytes, 1<<20)
+		large, small := upload(t, port.Dial(), FreeBytes+1, 1<<20), upload(t, port.Dial(), FreeBytes, 1<<20)
 		time.Sleep(time.Minute)
-		if later := upload(t, port.dial(), 1<<20, 1<<20); large != http.StatusTooManyRequests || small != http.StatusOK || later != http.StatusOK {
+		if later := upload(t, port.Dial(), 1<<20, 1<<20); large != http.StatusTooManyRequests || small != http.StatusOK || later != http.StatusOK {
 			t.Errorf("large %d, small %d, later %d", large, small, later)
 		}
 	})
