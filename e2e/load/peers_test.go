@@ -18,18 +18,17 @@ import (
 	"relayd/internal/testkit"
 )
 
-// A folder is what a peer serves: one file, and its gzip form beside it.
+// A folder is what a peer serves: one file, and over TLS its gzip form beside it.
 type folder struct {
 	dir, file string
 	// cert and key are empty for plain HTTP.
 	cert, key string
-	headers   http.Header
 }
 
-func newFolder(b *testing.B, file string, body []byte) folder {
+func newFolder(b *testing.B, file string, body []byte, compressed bool) folder {
 	content := map[string]string{file: string(body)}
-	if packed := pages.Compress(pages.CodingGzip, body); packed != nil {
-		content[file+".gz"] = string(packed)
+	if compressed {
+		content[file+".gz"] = string(pages.Compress(pages.CodingGzip, body))
 	}
 	dir := testkit.WriteFiles(b, testkit.ShortDir(b), content)
 	testkit.Must(b, os.Chmod(dir, 0o755)) // Started by root, nginx reads as nobody.
@@ -43,7 +42,7 @@ func (f folder) url(addr string) string {
 	return "http://" + addr + "/" + f.file
 }
 
-// siteHeaders are on each of our responses, so nginx and Caddy must send them too.
+// siteHeaders are on each of our responses. The peers are faster without them, and send none.
 func siteHeaders(url string) http.Header {
 	h := http.Header{}
 	pages.UnderPath.SetHeaders(h, httptest.NewRequest(http.MethodGet, url, nil))
@@ -53,19 +52,17 @@ func siteHeaders(url string) http.Header {
 // A peer is another server. start returns the URL of the folder's file.
 type peer struct {
 	name, program string
-	sameHeaders   bool
 	start         func(b *testing.B, program, addr string, f folder) string
 }
 
 var (
-	nginx = peer{"nginx", "nginx", true, startNginx}
-	caddy = peer{"caddy", "caddy", true, startCaddy}
-	kubo  = peer{"kubo", "ipfs", false, startKubo}
+	nginx = peer{"nginx", "nginx", startNginx}
+	caddy = peer{"caddy", "caddy", startCaddy}
+	kubo  = peer{"kubo", "ipfs", startKubo}
 )
 
 // against returns a contender like ours for each peer that is installed.
 func against(b *testing.B, ours contender, f folder, peers ...peer) (all []contender) {
-	f.headers = ours.headers
 	for _, p := range peers {
 		program, err := exec.LookPath(p.program)
 		if err != nil {
@@ -73,10 +70,7 @@ func against(b *testing.B, ours contender, f folder, peers ...peer) (all []conte
 			continue
 		}
 		c := ours
-		c.name, c.url = p.name, p.start(b, program, testkit.FreeAddr(b), f)
-		if !p.sameHeaders {
-			c.headers = nil
-		}
+		c.name, c.url, c.headers, c.data = p.name, p.start(b, program, testkit.FreeAddr(b), f), nil, ""
 		testkit.Eventually(b, p.name+" serves the file", func() bool { return c.check() == nil })
 		all = append(all, c)
 	}
@@ -96,18 +90,16 @@ func startNginx(b *testing.B, program, addr string, f folder) string {
 		fmt.Fprintf(&server, "listen %s;\n", addr)
 	} else {
 		// This is the cipher that Go's servers choose on a processor with AES instructions.
-		fmt.Fprintf(&server, "listen %s ssl; ssl_certificate %s; ssl_certificate_key %s;\n", addr, f.cert, f.key)
+		fmt.Fprintf(&server, "listen %s ssl http2; ssl_certificate %s; ssl_certificate_key %s;\n", addr, f.cert, f.key)
 		server.WriteString("ssl_protocols TLSv1.3; ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;\n")
-	}
-	for name, values := range f.headers {
-		fmt.Fprintf(&server, "add_header %s %q;\n", name, values[0])
+		server.WriteString("gzip_static on; gzip_vary on;\n")
 	}
 	prefix := testkit.WriteFiles(b, b.TempDir(), map[string]string{"nginx.conf": fmt.Sprintf(`
 		daemon off; master_process off; pid nginx.pid;
 		events { worker_connections 1024; }
 		http {
 			access_log off; sendfile on; tcp_nopush on; keepalive_requests 100000000;
-			open_file_cache max=1000; gzip_static on; gzip_vary on;
+			open_file_cache max=1000;
 			client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
 			types { text/html html; image/jpeg jpg; } charset utf-8;
 			server { root %s; %s }
@@ -117,12 +109,9 @@ func startNginx(b *testing.B, program, addr string, f folder) string {
 }
 
 func startCaddy(b *testing.B, program, addr string, f folder) string {
-	var site strings.Builder
+	site := "file_server"
 	if f.cert != "" {
-		fmt.Fprintf(&site, "tls %s %s\n", f.cert, f.key)
-	}
-	for name, values := range f.headers {
-		fmt.Fprintf(&site, "header %s %q\n", name, values[0])
+		site = fmt.Sprintf("tls %s %s\nfile_server {\nprecompressed gzip\n}", f.cert, f.key)
 	}
 	home := testkit.WriteFiles(b, b.TempDir(), map[string]string{"Caddyfile": fmt.Sprintf(`{
 			admin off
@@ -135,11 +124,8 @@ func startCaddy(b *testing.B, program, addr string, f folder) string {
 		}
 		%s {
 			root * %s
-			file_server {
-				precompressed gzip
-			}
 			%s
-		}`, strings.TrimSuffix(f.url(addr), "/"+f.file), f.dir, &site)})
+		}`, strings.TrimSuffix(f.url(addr), "/"+f.file), f.dir, site)})
 	startPinned(b, []string{"XDG_CONFIG_HOME=" + home, "XDG_DATA_HOME=" + home}, program, "run", "--config", filepath.Join(home, "Caddyfile"))
 	return f.url(addr)
 }

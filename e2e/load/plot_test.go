@@ -18,7 +18,7 @@ import (
 
 var plotFile = flag.String("plot", "", "an SVG file for BenchmarkPage to draw its rates in")
 
-func plot(b *testing.B, rates map[string]float64) {
+func plot(b *testing.B, measured rates) {
 	if *plotFile == "" {
 		return
 	}
@@ -27,10 +27,14 @@ func plot(b *testing.B, rates map[string]float64) {
 <rect width="640" height="190" rx="8" fill="#fff"/>
 <text x="16" y="26" font-weight="bold">Requests a second for a 16 KiB page, on one core</text>
 `)
-	most := slices.Max(slices.Collect(maps.Values(rates)))
+	medians := map[string]float64{}
+	for name, rounds := range measured {
+		medians[name] = median(rounds)
+	}
+	most := slices.Max(slices.Collect(maps.Values(medians)))
 	for i, name := range []string{nginx.name, "relayd", caddy.name, kubo.name} {
-		y, width, colour := 44+34*i, 470*rates[name]/most, "#9aa3ad"
-		label := humanize.Comma(int64(rates[name]/100+0.5) * 100)
+		y, width, colour := 44+34*i, 470*medians[name]/most, "#9aa3ad"
+		label := humanize.Comma(int64(medians[name]/100+0.5) * 100)
 		if name == "relayd" {
 			colour = "#1a7f5a"
 		} else if width == 0 {

@@ -3,13 +3,18 @@
 package load_test
 
 import (
+	"flag"
+	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"relayd/internal/testkit"
+	"relayd/internal/testkit/wiretest"
+	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
 )
 
@@ -17,81 +22,105 @@ func pinnedRelay(b *testing.B) *testkit.Relay {
 	return testkit.CLI{Argv: onCore(b, serverCore, testkit.Binary(b))}.StartRelay(b)
 }
 
-func ours(url string, body []byte) contender {
-	return contender{name: "relayd", url: url, body: body, headers: siteHeaders(url), client: testkit.Client}
+func ours(r *testkit.Relay, url string, body []byte) contender {
+	return contender{name: "relayd", url: url, body: body, headers: siteHeaders(url), client: testkit.Client, data: r.Data}
 }
 
 // compare reports our rate as a multiple of each peer's.
-func compare(b *testing.B, rates map[string]float64, peers ...peer) {
+func compare(b *testing.B, measured rates, peers ...peer) {
 	for _, p := range peers {
-		if rate, measured := rates[p.name]; measured {
-			b.ReportMetric(rates["relayd"]/rate, "x-"+p.name)
-		}
+		measured.ratio(b, "relayd", p.name)
 	}
+}
+
+// publishFile publishes one file as `relayd publish` would, and returns the site's path.
+func publishFile(b *testing.B, r *testkit.Relay, file string, body []byte) string {
+	key := did.NewKey()
+	m, blobs := wiretest.Manifest(b, key, 1, file, string(body))
+	wiretest.Upload(b, r.URL, m, blobs).Want(b, http.StatusOK)
+	return front(key)
 }
 
 // BenchmarkPage serves a page of 16 KiB, alone and from within a site of 8 MiB.
 func BenchmarkPage(b *testing.B) {
 	page, r := prose(0, 16*kib), pinnedRelay(b)
-	alone := ours(r.URL+publish(b, r, files{"page.html": page})+"page.html", page)
-	within := ours(r.URL+publish(b, r, withFiller(files{"page.html": page}, fullSite))+"page.html", page)
+	alone := ours(r, r.URL+publishFile(b, r, "page.html", page)+"page.html", page)
+	within := ours(r, r.URL+publish(b, r, withFiller(files{"page.html": page}, fullSite))+"page.html", page)
 	within.name = "large-site"
-	peers := against(b, alone, newFolder(b, "page.html", page), nginx, caddy, kubo)
-	rates := race(b, append(peers, alone, within)...)
-	compare(b, rates, nginx, caddy, kubo)
-	b.ReportMetric(rates[within.name]/rates[alone.name], "large/small")
-	plot(b, rates)
+	peers := against(b, alone, newFolder(b, "page.html", page, false), nginx, caddy, kubo)
+	measured := race(b, append(peers, alone, within)...)
+	compare(b, measured, nginx, caddy, kubo)
+	measured.ratio(b, within.name, alone.name)
+	plot(b, measured)
 }
 
-// BenchmarkSecurePage serves that page over TLS 1.3, with gzip accepted. All
-// servers use the certificate that the relay got from Pebble.
+// BenchmarkSecurePage serves that page over TLS 1.3, with gzip accepted, by
+// HTTP/1.1 and by HTTP/2. All servers use the certificate that the relay got
+// from Pebble.
 func BenchmarkSecurePage(b *testing.B) {
 	page, r := prose(0, 16*kib), pinnedRelay(b)
-	path := publish(b, r, files{"page.html": page}) + "page.html"
+	path := publishFile(b, r, "page.html", page) + "page.html"
 	url, client := secure(b, r)
-	c := ours(url+path, page)
+	c := ours(r, url+path, page)
 	c.gzip, c.client = true, client
-	f := newFolder(b, "page.html", page)
+	f := newFolder(b, "page.html", page, true)
 	certs, _ := filepath.Glob(filepath.Join(r.Data, "tls", "certificates", "*", "*", "*.crt"))
 	f.cert, f.key = certs[0], strings.TrimSuffix(certs[0], ".crt")+".key"
-	compare(b, race(b, append(against(b, c, f, nginx, caddy), c)...), nginx, caddy)
+	contenders := append(against(b, c, f, nginx, caddy), c)
+	for _, protocol := range []struct {
+		name    string
+		streams int
+	}{{"HTTP1", 0}, {"HTTP2-1-stream", 1}, {"HTTP2-8-streams", 8}} {
+		b.Run(protocol.name, func(b *testing.B) {
+			for i := range contenders {
+				contenders[i].streams = protocol.streams
+			}
+			compare(b, race(b, contenders...), nginx, caddy)
+		})
+	}
 }
 
-// BenchmarkLargeFile serves 1 MiB, so requests a second are MiB a second.
+// BenchmarkLargeFile serves files that do not compress.
 func BenchmarkLargeFile(b *testing.B) {
-	photo, r := noise(mib), pinnedRelay(b)
-	c := ours(r.URL+publish(b, r, files{"photo.jpg": photo})+"photo.jpg", photo)
-	compare(b, race(b, append(against(b, c, newFolder(b, "photo.jpg", photo), nginx, caddy), c)...), nginx, caddy)
+	for _, size := range []int{1, 100} {
+		b.Run(fmt.Sprintf("%d-MiB", size), func(b *testing.B) {
+			photo, r := noise(size*mib), pinnedRelay(b)
+			c := ours(r, r.URL+publishFile(b, r, "photo.jpg", photo)+"photo.jpg", photo)
+			compare(b, race(b, append(against(b, c, newFolder(b, "photo.jpg", photo, false), nginx, caddy), c)...), nginx, caddy)
+		})
+	}
 }
 
-// BenchmarkManySites spreads requests over 10,000 sites of 32 KiB, as Zipf's
+var manySites = flag.Int("sites", 100_000, "how many sites BenchmarkManySites publishes")
+
+// BenchmarkManySites spreads requests over sites of one 16 KiB page, as Zipf's
 // law with s = 1 has it, and compares that with asking for one of them.
 func BenchmarkManySites(b *testing.B) {
-	r := pinnedRelay(b)
-	paths := publishMany(b, r, 10_000, func(i int) files { return files{site.Index: prose(i, 32*kib)} })
+	r, paths := pinnedRelay(b), make([]string, *manySites)
+	inParallel(b, len(paths), 64, func(i int) error {
+		paths[i] = publishFile(b, r, site.Index, prose(i, 16*kib))
+		return nil
+	})
 	r.Stop(b) // What publishing took is not what serving takes.
 	r.Start(b)
 	peak := peakMemory(r.Process)
-	inParallel(b, len(paths), 4, func(i int) error { return shows(r.URL+paths[i], prose(i, 32*kib)) })
+	inParallel(b, len(paths), 4, func(i int) error { return shows(r.URL+paths[i], prose(i, 16*kib)) })
 
 	lists := testkit.WriteFiles(b, b.TempDir(), map[string]string{
 		"one": strings.Repeat(paths[0]+"\n", zipfDraws), "zipf": strings.Join(zipf(paths), "\n"),
 	})
 	var contenders []contender
-	for _, suffix := range []string{"", "-gzip"} {
-		for _, list := range []string{"one", "zipf"} {
-			c := ours(r.URL+paths[0], prose(0, 32*kib))
-			c.name, c.paths, c.gzip = list+suffix, filepath.Join(lists, list), suffix != ""
-			contenders = append(contenders, c)
-		}
+	for _, list := range []string{"one", "zipf"} {
+		c := ours(r, r.URL+paths[0], prose(0, 16*kib))
+		c.name, c.paths = list, filepath.Join(lists, list)
+		contenders = append(contenders, c)
 	}
-	rates := race(b, contenders...)
-	b.ReportMetric(rates["zipf"]/rates["one"], "zipf/one")
-	b.ReportMetric(rates["zipf-gzip"]/rates["one-gzip"], "zipf/one-gzip")
+	race(b, contenders...).ratio(b, "zipf", "one")
 	b.ReportMetric(testkit.MiB(peak()), "anonymous-MiB")
 }
 
-const zipfDraws = 200_000
+// zipfDraws is more than a round asks for, so no round repeats its list.
+const zipfDraws = 500_000
 
 // zipf draws the k-th path with a chance in proportion to 1/k. The standard
 // library's generator needs s > 1.

@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"relayd/internal/testkit"
 )
 
@@ -42,9 +44,13 @@ type contender struct {
 	paths string
 	body  []byte
 	gzip  bool
+	// streams, if set, is how many HTTP/2 requests each connection has open.
+	streams int
 	// headers must be in each response.
 	headers http.Header
 	client  *http.Client
+	// data is a relay's data folder, and empty for a peer.
+	data string
 }
 
 // check makes one request, and compares the whole response.
@@ -85,52 +91,86 @@ func (c contender) encoding() string {
 	return "identity"
 }
 
+// connections is how many the load keeps open.
+const connections = 32
+
 var (
-	wrkRate   = regexp.MustCompile(`Requests/sec:\s+([\d.]+)`)
-	wrkErrors = regexp.MustCompile(`Non-2xx|Socket errors`)
+	wrkRate      = regexp.MustCompile(`Requests/sec:\s+([\d.]+)`)
+	wrkTransfer  = regexp.MustCompile(`Transfer/sec:\s+([\d.]+[KMG])B`)
+	wrkErrors    = regexp.MustCompile(`Non-2xx|Socket errors`)
+	h2loadRate   = regexp.MustCompile(`(?s)Application protocol: h2\n.*finished in \S+, ([\d.]+) req/s`)
+	h2loadErrors = regexp.MustCompile(`[1-9]\d* (failed|errored|timeout|3xx|4xx|5xx)`)
 )
 
-// rate is the requests a second that wrk gets. Any error fails it, as does a
-// wrong answer to one of the whole responses that are checked meanwhile.
+// rate is the requests a second that wrk or h2load gets. Any error fails it, as
+// does a wrong answer to the whole response that is checked meanwhile.
 func (c contender) rate(b *testing.B, seconds int) float64 {
-	argv := append(onCore(b, loadCore, testkit.Need(b, "wrk")),
-		"--threads=1", "--connections=64", "--timeout=10s", fmt.Sprintf("--duration=%ds", seconds),
-		"--header=Accept-Encoding: "+c.encoding())
-	if argv = append(argv, c.url); c.paths != "" {
-		argv = append(argv, "--script=testdata/paths.lua", "--", c.paths)
-	}
 	checked := make(chan error, 1)
 	time.AfterFunc(time.Duration(seconds)*time.Second/2, func() { checked <- c.check() })
-	out, err := exec.CommandContext(b.Context(), argv[0], argv[1:]...).CombinedOutput()
-	testkit.Must(b, <-checked)
-	found := wrkRate.FindSubmatch(out)
-	if err != nil || found == nil || wrkErrors.Match(out) {
-		b.Fatalf("wrk against %s: %v\n%s", c.name, err, out)
+	defer func() { testkit.Must(b, <-checked) }()
+	// Both programs take these.
+	args := []string{"--threads=1", fmt.Sprintf("--duration=%ds", seconds), "--header=Accept-Encoding: " + c.encoding()}
+	run := func(program string, result, failure *regexp.Regexp, more ...string) string {
+		argv := slices.Concat(onCore(b, loadCore, testkit.Need(b, program)), args, more)
+		out, err := exec.CommandContext(b.Context(), argv[0], argv[1:]...).CombinedOutput()
+		found := result.FindSubmatch(out)
+		if err != nil || found == nil || failure.Match(out) {
+			b.Fatalf("%s against %s: %v\n%s", program, c.name, err, out)
+		}
+		return string(found[1])
 	}
-	rate, err := strconv.ParseFloat(string(found[1]), 64)
+	var printed string
+	switch wrk := []string{fmt.Sprintf("--connections=%d", connections), "--timeout=60s", c.url}; {
+	case c.streams > 0:
+		printed = run("h2load", h2loadRate, h2loadErrors, fmt.Sprintf("--clients=%d", connections), fmt.Sprintf("--max-concurrent-streams=%d", c.streams), c.url)
+	case c.paths != "":
+		printed = run("wrk", wrkRate, wrkErrors, append(wrk, "--script=testdata/paths.lua", "--", c.paths)...)
+	case len(c.body) > mib: // Few of these end within a round, so their bytes are counted.
+		perSecond, err := humanize.ParseBytes(run("wrk", wrkTransfer, wrkErrors, wrk...) + "iB")
+		testkit.Must(b, err)
+		return float64(perSecond) / float64(len(c.body))
+	default:
+		printed = run("wrk", wrkRate, wrkErrors, wrk...)
+	}
+	rate, err := strconv.ParseFloat(printed, 64)
 	testkit.Must(b, err)
 	return rate
 }
 
-// race measures the contenders in interleaved rounds, after one to warm up,
-// and reports and returns the median rate of each.
-func race(b *testing.B, contenders ...contender) map[string]float64 {
-	samples, medians := map[string][]float64{}, map[string]float64{}
+// rates has each contender's requests a second in each round.
+type rates map[string][]float64
+
+// race measures the contenders in interleaved rounds, after one to warm up.
+func race(b *testing.B, contenders ...contender) rates {
+	measured := rates{}
 	for _, c := range contenders {
 		c.rate(b, 1)
 	}
 	for b.Loop() {
 		for range *rounds {
 			for _, c := range contenders {
-				samples[c.name] = append(samples[c.name], c.rate(b, *seconds))
+				measured[c.name] = append(measured[c.name], c.rate(b, *seconds))
 			}
 		}
 	}
 	b.ReportMetric(0, "ns/op")
 	for _, c := range contenders {
-		medians[c.name] = median(samples[c.name])
-		b.ReportMetric(medians[c.name], c.name+"-req/s")
-		b.Logf("%-12s %.0f", c.name, samples[c.name])
+		b.ReportMetric(median(measured[c.name]), c.name+"-req/s")
+		b.Logf("%-12s %.0f", c.name, measured[c.name])
+		c.profile(b)
 	}
-	return medians
+	return measured
+}
+
+// ratio reports one contender's rate as a multiple of another's in the same
+// round: the median, and in the log the range.
+func (r rates) ratio(b *testing.B, name, other string) {
+	var ratios []float64
+	for round, rate := range r[other] {
+		ratios = append(ratios, r[name][round]/rate)
+	}
+	if len(ratios) > 0 {
+		b.ReportMetric(median(ratios), name+"/"+other)
+		b.Logf("%s/%s: %.2f, from %.2f to %.2f", name, other, median(ratios), slices.Min(ratios), slices.Max(ratios))
+	}
 }
