@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -159,6 +160,25 @@ func TestRenewalDropsNoRequest(t *testing.T) {
 	})
 	wantOrders(t, r.ca, 2)
 	t.Logf("%d requests under the old certificate, and none failed", underOld)
+}
+
+func TestRenewalOutlastsEachChangeOfEmail(t *testing.T) {
+	t.Parallel()
+	// So short a life is due for renewal at the next start.
+	r := newSecureRelay(t, true, true, 30*time.Minute, "--domain", domain)
+	flags := slices.Clip(r.Args)
+	var last *x509.Certificate
+	for _, email := range []string{"", "first@example.org", "second@example.org", ""} {
+		r.Args = append(flags, "--tls-email="+email)
+		r.Start(t)
+		r.awaitWell(t)
+		old := last
+		testkit.Eventually(t, "a new certificate is served for "+email, func() bool {
+			_, last = r.get(t, "https://"+domain+"/health")
+			return !last.Equal(old)
+		})
+		r.Stop(t)
+	}
 }
 
 func TestOwnDomain(t *testing.T) {

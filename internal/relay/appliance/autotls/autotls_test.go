@@ -133,6 +133,9 @@ func TestTheRouterIsBlamedOnlyIfTheCATriedIt(t *testing.T) {
 			if check := r.waitFor(t, c.cause); !strings.Contains(check.Remedy, c.remedy) {
 				t.Errorf("%+v", check)
 			}
+			if remedy := r.remedy(c.host, io.ErrUnexpectedEOF); strings.Contains(remedy, "router") {
+				t.Errorf("for a failure that the CA did not report: %s", remedy)
+			}
 		})
 	}
 }

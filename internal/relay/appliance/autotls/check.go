@@ -85,7 +85,9 @@ func (m *Manager) remedy(name string, failure error) string {
 		return "Correct tls.email in the settings, or take it out, and restart the relay."
 	case problem.Type == acme.ProblemTypeCAA:
 		return fmt.Sprintf("A CAA record forbids this CA to certify %s. Change that record at your DNS provider.", name)
-	case refused && !validating:
+	case !refused:
+		return "The CA has not said that it failed to reach this relay. Restart the relay to try again at once, and report the reason if it comes back."
+	case !validating:
 		return "The CA refused the order before it tried to reach this relay, so your network is not the cause. Act on the reason that it gives."
 	}
 	return fmt.Sprintf("Check that %s leads to your public address and that the router forwards port 443 here; `relayd doctor` helps. Restart the relay to try again at once.", name)

@@ -59,7 +59,7 @@ func checkAddress(ctx context.Context, address string, status relay.Status, reso
 	// A CA tries IPv6 first, so a stale AAAA record matters as much as the A.
 	for _, family := range []func(netip.Addr) bool{netip.Addr.Is4, netip.Addr.Is6} {
 		if i := slices.IndexFunc(found, family); i >= 0 {
-			checks = append(checks, checkPort(ctx, u, found[i], status.PeerID))
+			checks = append(checks, checkPort(ctx, u, found[i], status))
 		}
 	}
 	return checks
@@ -121,7 +121,7 @@ func judgeDNS(name string, found []netip.Addr, observed []string) health.Check {
 }
 
 // checkPort asks who answers at one of a URL's addresses.
-func checkPort(ctx context.Context, u *url.URL, ip netip.Addr, peerID string) health.Check {
+func checkPort(ctx context.Context, u *url.URL, ip netip.Addr, status relay.Status) health.Check {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
@@ -145,13 +145,16 @@ func checkPort(ctx context.Context, u *url.URL, ip netip.Addr, peerID string) he
 	}
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
-		return warning("port", fmt.Sprintf("%s is open, but does not serve %s: %v", addr, u.Hostname(), err),
-			"That is normal until there is a certificate. Otherwise another machine may be answering. "+forward)
+		remedy := "Another machine may be answering. " + forward
+		if slices.ContainsFunc(status.Checks, func(c health.Check) bool { return c.Name == "certificate" && c.Level != health.OK }) {
+			remedy = "That is normal until there is a certificate, so follow the advice of the certificate check first."
+		}
+		return warning("port", fmt.Sprintf("%s is open, but does not serve %s: %v", addr, u.Hostname(), err), remedy)
 	}
 	defer resp.Body.Close()
 	var info api.Info
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxInfoBytes)) // A part fails to decode.
-	isThis := canon.Unmarshal(body, &info) == nil && info.PeerID == peerID
+	isThis := canon.Unmarshal(body, &info) == nil && info.PeerID == status.PeerID
 	// An own domain has no /info, but names its DID on every answer.
 	if !isThis && resp.Header.Get(siteaddr.DIDHeader) == "" {
 		return warning("port", fmt.Sprintf("something other than this relay answers for %s at %s", u.Hostname(), addr), forward)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"relayd/internal/relay"
 	"relayd/internal/relay/appliance/health"
 	"relayd/internal/testkit"
 )
@@ -38,9 +39,22 @@ func TestCheckPortTellsARouterFromSilence(t *testing.T) {
 	u, err := url.Parse(router.URL)
 	testkit.Must(t, err)
 	for _, want := range []string{"something other than this relay", "nothing answers"} {
-		if got := checkPort(t.Context(), u, netip.MustParseAddr("127.0.0.1"), "peer"); got.Level != health.Warning || !strings.Contains(got.Detail, want) {
+		if got := checkPort(t.Context(), u, netip.MustParseAddr("127.0.0.1"), relay.Status{PeerID: "peer"}); got.Level != health.Warning || !strings.Contains(got.Detail, want) {
 			t.Errorf("want %q, got %+v", want, got)
 		}
 		router.Close()
+	}
+}
+
+func TestTheRouterIsNotBlamedForAMissingCertificate(t *testing.T) {
+	noTLS := httptest.NewServer(http.NotFoundHandler())
+	defer noTLS.Close()
+	u := &url.URL{Scheme: "https", Host: noTLS.Listener.Addr().String()}
+	for level, blamed := range map[health.Level]bool{health.OK: true, health.Warning: false} {
+		status := relay.Status{PeerID: "peer"}
+		status.Checks = []health.Check{{Name: "certificate", Level: level}}
+		if got := checkPort(t.Context(), u, netip.MustParseAddr("127.0.0.1"), status); strings.Contains(got.Remedy, "router") != blamed {
+			t.Errorf("with the certificate check at %v: %+v", level, got)
+		}
 	}
 }
