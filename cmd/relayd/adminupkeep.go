@@ -35,13 +35,17 @@ type adminRestoreCommand struct {
 	File string `arg:"" help:"A file from 'admin backup'."`
 }
 
-func (c *adminRestoreCommand) Run(term *console) error {
+func (c *adminRestoreCommand) Run(ctx context.Context, term *console) error {
 	file, err := os.Open(c.File)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })() // Ctrl-C makes the next read fail.
 	restored, err := backup.Restore(file, c.Data)
+	if errors.Is(err, os.ErrClosed) {
+		return errors.New("the restore was stopped, and nothing was changed")
+	}
 	if err != nil {
 		return err
 	}

@@ -16,9 +16,9 @@ import (
 	"unicode"
 
 	"github.com/coreos/go-systemd/v22/unit"
-	"github.com/google/renameio/v2/maybe"
 
 	"relayd/internal/agent/home"
+	"relayd/internal/atomicfile"
 )
 
 // A Unit is the service of one identity's agent. Root's is a service of the system,
@@ -121,7 +121,7 @@ func (u Unit) Install(ctx context.Context, text string) error {
 		return err
 	}
 	// Only its owner may read it, since an address to notify is as good as a password.
-	if err := maybe.WriteFile(u.Path, []byte(text), 0o600); err != nil {
+	if err := atomicfile.WriteFile(u.Path, []byte(text)); err != nil {
 		return err
 	}
 	if err := u.systemctl(ctx, "enable", u.Name); err != nil {

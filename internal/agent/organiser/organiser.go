@@ -17,10 +17,10 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2/maybe"
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/client"
+	"relayd/internal/atomicfile"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/community"
 	"relayd/internal/wire/did"
@@ -99,7 +99,7 @@ func (o Organiser) update(ctx context.Context, edit func(*community.Roster) erro
 		return Outcome{}, err
 	}
 	if roster != saved {
-		if err := maybe.WriteFile(o.path(), roster.Bytes(), 0o600); err != nil {
+		if err := atomicfile.WriteFile(o.path(), roster.Bytes()); err != nil {
 			return Outcome{}, err
 		}
 	}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/store"
@@ -44,7 +42,7 @@ func offlineStore(dir string, callErr error, f func(*store.Store) error) error {
 		return callErr
 	}
 	// A mistyped folder, an unmounted disk or an author's own computer must not become a new relay.
-	if _, err := os.Stat(filepath.Join(dir, store.FileName)); err != nil {
+	if !store.Exists(dir) {
 		return fmt.Errorf("%w in %s, and none has run there. Run this on the relay's machine, or name its folder with --data; "+
 			"before a first start, `relayd setup --owner DID` allows a DID", ErrNotRunning, dir)
 	}

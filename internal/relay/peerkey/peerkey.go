@@ -10,9 +10,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2/maybe"
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
+
+	"relayd/internal/atomicfile"
 )
 
 // FileName is the key's name in the data folder. It holds libp2p's own encoding
@@ -71,5 +72,5 @@ func create(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return raw, maybe.WriteFile(path, raw, 0o600)
+	return raw, atomicfile.WriteFile(path, raw)
 }

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2/maybe"
 
+	"relayd/internal/atomicfile"
 	"relayd/internal/wire/did"
 )
 
@@ -193,7 +193,7 @@ func writeDay(dir, date string, counts day) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if err := maybe.WriteFile(fileOf(dir, date), raw, 0o600); err != nil {
+	if err := atomicfile.WriteFile(fileOf(dir, date), raw); err != nil {
 		return err
 	}
 	files, err := fs.Glob(os.DirFS(dir), "????-??-??.json")

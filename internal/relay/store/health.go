@@ -26,6 +26,9 @@ type Health struct {
 	QuotaFull bool `json:"quota_full"`
 	// Damage is the last fault in the file's structure seen since it was opened.
 	Damage string `json:"damage,omitempty"`
+	// InterruptedRestore is the folder left by a restore that was cut off before
+	// it had replaced anything.
+	InterruptedRestore string `json:"interrupted_restore,omitempty"`
 }
 
 // Health reads the store's state. An error means that it cannot be read, or
@@ -45,6 +48,11 @@ func (s *Store) Health() (Health, error) {
 	h.QuotaFull = room < min(s.overQuota.Load(), s.quota/10) || room <= 0
 	if damage := s.damage.Load(); damage != nil {
 		h.Damage = (*damage).Error()
+	}
+	for _, folder := range s.interruptedRestores {
+		if exists(folder) {
+			h.InterruptedRestore = folder
+		}
 	}
 	return h, cmp.Or(err, s.unusable())
 }

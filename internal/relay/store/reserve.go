@@ -57,18 +57,11 @@ func (r *reserve) refill() {
 	}
 }
 
-// diskHas reports whether the disk that holds path has size bytes free.
-func diskHas(path string, size int64) bool {
-	probe := path + ".probe"
-	defer os.Remove(probe)
-	return !OutOfSpace(allocate(probe, size))
-}
-
 // spareInFile is the free space inside the database that is not standing in for
 // the reserve.
 func (s *Store) spareInFile() int64 {
 	stats := s.db.Stats()
-	return int64(stats.FreePageN+stats.PendingPageN)*int64(os.Getpagesize()) - s.reserve.missing
+	return int64(stats.FreePageN+stats.PendingPageN)*int64(s.pageSize) - s.reserve.missing
 }
 
 // noteDiskFull starts the report of a full disk. The caller holds writeMu.
@@ -81,7 +74,8 @@ func (s *Store) noteDiskFull() {
 // full. If the database has much room inside, it is compacted, and the result is
 // true. Otherwise the disk is reported full.
 func (s *Store) MakeRoomBeside() bool {
-	if s.maintenanceMu.TryLock() { // A backup that is running must not be waited for.
+	s.interruptSnapshot()
+	if s.maintenanceMu.TryLock() { // A check or a backup's copying must not be waited for.
 		defer s.maintenanceMu.Unlock()
 		if s.compactWithReserve() {
 			return true

@@ -17,9 +17,9 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
@@ -51,16 +51,26 @@ const (
 	growthStep = 1 << 20
 	// max32BitFile is the largest file that a 32-bit process can keep mapped.
 	max32BitFile = 1 << 30
+	// maxMappedAhead fits the 512 GiB of address space that a 64-bit Pi gives a process.
+	maxMappedAhead = 64 << 30
+	is32Bit        = strconv.IntSize == 32
 )
 
 // A Store is an open database.
 type Store struct {
-	path  string
-	quota int64
+	path       string
+	quota      int64
+	folderLock *flock.Flock
+	// oneMapping says that the address space has no room for a second database.
+	oneMapping bool
+	// interruptedRestores are the folders of those that were found at opening.
+	interruptedRestores []string
 
 	// dbMu is held for writing only to replace or close db.
 	dbMu sync.RWMutex
 	db   *bolt.DB
+	// pageSize is the file's, which is that of the machine that made it.
+	pageSize int
 	// writeMu is held across each commit, and by compaction to pause them.
 	writeMu sync.Mutex
 	reserve reserve
@@ -69,6 +79,8 @@ type Store struct {
 	spareWhenFull int64
 	// maintenanceMu is held by the long readers: backup, check and compaction.
 	maintenanceMu sync.Mutex
+	// endSnapshot is set while a backup reads straight from a transaction.
+	endSnapshot atomic.Pointer[func()]
 
 	queue   chan *write
 	closing chan struct{}
@@ -89,18 +101,27 @@ type Store struct {
 
 // Open opens the database in dir, making both if need be. quota bounds the
 // bytes of sites, cards and mail. Opening a database of the current format writes
-// nothing to it.
-func Open(dir string, quota int64) (*Store, error) {
+// nothing to it. Whatever a killed relayd left in dir is cleared up first.
+func Open(dir string, quota int64) (_ *Store, err error) {
 	s := &Store{
-		path: filepath.Join(dir, FileName), quota: quota, opened: time.Now(),
+		path: filepath.Join(dir, FileName), quota: quota, oneMapping: is32Bit, opened: time.Now(),
 		queue: make(chan *write, maxBatch), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
-	if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		if err := create(s.path); err != nil {
-			return nil, fmt.Errorf("creating %s: %w; choose a folder that you can write to with --data", s.path, err)
-		}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, s.creationError(err)
 	}
-	switch err := s.open(); {
+	if s.folderLock, err = lockFolder(dir); err == nil {
+		defer func() {
+			if err != nil {
+				_ = s.folderLock.Close() // The first error is the one to report.
+			}
+		}()
+		if err := s.prepareFolder(); err != nil {
+			return nil, err
+		}
+		err = s.open()
+	}
+	switch {
 	case errors.Is(err, ErrLocked):
 		return nil, fmt.Errorf("%s is %w; stop that one, or choose another folder with --data", s.path, ErrLocked)
 	case errors.Is(err, ErrDamaged):
@@ -125,10 +146,33 @@ func Open(dir string, quota int64) (*Store, error) {
 	return s, nil
 }
 
+// prepareFolder leaves a database in the data folder.
+func (s *Store) prepareFolder() error {
+	if err := recoverFolder(s.Dir()); err != nil {
+		return err
+	}
+	s.interruptedRestores = interruptedRestores(s.Dir())
+	if _, err := os.Stat(s.path); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if left := s.interruptedRestores; len(left) > 0 {
+		return fmt.Errorf("a restore into %s was interrupted; run `relayd admin restore` again, or delete %s to start an empty relay", s.Dir(), left[0])
+	}
+	if err := create(s.path); err != nil {
+		return s.creationError(err)
+	}
+	return nil
+}
+
+func (s *Store) creationError(err error) error {
+	return fmt.Errorf("creating %s: %w; choose a folder that you can write to with --data", s.path, err)
+}
+
 func (s *Store) open() (err error) {
 	if s.db, err = openFile(s.path, s.quota); err != nil {
 		return err
 	}
+	s.pageSize = s.db.Info().PageSize
 	if err = s.view(s.load); err != nil && s.unusable() == nil {
 		_ = s.db.Close() // The first error is the one to report.
 	}
@@ -138,11 +182,7 @@ func (s *Store) open() (err error) {
 // create makes the file under another name first, so that an empty or partial
 // relay.db always means damage and never a crash at the first start.
 func create(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	fresh := path + ".new" + strconv.Itoa(os.Getpid())
-	_ = os.Remove(fresh) // A leftover, if there is one.
+	fresh := path + ".new"
 	defer os.Remove(fresh)
 	db, err := bolt.Open(fresh, 0o600, nil)
 	if err != nil {
@@ -151,10 +191,21 @@ func create(path string) error {
 	if err := errors.Join(db.Update(writeLayout), db.Close()); err != nil {
 		return err
 	}
-	if _, err := os.Stat(path); err == nil {
-		return nil // Another process was first.
+	return replace(fresh, path)
+}
+
+// maxFileSize is how large a file of some size may grow while it is open. It is
+// mapped at that size from the start, because bbolt stops every read and write to
+// enlarge a mapping, for as long as any earlier reader, such as a backup, takes.
+func maxFileSize(size, quota int64) int64 {
+	if is32Bit {
+		return max32BitFile
 	}
-	return Replace(fresh, path)
+	if quota == NoQuota {
+		quota = 0
+	}
+	// Half-empty pages can double what the quota counts.
+	return max(min(2*quota, maxMappedAhead), 2*size) + 1<<30
 }
 
 func openFile(path string, quota int64) (db *bolt.DB, err error) {
@@ -173,13 +224,9 @@ func openFile(path string, quota int64) (db *bolt.DB, err error) {
 			return file, err
 		},
 	}
-	// Mapping ahead means that growth never remaps, which would stall every
-	// read behind a backup. On Windows a mapping makes the file that large.
-	if runtime.GOOS != "windows" {
-		options.InitialMmapSize = int(min(2*quota, max32BitFile))
-	}
-	if strconv.IntSize == 32 {
-		options.MaxSize = max32BitFile
+	if runtime.GOOS != "windows" { // There a mapping makes the file that large.
+		options.MaxSize = int(maxFileSize(info.Size(), quota))
+		options.InitialMmapSize = options.MaxSize
 	}
 	err = boltguard.Run(func() (err error) {
 		db, err = bolt.Open(path, 0o600, options)
@@ -217,10 +264,12 @@ func (s *Store) load(tx *bolt.Tx) error {
 // Close waits for the commit in progress, refuses later writes and closes the file.
 func (s *Store) Close() error {
 	close(s.closing)
+	defer s.folderLock.Close()
 	if err := s.unusable(); err != nil {
 		return fmt.Errorf("%s: %w", s.path, err)
 	}
 	<-s.closed
+	s.interruptSnapshot()
 	s.maintenanceMu.Lock()
 	defer s.maintenanceMu.Unlock()
 	s.dbMu.Lock()

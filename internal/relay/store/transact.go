@@ -91,6 +91,9 @@ func (s *Store) commitLoop() {
 func (s *Store) commit(batch []*write) {
 	s.reserve.refill()
 	err := s.tryCommit(batch)
+	if OutOfSpace(err) && s.interruptSnapshot() { // That frees the pages that it held.
+		err = s.tryCommit(batch)
+	}
 	if err == nil {
 		return
 	}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"relayd/internal/atomicfile"
 	"relayd/internal/relay/peerkey"
 	"relayd/internal/relay/store"
 )
@@ -89,17 +90,22 @@ func Save(path string, write func(io.Writer) error) (size int64, err error) {
 	if !replaceable(path) {
 		return 0, fmt.Errorf("%s exists and is not a backup; choose another name", path)
 	}
-	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return 0, fmt.Errorf("cannot write in %s: %w; choose another folder", filepath.Dir(path), errors.Unwrap(err))
+	began := false
+	err = atomicfile.Write(path, func(w io.Writer) error {
+		began = true
+		return write(w)
+	})
+	if err != nil && !began {
+		return 0, fmt.Errorf("%w; choose another folder", err)
 	}
-	defer os.Remove(partial.Name())
-	err = write(partial)
-	size, seekErr := partial.Seek(0, io.SeekCurrent)
-	if err := errors.Join(err, seekErr, partial.Sync(), partial.Close()); err != nil {
+	if err != nil {
 		return 0, err
 	}
-	return size, os.Rename(partial.Name(), path)
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
 }
 
 func replaceable(path string) bool {

@@ -27,52 +27,16 @@ type Restored struct {
 
 // Restore puts a backup in dir, where no relay may be running. It checks the
 // whole backup before it touches anything, and deletes nothing.
-func Restore(r io.Reader, dir string) (Restored, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return Restored{}, err
-	}
-	if store.InUse(dir) {
-		return Restored{}, fmt.Errorf("%s is %w; stop the relay, then restore", dir, store.ErrLocked)
-	}
-	staging, err := os.MkdirTemp(dir, "restoring-")
-	if err != nil {
-		return Restored{}, err
-	}
-	defer os.RemoveAll(staging)
-	key, err := unpack(r, staging, func(path string) error { return store.GiveToOwnerOf(dir, path) })
-	if err != nil {
-		return Restored{}, fmt.Errorf("cannot use this backup: %w; nothing was changed", err)
-	}
-	done := Restored{PeerID: key.ID.String()}
-	// The database leaves first and arrives last, so that a crash never leaves one
-	// beside blobs that are not its own, which it would delete.
-	for _, name := range []string{store.FileName, blobs.FolderName, peerkey.FileName} {
-		if err := done.keep(dir, name); err != nil {
-			return done, err
+func Restore(r io.Reader, dir string) (done Restored, err error) {
+	done.KeptIn, err = store.Restore(dir, func(folder string) error {
+		key, err := unpack(r, folder, func(path string) error { return store.GiveToOwnerOf(dir, path) })
+		if err != nil {
+			return fmt.Errorf("cannot use this backup: %w; nothing was changed", err)
 		}
-	}
-	for _, name := range []string{peerkey.FileName, blobs.FolderName, store.FileName} {
-		if err := store.Replace(filepath.Join(staging, name), filepath.Join(dir, name)); err != nil {
-			return done, err
-		}
-	}
-	return done, nil
-}
-
-// keep moves a file of dir out of the way, if it exists.
-func (done *Restored) keep(dir, name string) (err error) {
-	if _, err := os.Lstat(filepath.Join(dir, name)); errors.Is(err, fs.ErrNotExist) {
+		done.PeerID = key.ID.String()
 		return nil
-	}
-	if done.KeptIn == "" {
-		if done.KeptIn, err = os.MkdirTemp(dir, "before-restore-"); err != nil {
-			return err
-		}
-		if err := store.GiveToOwnerOf(dir, done.KeptIn); err != nil {
-			return err
-		}
-	}
-	return os.Rename(filepath.Join(dir, name), filepath.Join(done.KeptIn, name))
+	})
+	return done, err
 }
 
 // unpack extracts a backup into dir, and checks its database and key. A blob is
@@ -127,7 +91,8 @@ func extract(r io.Reader, dir string, created func(path string) error) error {
 		if header, err := archive.Next(); err != nil || header.Name != name {
 			return fmt.Errorf("it is cut short or damaged: %s is missing", name)
 		}
-		if err := extractFile(archive, filepath.Join(dir, name)); err != nil {
+		path := filepath.Join(dir, name)
+		if err := extractFile(archive, path, created); err != nil {
 			return unpackError(name, err)
 		}
 	}
@@ -151,7 +116,8 @@ func unpackError(name string, err error) error {
 const syncBatch = 5000
 
 func extractBlobs(a archive, dir string, created func(path string) error) error {
-	if err := os.Mkdir(filepath.Join(dir, blobs.FolderName), 0o700); err != nil {
+	folder := filepath.Join(dir, blobs.FolderName)
+	if err := errors.Join(os.Mkdir(folder, 0o700), created(folder)); err != nil {
 		return err
 	}
 	into := blobs.New(dir, created)
@@ -182,11 +148,11 @@ func extractBlobs(a archive, dir string, created func(path string) error) error 
 	}
 }
 
-func extractFile(r io.Reader, path string) error {
+func extractFile(r io.Reader, path string, created func(path string) error) error {
 	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(f, r)
-	return errors.Join(err, f.Sync(), f.Close())
+	return errors.Join(err, created(path), f.Sync(), f.Close())
 }

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"net"
-	"os"
-	"path/filepath"
 	"syscall"
 
 	"relayd/board"
@@ -44,6 +42,7 @@ func Examine(ctx context.Context, c config.Config, resolver *net.Resolver) (heal
 	if check := ownership(c.Data); check.Name != "" {
 		checks = append(checks, check)
 	}
+	checks = append(checks, keptByRestores(c.Data)...)
 	for _, address := range status.OwnURLs {
 		checks = append(checks, checkAddress(ctx, address, status, resolver)...)
 	}
@@ -88,7 +87,7 @@ func stopped(c config.Config) (checks []health.Check) {
 }
 
 func database(c config.Config) health.Check {
-	if _, err := os.Stat(filepath.Join(c.Data, store.FileName)); errors.Is(err, fs.ErrNotExist) {
+	if !store.Exists(c.Data) {
 		return well("store", "made at the first start")
 	}
 	db, err := store.Open(c.Data, int64(c.Limits.Store))

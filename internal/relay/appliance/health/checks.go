@@ -30,6 +30,9 @@ func Store(h store.Health, err error) Check {
 		return Check{"store", Failure, err.Error(), mend}
 	case h.Damage != "":
 		return Check{"store", Warning, h.Damage, mend}
+	case h.InterruptedRestore != "":
+		return Check{"store", Warning, "a restore was interrupted, so this is still the relay from before it",
+			"Stop the relay and run `relayd admin restore` again. To keep this relay instead, delete " + h.InterruptedRestore + "."}
 	case h.QuotaFull:
 		return Check{"store", Warning, "full, so writes are refused: " + used,
 			"Raise limits.store, or make room with `relayd admin sites` and `relayd admin remove`."}
