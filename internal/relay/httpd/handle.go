@@ -1,6 +1,6 @@
 // Package httpd is the HTTP plumbing that the relay's routes share: handlers that
-// return errors ([Responder]), [Route] lists, rate limits, time-outs and the
-// listener. It knows nothing of what the relay stores.
+// return errors ([Responder]), [Route] lists, rate limits, time-outs, the
+// listener and the [PageServer]. It knows nothing of what the relay stores.
 package httpd
 
 import (
