@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -91,14 +92,26 @@ func BenchmarkLargeFile(b *testing.B) {
 	}
 }
 
-var manySites = flag.Int("sites", 100_000, "how many sites BenchmarkManySites publishes")
+var (
+	manySites = flag.Int("sites", 100_000, "how many sites BenchmarkManySites publishes")
+	keptSites = flag.String("keep", "", "a data folder in which BenchmarkManySites keeps its sites for the next run")
+)
 
 // BenchmarkManySites spreads requests over sites of one 16 KiB page, as Zipf's
 // law with s = 1 has it, and compares that with asking for one of them.
 func BenchmarkManySites(b *testing.B) {
 	r, paths := pinnedRelay(b), make([]string, *manySites)
+	if *keptSites != "" {
+		r.Stop(b)
+		r.Data, r.Args[slices.Index(r.Args, r.Data)] = *keptSites, *keptSites
+		r.Start(b)
+	}
 	inParallel(b, len(paths), 64, func(i int) error {
-		paths[i] = publishFile(b, r, site.Index, prose(i, 16*kib))
+		key := wiretest.Key(strconv.Itoa(i))
+		if paths[i] = front(key); testkit.Get(b, r.URL+paths[i]).Status == http.StatusNotFound {
+			m, blobs := wiretest.Manifest(b, key, 1, site.Index, string(prose(i, 16*kib)))
+			wiretest.Upload(b, r.URL, m, blobs).Want(b, http.StatusOK)
+		}
 		return nil
 	})
 	r.Stop(b) // What publishing took is not what serving takes.
