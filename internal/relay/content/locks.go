@@ -61,5 +61,8 @@ func (l workLimit) enter(ctx context.Context, size int64) (leave func(), err err
 	if size > largeBytes {
 		slots = l.large
 	}
-	return func() { slots.Release(1) }, slots.Acquire(ctx, 1)
+	if ctx.Err() != nil || !slots.TryAcquire(1) { // Acquire calls ctx.Done, which costs a request for a page a goroutine.
+		err = slots.Acquire(ctx, 1)
+	}
+	return func() { slots.Release(1) }, err
 }

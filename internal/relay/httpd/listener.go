@@ -159,20 +159,6 @@ func Weigh(r *http.Request) (release func()) {
 	return func() { c.limit.addSlots(c, -1) }
 }
 
-// withStreams counts each HTTP/2 request, since one connection carries many, and
-// joins the writes of that connection.
-func withStreams(h http.Handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if r.ProtoMajor > 1 {
-			defer Weigh(r)()
-			if c := connOf(r); c != nil {
-				c.automatic.Store(true)
-			}
-		}
-		h.ServeHTTP(w, r)
-	}
-}
-
 // With more than manyConnections open, the kernel's send queue of each new one
 // is kept small. That costs system calls, so a quiet relay does without it.
 const manyConnections = 128
