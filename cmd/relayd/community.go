@@ -65,7 +65,7 @@ func (f communityFlags) change(ctx context.Context, term *console, agent *agentF
 	if err != nil {
 		return err
 	}
-	if outcome.NotPosted != nil && !outcome.NotJoined() {
+	if outcome.NotPosted != nil {
 		return errors.New(notPosted(outcome))
 	}
 	return f.print(term, outcome, say)
@@ -79,11 +79,11 @@ func (f communityFlags) print(term *console, outcome organiser.Outcome, say func
 }
 
 func notPosted(o organiser.Outcome) string {
+	text := fmt.Sprintf("the roster is saved here, but no member has it yet: %v\n", o.NotPosted)
 	if o.NotJoined() {
-		return "The roster is saved here, but your relay has not joined the community. Run this on it:\n  relayd mesh join " + firstInvite(o)
+		text += "If that relay is the community's first, run this on it:\n  relayd mesh join " + firstInvite(o) + "\n"
 	}
-	return fmt.Sprintf("the roster is saved here, but no member has it yet: %v\n"+
-		"`relayd community show` posts it again, and with --via URL to any member that is up.", o.NotPosted)
+	return text + "`relayd community show` posts it again, and with --via URL to any member that is up."
 }
 
 // firstInvite is an invite with the roster inside, if that fits.

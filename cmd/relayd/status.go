@@ -70,7 +70,11 @@ func (c *doctorCommand) Run(ctx context.Context, term *console) error {
 
 func printHealthChecks(term *console, checks []health.Check) {
 	for _, check := range checks {
-		term.say("%-8s %-12s %s", check.Level, check.Name, safetext.Line(check.Detail))
+		level := string(check.Level)
+		if check.Level == health.OK && check.Remedy != "" {
+			level = "advice"
+		}
+		term.say("%-8s %-12s %s", level, check.Name, safetext.Line(check.Detail))
 		if check.Remedy != "" {
 			term.say("%21s -> %s", "", safetext.Line(check.Remedy))
 		}

@@ -69,24 +69,6 @@ func (s *Repository) EarlierBlob(id did.DID, hash site.Hash) (*File, error) {
 	return v.blobFile(blob), nil
 }
 
-// DropCopiesFrom is [store.Store.DropCopiesFrom].
-func (s *Repository) DropCopiesFrom(unwanted func(peer string) bool) error {
-	return s.store.DropCopiesFrom(unwanted)
-}
-
-// DropCopiesLivingAt deletes the copies of each DID whose copied card names an
-// unwanted peer as its relay, whichever peer they were fetched from.
-func (s *Repository) DropCopiesLivingAt(unwanted func(peer string) bool) error {
-	gone := map[did.DID]bool{}
-	return s.store.DropCopies(func(e store.Entry) bool {
-		if e.Kind == store.Card {
-			c, err := s.loadCard(e.DID)
-			gone[e.DID] = err == nil && c.Card().RelayPeer != "" && unwanted(c.Card().RelayPeer)
-		}
-		return gone[e.DID]
-	})
-}
-
 // ConfirmCopy is [store.Store.ConfirmCopy].
 func (s *Repository) ConfirmCopy(kind store.Kind, id did.DID, peer string) error {
 	return s.store.ConfirmCopy(kind, id, peer)

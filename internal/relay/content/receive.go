@@ -12,7 +12,7 @@ import (
 	"relayd/internal/wire/signed"
 )
 
-// ErrBlocked means that the operator has blocked an envelope's DID.
+// ErrBlocked means that the operator or the community has blocked an envelope's DID.
 var ErrBlocked = errors.New("this DID is blocked on this relay")
 
 // A Delivery is an envelope on its way in.

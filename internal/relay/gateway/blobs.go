@@ -85,7 +85,7 @@ func (route envelopeRoute) getHistory(w http.ResponseWriter, r *http.Request) er
 		return err
 	}
 	if route.Content.Rule(id).Blocked {
-		return blocked(id)
+		return route.blocked(id)
 	}
 	defer httpd.Weigh(r)()
 	httpd.SetJSONHeaders(w.Header())

@@ -94,7 +94,7 @@ func find[T any](w http.ResponseWriter, r *http.Request, route envelopeRoute, id
 	read func(context.Context, did.DID) (*T, error),
 ) (*T, error) {
 	if route.Content.Rule(id).Blocked {
-		return nil, blocked(id)
+		return nil, route.blocked(id)
 	}
 	if route.from == store.FromClient {
 		if err := route.refresh(w, r, id); err != nil {
@@ -110,8 +110,8 @@ func find[T any](w http.ResponseWriter, r *http.Request, route envelopeRoute, id
 	return v, err
 }
 
-func blocked(id did.DID) error {
-	return api.Errorf(api.Blocked, "The operator of this gateway has blocked %s. Another gateway may show it.", id)
+func (g *Gateway) blocked(id did.DID) error {
+	return api.Errorf(api.Blocked, "The %s of this gateway has blocked %s. Another gateway may show it.", g.Content.BlockedBy(id), id)
 }
 
 // refresh asks the mesh about a site or card that is not kept here.

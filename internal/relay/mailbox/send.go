@@ -126,7 +126,7 @@ func (m *Mailbox) learnMove(ctx context.Context, to did.DID, answer error) bool 
 
 func (m *Mailbox) checkNotBlocked(id did.DID) error {
 	if m.Content.Rule(id).Blocked {
-		return api.Errorf(api.NotAllowed, "The operator of this relay has blocked %s.", id)
+		return api.Errorf(api.NotAllowed, "The %s of this relay has blocked %s.", m.Content.BlockedBy(id), id)
 	}
 	return nil
 }

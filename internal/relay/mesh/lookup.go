@@ -265,21 +265,21 @@ func (m *Mesh) run(l *lookup, s subject, known bool) {
 			}
 			askWaiting()
 		case <-expired:
-			l.settle(failure(s, known, pending, failed))
+			l.settle(m.failure(s, known, pending, failed))
 			expired = nil
 		}
 	}
-	l.settle(failure(s, known, pending, failed))
+	l.settle(m.failure(s, known, pending, failed))
 }
 
 // failure explains a look-up to a reader that has no copy. It is nil if nobody has one.
-func failure(s subject, known bool, pending int, failed []answer) error {
+func (m *Mesh) failure(s subject, known bool, pending int, failed []answer) error {
 	for _, a := range failed {
 		switch {
 		case errors.Is(a.err, store.ErrFull):
 			return api.Errorf(api.StoreFull, "This gateway has no room for a copy of that %s. Try another gateway.", s.kind)
 		case errors.Is(a.err, content.ErrBlocked):
-			return api.Errorf(api.Blocked, "This gateway's operator has blocked %s.", s.id)
+			return api.Errorf(api.Blocked, "The %s of this gateway has blocked %s.", m.content.BlockedBy(s.id), s.id)
 		case errors.Is(a.err, site.ErrTooLarge), errors.Is(a.err, card.ErrTooLarge):
 			return api.Errorf(api.NoHolder, "What the holder of that %s sent is past this gateway's limits. Try another gateway.", s.kind)
 		}

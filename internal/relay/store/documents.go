@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"slices"
 
@@ -131,14 +130,6 @@ func (s *Store) ConfirmCopy(kind Kind, id did.DID, peer string) error {
 			h.SecondPeer = peer
 		}
 		return t.setHead(d, seen, h)
-	})
-}
-
-// DropCopiesFrom deletes the copies that came only from unwanted peers. A peer
-// that was not recorded is "?".
-func (s *Store) DropCopiesFrom(unwanted func(peer string) bool) error {
-	return s.DropCopies(func(e Entry) bool {
-		return unwanted(cmp.Or(e.Head.Peer, "?")) && (e.Head.SecondPeer == "" || unwanted(e.Head.SecondPeer))
 	})
 }
 

@@ -13,7 +13,11 @@ func (s Status) Checks() []health.Check {
 		if len(s.Relays) < 2 { // The mesh's own check already says that it has no peers.
 			return nil
 		}
-		return []health.Check{s.checkListeners()}
+		// One listener is how a mesh without a roster starts, and scripts rely on
+		// `doctor` passing there. So the remedy is only advice.
+		check := s.checkListeners()
+		check.Level = health.OK
+		return []health.Check{check}
 	}
 	const askToAdd = "Send the organiser the `relayd community add` line that `relayd mesh status` prints, or run `relayd mesh leave`."
 	switch {

@@ -73,7 +73,7 @@ func (p *Page) serve(w http.ResponseWriter, r *http.Request) error {
 		view.Title = status.Community.Name
 	}
 	for _, check := range status.Checks() {
-		if check.Level != health.OK {
+		if check.Remedy != "" {
 			view.Warnings = append(view.Warnings, check)
 		}
 	}

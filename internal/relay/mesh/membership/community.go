@@ -102,9 +102,7 @@ func (m *Manager) rulesOf(roster wire.Roster) map[did.DID]store.CommunityRule {
 	return rules
 }
 
-// dropOutsidersCopies drops the copies that came only from peers that the roster
-// does not list. A member's mirror may have passed on such a peer's site, so it
-// also drops the copies of DIDs whose cards say that they live there.
+// dropOutsidersCopies drops the copies that belong to peers which the roster does not list.
 func (m *Manager) dropOutsidersCopies(c *community.Community) error {
 	relays := c.Roster().Relays
 	if len(relays) == 0 {
@@ -114,8 +112,7 @@ func (m *Manager) dropOutsidersCopies(c *community.Community) error {
 	for _, relay := range relays {
 		listed[relay.Peer.String()] = true
 	}
-	unlisted := func(peer string) bool { return !listed[peer] }
-	return errors.Join(m.opts.Content.DropCopiesLivingAt(unlisted), m.opts.Content.DropCopiesFrom(unlisted))
+	return m.opts.Content.DropOutsidersCopies(func(peer string) bool { return !listed[peer] })
 }
 
 // startCommunityTasks starts the background work of a community, if the relay
