@@ -59,7 +59,7 @@ func TestAMirrorThatCannotTakeAVersionSaysSo(t *testing.T) {
 			host, key := member(t, mirror), did.NewKey()
 			upload(t, host, key, 1, site.Index, "old")
 			mirror.Run(t, "admin", "mirror", key.DID().String())
-			testkit.Eventually(t, "the host knows of its mirror", func() bool { return len(survey(t, host, key.DID()).Holders) == 1 })
+			testkit.Eventually(t, "the host knows of its mirror", func() bool { return len(resolve(t, host, key.DID()).Holders) == 1 })
 			serves(t, mirror, key.DID(), "old")
 			if name == "envelope" {
 				publish(t, host, key, 2, noise(200<<10))
@@ -117,7 +117,7 @@ func TestRevokingASiteKeyBeatsAThiefOnEveryRelay(t *testing.T) {
 	for _, r := range []*testkit.Relay{mirror, away} {
 		r.Run(t, "admin", "mirror", made.DID.String())
 	}
-	testkit.Eventually(t, "the host knows of its mirrors", func() bool { return len(survey(t, host, made.DID).Holders) == 2 })
+	testkit.Eventually(t, "the host knows of its mirrors", func() bool { return len(resolve(t, host, made.DID).Holders) == 2 })
 
 	blobs := wiretest.Blobs{}
 	secret, err := home.ParseSiteSecret([]byte(made.Secret))

@@ -56,6 +56,10 @@ func TestARemovedMemberIsCutOffAndItsCopiesGo(t *testing.T) {
 	if page(t, leaver, fresh.DID()).Status == http.StatusOK || send() == http.StatusOK {
 		t.Error("the removed member still gets sites or sends mail")
 	}
+	testkit.Eventually(t, "the sender of that mail is told why", func() bool {
+		r := testkit.HTTP(t, http.MethodPost, leaver.URL+"/send", mailItem(t, leaves, box.DID()))
+		return r.Status == http.StatusServiceUnavailable && strings.Contains(r.Body, "may have been removed")
+	})
 	if relays := meshStatus(t, leaver).Relays; len(relays) != 3 {
 		t.Errorf("the removed member got the newer roster: %+v", relays)
 	}
@@ -210,7 +214,13 @@ func TestNamesAndBlocksReachEveryMember(t *testing.T) {
 	everywhere("a block is in force on six members", func(r *testkit.Relay) bool {
 		return page(t, r, baker.DID()).Status == http.StatusUnavailableForLegalReasons
 	}, "block", baker.DID().String())
-	testkit.HTTP(t, http.MethodPost, gateway.URL+"/send", mailItem(t, baker, newMailbox(t, gateway).DID())).Want(t, http.StatusForbidden)
+	blames := func(who string, r testkit.Response, status int) {
+		if r.Want(t, status); !strings.Contains(r.Body, "The "+who+" of this") {
+			t.Errorf("a block by the %s is explained as %s", who, r.Body)
+		}
+	}
+	blames("community", page(t, gateway, baker.DID()), http.StatusUnavailableForLegalReasons)
+	blames("community", testkit.HTTP(t, http.MethodPost, gateway.URL+"/send", mailItem(t, baker, newMailbox(t, gateway).DID())), http.StatusForbidden)
 
 	// A local rule wins either way, also after a restart and a later roster.
 	host.Run(t, "admin", "unblock", baker.DID().String())
@@ -220,7 +230,8 @@ func TestNamesAndBlocksReachEveryMember(t *testing.T) {
 	page(t, host, baker.DID()).Want(t, http.StatusOK)
 	n.run("unblock", baker.DID().String())
 	serves(t, members[4], baker.DID(), "bread")
-	page(t, dissenter, baker.DID()).Want(t, http.StatusUnavailableForLegalReasons)
+	testkit.Eventually(t, "the dissenter has the new roster", func() bool { return !strings.Contains(page(t, dissenter, baker.DID()).Body, "community") })
+	blames("operator", page(t, dissenter, baker.DID()), http.StatusUnavailableForLegalReasons)
 }
 
 func TestStatusShowsWhatIsDownAndWhatIsAtRisk(t *testing.T) {
@@ -400,6 +411,27 @@ func TestTheOrganisersMistakesAreNamed(t *testing.T) {
 	if after := n.run("show"); after != before {
 		t.Errorf("the roster changed from\n%s\nto\n%s", before, after)
 	}
+}
+
+func TestAChangeThatNoMemberTakesFails(t *testing.T) {
+	t.Parallel()
+	first, organiser := listening(t), testkit.NewUser(t)
+	n, spammer := newCommunity(t, first, organiser), did.NewKey().DID()
+	organiser.Fail(t, "no member has it", "community", "block", spammer.String(), "--via", testkit.StartRelay(t).URL)
+	first.Run(t, "mesh", "leave")
+	organiser.Fail(t, "relayd mesh join", "community", "name", "spam", spammer.String())
+	first.Run(t, "mesh", "join", n.invite)
+	n.run("show") // It posts the saved changes.
+	page(t, first, spammer).Want(t, http.StatusUnavailableForLegalReasons)
+}
+
+func TestOneListenerWithoutARosterGetsAdviceAndPasses(t *testing.T) {
+	t.Parallel()
+	home := dialer(t, listening(t))
+	testkit.Eventually(t, "doctor passes, with the advice", func() bool {
+		said, _, err := home.CLI.Try(t, "doctor", "--data", home.Data)
+		return err == nil && strings.Contains(said, "advice") && strings.Contains(said, "only one relay is listening")
+	})
 }
 
 func TestAReleasedRelayWorksWithAndWithoutARoster(t *testing.T) {

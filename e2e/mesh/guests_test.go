@@ -43,7 +43,7 @@ func TestAGuestsLimitsHoldAcrossTheMesh(t *testing.T) {
 		t.Errorf("a stranger got %s", refused.Body)
 	}
 	page(t, gateway, guest.DID()).Want(t, http.StatusForbidden)
-	if s := survey(t, gateway, guest.DID()); s.Site != nil || s.Card.As != "guest" {
+	if s := resolve(t, gateway, guest.DID()); s.Site != nil || s.Card.As != "guest" {
 		t.Errorf("the gateway has the site %+v and the card %+v", s.Site, s.Card)
 	}
 }

@@ -114,7 +114,7 @@ func TestAGatewayNeverGoesBack(t *testing.T) {
 	gateway.Start(t)
 	badHolder(t, gateway, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(envelope(t, key, 4, "old")) }, key.DID())
 	testkit.Eventually(t, "the old envelope is fetched", func() bool {
-		return slices.ContainsFunc(survey(t, gateway, key.DID()).Holders, func(h mesh.Holder) bool { return h.Site == mesh.Behind })
+		return slices.ContainsFunc(resolve(t, gateway, key.DID()).Holders, func(h mesh.Holder) bool { return h.Site == mesh.Behind })
 	})
 	if r := page(t, gateway, key.DID()); r.Body != "new" || !stale(r) {
 		t.Fatalf("got %q with headers %v", r.Body, r.Header)
@@ -132,8 +132,8 @@ func TestAHungHolderDoesNotHoldUpTheOthers(t *testing.T) {
 	publish(t, a, key, 1, "first")
 	publish(t, hung, key, 1, "first")
 	publish(t, hung, onlyHung, 1, "lonely")
-	testkit.Eventually(t, "both holders are known", func() bool { return len(survey(t, warm, key.DID()).Holders) == 2 })
-	testkit.Eventually(t, "the other site is copied", func() bool { return survey(t, warm, onlyHung.DID()).Site != nil })
+	testkit.Eventually(t, "both holders are known", func() bool { return len(resolve(t, warm, key.DID()).Holders) == 2 })
+	testkit.Eventually(t, "the other site is copied", func() bool { return resolve(t, warm, onlyHung.DID()).Site != nil })
 
 	testkit.Must(t, hung.Cmd.Process.Signal(syscall.SIGSTOP))
 	publish(t, a, key, 2, "second")

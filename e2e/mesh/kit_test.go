@@ -68,7 +68,7 @@ func knows(t testing.TB, r *testkit.Relay, id string) bool {
 	return slices.ContainsFunc(peers(t, r), func(p p2p.Peer) bool { return p.ID == id })
 }
 
-func survey(t testing.TB, r *testkit.Relay, id did.DID) (s mesh.Resolution) {
+func resolve(t testing.TB, r *testkit.Relay, id did.DID) (s mesh.Resolution) {
 	t.Helper()
 	// It reports, and then fails, if it finds nothing.
 	out, _, err := r.CLI.Try(t, "mesh", "resolve", id.String(), "--json", "--data", r.Data)

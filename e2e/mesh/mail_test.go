@@ -86,7 +86,7 @@ func TestAgentsOnRelaysThatOnlyDialOutConverse(t *testing.T) {
 	newIdentity(t, sender, near)
 	to := newIdentity(t, recipient, dialer(t, hub))
 	recipient.Run(t, "profile", "set", "--connect-policy", "open", "--dm-policy", "gate")
-	testkit.Eventually(t, "the card is found", func() bool { return survey(t, near, to).Card != nil })
+	testkit.Eventually(t, "the card is found", func() bool { return resolve(t, near, to).Card != nil })
 	converse(t, sender, recipient, to)
 }
 

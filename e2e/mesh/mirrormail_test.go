@@ -22,7 +22,7 @@ func mirrorOf(t *testing.T, r, from *testkit.Relay, id did.DID) {
 	r.Run(t, "admin", "mirror", id.String())
 	testkit.Eventually(t, "the mirror has the card", func() bool { return storedAs(t, r, id).Card == "mirrored" })
 	testkit.Eventually(t, "the mirror is found", func() bool {
-		return r == from || strings.Contains(fmt.Sprint(survey(t, from, id).Holders), r.Info(t).PeerID)
+		return r == from || strings.Contains(fmt.Sprint(resolve(t, from, id).Holders), r.Info(t).PeerID)
 	})
 }
 
@@ -117,7 +117,7 @@ func TestAMirrorKeepsToTheMailboxLimits(t *testing.T) {
 	home, from := dialer(t, hub), did.NewKey()
 	to, unmirrored := newMailbox(t, home), newMailbox(t, home)
 	mirrorOf(t, hub, hub, to.DID())
-	testkit.Eventually(t, "the card is found", func() bool { return survey(t, hub, unmirrored.DID()).Card != nil })
+	testkit.Eventually(t, "the card is found", func() bool { return resolve(t, hub, unmirrored.DID()).Card != nil })
 	home.Kill()
 	for i, want := range []bool{true, true, false} {
 		if got := copyLeft(t, hub, mailItem(t, from, to.DID())); got != want {

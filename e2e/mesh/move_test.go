@@ -42,7 +42,7 @@ func TestEveryGatewayFollowsAMove(t *testing.T) {
 				a.Kill()
 			}
 			author.Run(t, "move", b.URL)
-			if s := survey(t, b, id); s.Site == nil || s.Site.As != "hosted" {
+			if s := resolve(t, b, id); s.Site == nil || s.Site.As != "hosted" {
 				t.Fatalf("the new relay has the site as %+v", s.Site)
 			}
 			write("<h1>after</h1>")

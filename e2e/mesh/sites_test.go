@@ -27,7 +27,7 @@ func TestASiteIsServedAndFollowedByARelayThatWasNeverToldOfItsHost(t *testing.T)
 		testkit.Eventually(t, "the site is gone", func() bool { return page(t, c, key.DID()).Status == http.StatusGone })
 	})
 
-	s := survey(t, c, key.DID())
+	s := resolve(t, c, key.DID())
 	if *s.Site != (mesh.Stored{TS: 3, As: "copy", Withdrawn: true}) || s.Card != nil ||
 		len(s.Holders) != 1 || s.Holders[0].Peer != a.Info(t).PeerID || s.Holders[0].Site != mesh.Current {
 		t.Errorf("mesh resolve: %+v, %+v", s, s.Site)
@@ -45,7 +45,7 @@ func TestASiteOutlivesItsHost(t *testing.T) {
 	publish(t, a, unseen, 1, "unseen")
 	serves(t, saw, copied.DID(), "copied")
 	mirror.Run(t, "admin", "mirror", mirrored.DID().String())
-	testkit.Eventually(t, "the host knows of its mirror", func() bool { return len(survey(t, a, mirrored.DID()).Holders) == 1 })
+	testkit.Eventually(t, "the host knows of its mirror", func() bool { return len(resolve(t, a, mirrored.DID()).Holders) == 1 })
 	publish(t, a, mirrored, 2, "mirrored")
 	// A mirror answers from its own store, so this shows that the update was offered.
 	testkit.Eventually(t, "the mirror follows", func() bool {
@@ -72,9 +72,9 @@ func TestAMirrorWaitsForASiteThatIsNotPublishedYet(t *testing.T) {
 	a := listening(t)
 	mirror, key := dialer(t, a), did.NewKey()
 	mirror.Run(t, "admin", "mirror", key.DID().String())
-	testkit.Eventually(t, "the mirror is announced", func() bool { return len(survey(t, a, key.DID()).Holders) == 1 })
+	testkit.Eventually(t, "the mirror is announced", func() bool { return len(resolve(t, a, key.DID()).Holders) == 1 })
 	publish(t, a, key, 1, "at last")
-	testkit.Eventually(t, "the mirror has the site", func() bool { return survey(t, a, key.DID()).Holders[0].Site == mesh.Current })
+	testkit.Eventually(t, "the mirror has the site", func() bool { return resolve(t, a, key.DID()).Holders[0].Site == mesh.Current })
 }
 
 func TestADamagedSiteIsRestoredFromAnotherHolder(t *testing.T) {
@@ -98,7 +98,7 @@ func TestTheOperatorChoosesWhatAGatewayShows(t *testing.T) {
 	strict := connected(t, testkit.CLI{Env: []string{"RELAYD_GATEWAY_SERVE=allowed"}}.StartRelay(t, "--peer", a.Info(t).Addrs[0]))
 	key := did.NewKey()
 	publish(t, a, key, 1, "hello")
-	testkit.Eventually(t, "the site is announced", func() bool { return len(survey(t, strict, key.DID()).Holders) == 1 })
+	testkit.Eventually(t, "the site is announced", func() bool { return len(resolve(t, strict, key.DID()).Holders) == 1 })
 	if r := page(t, strict, key.DID()); r.Status < http.StatusBadRequest {
 		t.Fatalf("a DID that is not allowed got status %d", r.Status)
 	}

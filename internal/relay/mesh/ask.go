@@ -50,6 +50,8 @@ type answer struct {
 	err     error
 	// manifests says that the holder can read a manifest.
 	manifests bool
+	// forwarded says that the answer came through a carrier, which could have changed it.
+	forwarded bool
 }
 
 // A heldEnvelope is an envelope as one holder labels it.
@@ -73,8 +75,9 @@ func (m *Mesh) askOnce(s subject, holder peer.ID) answer {
 // ask fetches a holder's envelope of s, if it may be newer than the one here.
 func (m *Mesh) ask(ctx context.Context, s subject, holder peer.ID) answer {
 	a := answer{holder: holder}
-	if a.verdict, a.err = m.fetch(ctx, s, &a); a.verdict == Silent && broke(ctx, a.err) {
-		a.verdict, a.err = m.fetch(ctx, s, &a)
+	a.verdict, a.err = m.fetch(ctx, s, &a, true)
+	if a.forwarded && a.verdict != Current || a.verdict == Silent && broke(ctx, a.err) {
+		a.verdict, a.err = m.fetch(ctx, s, &a, false)
 	}
 	if a.verdict == Current {
 		_ = m.content.ConfirmCopy(s.kind, s.id, holder.String()) // The next look-up tries again.
@@ -98,8 +101,17 @@ type statusError int
 
 func (e statusError) Error() string { return fmt.Sprintf("it answered with status %d", int(e)) }
 
-// fetch asks a.holder once, and sets a.manifests.
-func (m *Mesh) fetch(ctx context.Context, s subject, a *answer) (Verdict, error) {
+// send is [p2p.Node.DoOrForward] if mayForward, and otherwise [p2p.Node.Do].
+func (m *Mesh) send(holder peer.ID, req *http.Request, mayForward bool) (resp *http.Response, forwarded bool, err error) {
+	if mayForward {
+		return m.DoOrForward(holder, req)
+	}
+	resp, err = m.Do(holder, req)
+	return resp, false, err
+}
+
+// fetch asks a.holder once, and sets a.manifests and a.forwarded.
+func (m *Mesh) fetch(ctx context.Context, s subject, a *answer, mayForward bool) (Verdict, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.path(), nil)
@@ -116,8 +128,9 @@ func (m *Mesh) fetch(ctx context.Context, s subject, a *answer) (Verdict, error)
 	} else if usable {
 		req.Header.Set("If-None-Match", own.ETag())
 	}
-	resp, err := m.Do(a.holder, req)
-	if err != nil {
+	// A carrier could hide a newer envelope, so only a first copy may come through one.
+	resp, forwarded, err := m.send(a.holder, req, mayForward && !usable && !m.keeps(s))
+	if a.forwarded = forwarded; err != nil {
 		return Silent, err
 	}
 	defer resp.Body.Close()
@@ -142,7 +155,7 @@ func (m *Mesh) fetch(ctx context.Context, s subject, a *answer) (Verdict, error)
 		return r.verdict, r.err
 	}
 	verdict, err := m.download(ctx, cancel, o, resp)
-	if verdict == Refused || verdict == Behind {
+	if !forwarded && (verdict == Refused || verdict == Behind) {
 		m.rejected.Add(o, rejection{answer{verdict: verdict, err: err}, time.Now()})
 	}
 	if tooLarge := errors.Is(err, site.ErrTooLarge) || errors.Is(err, store.ErrFull); tooLarge && s.kind == store.Site && m.keeps(s) {

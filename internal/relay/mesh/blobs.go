@@ -107,9 +107,10 @@ func (f *blobFetch) from(ctx context.Context, l *lookup) bool {
 
 // attempt gets the blob from one holder. It signals began when the body starts.
 func (f *blobFetch) attempt(ctx context.Context, holder peer.ID, began chan struct{}) error {
-	for retried := false; ; {
-		err := f.get(ctx, holder, began)
+	for retried, mayForward := false, true; ; mayForward = false {
+		forwarded, err := f.get(ctx, holder, began, mayForward)
 		switch status, _ := errors.AsType[statusError](err); {
+		case forwarded && err != nil: // The fault may be the carrier's.
 		case status == http.StatusTooManyRequests:
 			select {
 			case <-time.After(time.Second):
@@ -127,21 +128,21 @@ func (f *blobFetch) attempt(ctx context.Context, holder peer.ID, began chan stru
 	}
 }
 
-func (f *blobFetch) get(ctx context.Context, holder peer.ID, began chan struct{}) error {
+func (f *blobFetch) get(ctx context.Context, holder peer.ID, began chan struct{}, mayForward bool) (forwarded bool, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "/blob/"+f.id.String()+"/"+f.blob.Hash.String(), nil)
 	if err != nil {
-		return err
+		return false, err
 	}
-	resp, err := f.Do(holder, req)
+	resp, forwarded, err := f.send(holder, req, mayForward)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return statusError(resp.StatusCode)
+		return forwarded, statusError(resp.StatusCode)
 	}
 	signal(began)
-	return f.keep(resp.Body)
+	return forwarded, f.keep(resp.Body)
 }
 
 // A completion is the state of one DID whose blobs are being fetched, or will be again.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -17,6 +18,9 @@ import (
 
 // maxRefusalBytes leaves room for the card in a 421.
 const maxRefusalBytes = card.MaxBytes + 4<<10
+
+// refusedRetry is how long a sender is asked to wait while the community refuses this relay.
+const refusedRetry = 10 * time.Second
 
 // exchange takes a holder's envelope if it is newer, and offers ours if it is older.
 func (m *Mesh) exchange(s subject, holder peer.ID) {
@@ -78,6 +82,10 @@ func (m *Mesh) Forward(ctx context.Context, peerID string, item []byte) error {
 	to, err := peer.Decode(peerID)
 	if err != nil {
 		return api.Errorf(api.NoMailbox, "The recipient's card names no valid relay. They can mend it with `relayd move`.")
+	}
+	if m.Refused() {
+		return api.Errorf(api.Unreachable, "The other relays of its community refuse this relay, so it cannot pass mail on. "+
+			"It may have been removed; its operator finds out with `relayd mesh status`.").Retry(refusedRetry)
 	}
 	// A relay stores a repeated item once, so a second try is safe.
 	if err = m.post(ctx, to, "/send", bytes.NewReader(item)); broke(ctx, err) {

@@ -47,6 +47,8 @@ type Community struct {
 	// changed wakes [Community.Spread].
 	changed chan struct{}
 	seen    lastSeen
+	// node is the one that [Community.Spread] was last given, or nil.
+	node atomic.Pointer[p2p.Node]
 
 	// mu is held to change the roster and to apply it.
 	mu     sync.Mutex

@@ -7,6 +7,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"relayd/internal/version"
 	"relayd/internal/wire/did"
 )
 
@@ -15,8 +16,12 @@ import (
 type report struct {
 	// RosterTS is the ts of the member's roster.
 	RosterTS float64 `json:"roster_ts"`
+	// Version is for an asker that is not connected to the member. Older relays send none.
+	Version string `json:"version"`
 	// Holds are the roster's names whose sites it hosts or mirrors.
 	Holds []string `json:"holds"`
+	// Carries are the members that can be asked through it.
+	Carries []peer.ID `json:"carries"`
 	// Seen gives, by peer ID, the seconds since it was last connected to each
 	// member. Ages are used because a Pi's clock may be wrong.
 	Seen map[string]int64 `json:"seen_seconds_ago"`
@@ -24,14 +29,17 @@ type report struct {
 
 func (c *Community) report(holds func(did.DID) bool) report {
 	roster := c.roster.Load()
-	r := report{RosterTS: roster.Version().TS, Seen: map[string]int64{}}
+	r := report{RosterTS: roster.Version().TS, Version: version.Version, Seen: map[string]int64{}}
 	for name, id := range roster.Roster().Names {
 		if holds(id) {
 			r.Holds = append(r.Holds, name)
 		}
 	}
-	seen := c.seen.all()
+	seen, node := c.seen.all(), c.node.Load()
 	for _, relay := range roster.Roster().Relays {
+		if node != nil && node.IsCarrierOf(relay.Peer) {
+			r.Carries = append(r.Carries, relay.Peer)
+		}
 		if at, ok := seen[relay.Peer]; ok {
 			r.Seen[relay.Peer.String()] = int64(time.Since(at).Seconds())
 		}

@@ -72,6 +72,7 @@ func (c *Community) Spread(ctx context.Context, node *p2p.Node) {
 		running sync.WaitGroup
 	)
 	defer running.Wait()
+	c.node.Store(node)
 	var reapply <-chan time.Time
 	for ticks := time.Tick(spreadEvery); ; {
 		connections, roster := node.Connections(), c.roster.Load()

@@ -3,33 +3,20 @@ package community
 import (
 	"cmp"
 	"context"
-	"io"
 	"maps"
-	"net/http"
 	"slices"
-	"strconv"
-	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"relayd/internal/relay/mesh/p2p"
 	"relayd/internal/safetext"
 	"relayd/internal/version"
-	wire "relayd/internal/wire/community"
 	"relayd/internal/wire/did"
 )
 
-const (
-	// askTimeout is how long the members have to answer.
-	askTimeout = 4 * time.Second
-	// maxDials bounds the members that are dialled only to be asked. It is below
-	// the number of circuits that a carrier allows one peer.
-	maxDials = 24
-	// A member that was not dialled counts as up if another saw it this lately.
-	recentlySeen = 5 * time.Second
-)
+// A member that was not asked counts as up if another saw it this lately.
+const recentlySeen = 5 * time.Second
 
 // A Link is how this relay reaches a member.
 type Link string
@@ -39,7 +26,7 @@ const (
 	Self    Link = "self"
 	Direct  Link = "direct"
 	Circuit Link = "circuit"
-	// Reported means that it was not dialled, and another member is connected to it.
+	// Reported means that it was not asked, and another member is connected to it.
 	Reported Link = "reported"
 )
 
@@ -102,7 +89,7 @@ func OpenStatus(node *p2p.Node) Status {
 	for _, p := range node.Peers() {
 		id, _ := peer.Decode(p.ID) // The node has encoded it.
 		status.Relays = append(status.Relays, RelayStatus{
-			Peer: id, Up: true, LastSeen: now(), Version: versionOf(node, id), Link: linkOf(p), Listens: p.Routes,
+			Peer: id, Up: true, LastSeen: now(), Version: shownVersion(node.VersionOf(id)), Link: linkOf(p), Listens: p.Routes,
 		})
 	}
 	return status
@@ -114,22 +101,16 @@ func selfStatus(node *p2p.Node) RelayStatus {
 	return RelayStatus{Peer: node.ID(), Up: true, LastSeen: now(), Version: version.Version, Link: Self, Listens: node.AcceptsPeers()}
 }
 
-func versionOf(node *p2p.Node, id peer.ID) string {
-	text := []rune(safetext.Line(node.VersionOf(id)))
+func shownVersion(claimed string) string {
+	text := []rune(safetext.Line(claimed))
 	return string(text[:min(len(text), 40)])
 }
 
 func linkOf(p p2p.Peer) Link {
-	if p.Relayed {
+	if p.Relayed || p.ID == "" { // A member that answered without a connection did so through a carrier.
 		return Circuit
 	}
 	return Direct
-}
-
-// An answer is a member's report, with what its way of answering showed.
-type answer struct {
-	report
-	state RosterState
 }
 
 // Status asks the members how they are, and returns within a few seconds. holds
@@ -149,13 +130,13 @@ func (c *Community) Status(ctx context.Context, node *p2p.Node, holds func(did.D
 	holders := map[string][]string{}
 	for _, relay := range roster.Relays {
 		a, asked := answers[relay.Peer]
-		line := RelayStatus{Peer: relay.Peer, Version: versionOf(node, relay.Peer), Listens: len(relay.Addrs) > 0}
+		line := RelayStatus{Peer: relay.Peer, Version: shownVersion(cmp.Or(node.VersionOf(relay.Peer), a.Version)), Listens: len(relay.Addrs) > 0}
 		switch age, seen := lastSeenBy(answers, relay.Peer); {
 		case relay.Peer == node.ID():
 			line = selfStatus(node)
 		case a.state != "":
 			p := connected[relay.Peer.String()]
-			line.Up, line.LastSeen, line.Link, line.Listens = true, now(), linkOf(p), p.Routes || line.Listens && !p.Relayed
+			line.Up, line.LastSeen, line.Link, line.Listens = true, now(), linkOf(p), p.Routes || line.Listens && linkOf(p) == Direct
 		case seen:
 			line.LastSeen = new(now().Add(-age))
 			if !asked && age <= recentlySeen {
@@ -186,79 +167,4 @@ func lastSeenBy(answers map[peer.ID]answer, id peer.ID) (age time.Duration, seen
 		}
 	}
 	return time.Duration(least) * time.Second, least < longest
-}
-
-// askMembers asks the connected members and up to maxDials others, those with
-// an address first. A member that did not answer gets the zero answer.
-func (c *Community) askMembers(ctx context.Context, node *p2p.Node, roster wire.Roster) map[peer.ID]answer {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	var (
-		mu      sync.Mutex
-		answers = map[peer.ID]answer{}
-		asks    sync.WaitGroup
-		dials   int
-	)
-	listenersFirst := func(a, b wire.Relay) int { return cmp.Compare(min(len(b.Addrs), 1), min(len(a.Addrs), 1)) }
-	for _, relay := range slices.SortedStableFunc(slices.Values(roster.Relays), listenersFirst) {
-		if relay.Peer == node.ID() {
-			continue
-		}
-		if !node.IsConnected(relay.Peer) {
-			if dials++; dials > maxDials {
-				continue
-			}
-		}
-		asks.Go(func() {
-			a := c.ask(ctx, node, relay.Peer)
-			mu.Lock()
-			defer mu.Unlock()
-			answers[relay.Peer] = a
-		})
-	}
-	asks.Wait()
-	return answers
-}
-
-func (c *Community) ask(ctx context.Context, node *p2p.Node, id peer.ID) (a answer) {
-	resp, err := request(ctx, node, id, http.MethodGet, rosterPath(c.DID())+"/status")
-	if err != nil {
-		return answer{}
-	}
-	defer resp.Body.Close()
-	switch ours := c.roster.Load(); {
-	case resp.StatusCode == http.StatusForbidden:
-		return answer{state: Refuses}
-	case resp.StatusCode == http.StatusNotFound:
-		return answer{report{Holds: heldBy(ctx, node, id, ours.Roster().Names)}, NotEnforced}
-	case resp.StatusCode != http.StatusOK || json.UnmarshalRead(io.LimitReader(resp.Body, wire.MaxBytes), &a.report) != nil:
-		return answer{}
-	case a.RosterTS < ours.Version().TS:
-		return answer{a.report, Older}
-	}
-	return answer{a.report, Current}
-}
-
-// heldBy asks a member that makes no report about each name, for as long as ctx
-// allows. A holder's answer has the ts of the site that it keeps.
-func heldBy(ctx context.Context, node *p2p.Node, member peer.ID, names map[string]did.DID) (held []string) {
-	for name, id := range names {
-		resp, err := request(ctx, node, member, http.MethodHead, "/site/"+id.String())
-		if err != nil {
-			break
-		}
-		resp.Body.Close()
-		if ts, err := strconv.ParseFloat(resp.Header.Get(tsHeader), 64); err == nil && ts >= 0 {
-			held = append(held, name)
-		}
-	}
-	return held
-}
-
-func request(ctx context.Context, node *p2p.Node, to peer.ID, method, path string) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, path, nil)
-	if err != nil {
-		return nil, err
-	}
-	return node.Do(to, req)
 }

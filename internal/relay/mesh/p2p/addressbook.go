@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// Addresses are kept for this many peers, besides those that are connected.
+	// Addresses are kept for this many peers, besides those that are connected or in the routing table.
 	peersInBook, addrsInBook = 512, 64
 	// The longest address of use is a QUIC circuit through a full-length domain.
 	maxAddrParts, maxAddrBytes = 6, 360

@@ -116,6 +116,15 @@ func scope(addr ma.Multiaddr) int {
 	}
 }
 
+// widestScope is -1 for no address.
+func widestScope(addrs []ma.Multiaddr) int {
+	widest := -1
+	for _, addr := range addrs {
+		widest = max(widest, scope(addr))
+	}
+	return widest
+}
+
 // widestFirst orders addresses by scope, then TCP before QUIC.
 func widestFirst(addrs []ma.Multiaddr) []ma.Multiaddr {
 	addrs = ma.Unique(addrs)

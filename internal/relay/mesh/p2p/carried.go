@@ -20,14 +20,24 @@ const identifySettles = 15 * time.Second
 
 // newReservations notes who has just asked this node to carry it. It is the
 // circuit service's access list, and refuses nobody.
-type newReservations struct{ askedAt sync.Map }
+type newReservations struct {
+	askedAt sync.Map
+	peers   *peerTable
+}
 
 func (r *newReservations) AllowReserve(id peer.ID, _ ma.Multiaddr) bool {
 	r.askedAt.Store(id, time.Now())
+	r.peers.get(id).reserved.setToNow()
 	return true
 }
 
 func (*newReservations) AllowConnect(peer.ID, ma.Multiaddr, peer.ID) bool { return true }
+
+// IsCarrierOf reports whether a peer is connected directly, and has asked to be
+// carried within the life of a reservation.
+func (n *Node) IsCarrierOf(id peer.ID) bool {
+	return n.connectedDirectly(id) && n.peers.get(id).reserved.within(reservationLife)
+}
 
 // addCarriedAddrs gives each newly carried peer an address through this node,
 // if it has none.

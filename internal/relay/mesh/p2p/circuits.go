@@ -19,9 +19,10 @@ import (
 // dial it. libp2p's AutoRelay is not used: it takes only public relays, and
 // does not retry one that failed for an hour.
 const (
-	wantCarriers = 2
-	// A reservation lasts an hour.
-	renewReservation = 20 * time.Minute
+	wantCarriers                      = 2
+	reservationLife, renewReservation = time.Hour, 20 * time.Minute
+	// A carrier that refused is asked again after retryReservation by a node that is
+	// short of carriers, and after renewReservation by any other.
 	retryReservation = 15 * time.Second
 	carrierTag       = "carrier"
 )
@@ -31,8 +32,9 @@ type reservation struct {
 	conn  network.Conn
 	asked time.Time
 	// addrs is empty until the carrier agrees.
-	addrs   []ma.Multiaddr
-	refused bool
+	addrs     []ma.Multiaddr
+	refused   bool
+	keepAlive keepAlive
 }
 
 type circuits struct {
@@ -58,30 +60,45 @@ func (c *circuits) carries(id peer.ID) bool {
 }
 
 // renewReservations holds reservations on the routers that most peers can reach.
-func (n *Node) renewReservations(routers map[peer.ID]network.Conn) {
+// Among those it prefers kept, to which the node stays connected anyway. It reports
+// whether the node is short of carriers.
+func (n *Node) renewReservations(routers map[peer.ID]network.Conn, kept []peer.ID) (short bool) {
 	c := &n.circuits
 	c.mu.Lock()
-	held := c.byPeer
+	held, willing := c.byPeer, 0
+	for id, r := range held {
+		if !r.refused && r.conn == routers[id] {
+			willing++
+		}
+	}
+	retry := retryReservation
+	if willing == wantCarriers {
+		retry = renewReservation
+	}
 	earlier := slices.Collect(maps.Keys(held))
 	c.byPeer = map[peer.ID]*reservation{}
 	var candidates []peer.ID
 	for id, conn := range routers {
 		if r := held[id]; r != nil && r.conn != conn {
 			delete(held, id)
-		} else if r != nil && r.refused && time.Since(r.asked) < retryReservation {
+		} else if r != nil && r.refused && time.Since(r.asked) < retry {
 			c.byPeer[id] = r
 			continue
 		}
 		candidates = append(candidates, id)
 	}
-	rank := func(id peer.ID) int {
-		if r := held[id]; r != nil && !r.refused {
-			return 2*scope(routers[id].RemoteMultiaddr()) + 1
+	ranks := map[peer.ID]int{}
+	for _, id := range candidates {
+		ranks[id] = 4 * scope(routers[id].RemoteMultiaddr())
+		if slices.Contains(kept, id) {
+			ranks[id] += 2
 		}
-		return 2 * scope(routers[id].RemoteMultiaddr())
+		if r := held[id]; r != nil && !r.refused {
+			ranks[id]++
+		}
 	}
 	rand.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
-	slices.SortStableFunc(candidates, func(a, b peer.ID) int { return rank(b) - rank(a) })
+	slices.SortStableFunc(candidates, func(a, b peer.ID) int { return ranks[b] - ranks[a] })
 	chosen := candidates[:min(len(candidates), wantCarriers)]
 	for _, id := range chosen {
 		r := held[id]
@@ -89,6 +106,7 @@ func (n *Node) renewReservations(routers map[peer.ID]network.Conn) {
 			r = &reservation{conn: routers[id]}
 		}
 		c.byPeer[id] = r
+		r.keepAlive.check(n, r.conn)
 		if time.Since(r.asked) > renewReservation {
 			r.asked = time.Now()
 			n.host.ConnManager().Protect(id, carrierTag)
@@ -102,8 +120,7 @@ func (n *Node) renewReservations(routers map[peer.ID]network.Conn) {
 			n.host.ConnManager().Unprotect(id, carrierTag)
 		}
 	}
-	// Probing the carriers also keeps the NAT's mapping alive.
-	n.probe(chosen...)
+	return len(chosen) < wantCarriers
 }
 
 func (n *Node) reserve(carrier peer.ID, r *reservation) {

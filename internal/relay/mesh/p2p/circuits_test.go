@@ -13,6 +13,8 @@ type loopbackConn struct{ network.Conn }
 
 func (*loopbackConn) RemoteMultiaddr() ma.Multiaddr { return loopback[0] }
 
+func (*loopbackConn) As(any) bool { return false }
+
 func TestACarrierThatReconnectsAndIsPassedOverCanBeTrimmed(t *testing.T) {
 	n := start(t, Options{})
 	n.stop() // The test does the upkeep.
@@ -28,7 +30,7 @@ func TestACarrierThatReconnectsAndIsPassedOverCanBeTrimmed(t *testing.T) {
 	n.circuits.mu.Unlock()
 
 	routers["reconnected"] = &loopbackConn{}
-	n.renewReservations(routers)
+	n.renewReservations(routers, nil)
 	for id := range routers {
 		if got := n.host.ConnManager().IsProtected(id, carrierTag); got != (id != "reconnected") {
 			t.Errorf("%s: protected is %v", string(id), got)

@@ -5,6 +5,7 @@ import (
 	"crypto/hkdf"
 	"crypto/sha256"
 	"errors"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/event"
 	"github.com/libp2p/go-libp2p/core/network"
@@ -79,7 +80,7 @@ func (n *Node) newSwarm(bus event.Bus) (*swarm.Swarm, error) {
 			return nil, err
 		}
 	}
-	known, err := newAddressBook(func(other peer.ID) bool { return other == id || n.connected(other) })
+	known, err := newAddressBook(func(other peer.ID) bool { return other == id || n.connected(other) || n.inRoutingTable(other) })
 	if err != nil {
 		return nil, err
 	}
@@ -98,6 +99,7 @@ func (n *Node) newSwarm(bus event.Bus) (*swarm.Swarm, error) {
 func (n *Node) addTCPAndCircuits(h *basichost.BasicHost, conns *swarm.Swarm) error {
 	muxer := *yamux.DefaultTransport
 	muxer.MaxStreamWindowSize = streamWindow
+	muxer.MeasureRTTInterval = 10 * time.Minute // By default both ends measure twice a minute.
 	muxers := []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: &muxer}}
 	// Noise has no certificate dates, so TCP works before the clock is set.
 	security, err := noise.New(noise.ID, n.opts.Key, muxers)
@@ -145,6 +147,8 @@ func (n *Node) addQUIC(conns *swarm.Swarm) error {
 		return err
 	}
 	n.closers = append(n.closers, sockets.Close)
+	// This is sooner than the 15 s of the end that accepts, so only one end sends them.
+	sockets.ClientConfig().KeepAlivePeriod = keepAliveEvery
 	transport, err := libp2pquic.NewTransport(n.opts.Key, sockets, nil, n.gate, resources)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -71,6 +72,8 @@ func (n *Node) serve(w http.ResponseWriter, r *http.Request) {
 		refuse(w, api.Errorf(api.RateLimited, "This relay gets too many requests from yours. Try again in a second."))
 	case !members.admit(id) && !members.OpenToAll(r):
 		refuse(w, api.Errorf(api.NotAllowed, "This relay deals only with the members of its community. Ask the organiser to add yours."))
+	case strings.HasPrefix(r.URL.Path, forwardPrefix):
+		n.serveForward(w, r, id)
 	default:
 		n.opts.Handler.ServeHTTP(w, r)
 	}

@@ -8,8 +8,11 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/proto"
 	"github.com/libp2p/go-libp2p/p2p/protocol/ping"
+	"github.com/libp2p/go-yamux/v5"
 	"github.com/multiformats/go-multistream"
+	"github.com/quic-go/quic-go"
 )
 
 // A connection whose far end hangs, or whose NAT mapping is gone, looks open
@@ -18,6 +21,9 @@ const (
 	probeTimeout = 4 * time.Second
 	// probeEvery is the least time between two probes of one peer.
 	probeEvery = 5 * time.Second
+	// keepAliveEvery is how often the connection to a carrier is checked, which
+	// also keeps the NAT's mapping alive.
+	keepAliveEvery = 10 * time.Second
 	// A write of bulkBytes or more that completes shows a transfer in progress.
 	bulkBytes = 2048
 )
@@ -32,15 +38,55 @@ type traffic struct {
 func (traffic) LogSentMessage(int64) {}
 func (traffic) LogRecvMessage(int64) {}
 
-func (t traffic) LogSentMessageStream(size int64, _ protocol.ID, id peer.ID) {
+func (t traffic) LogSentMessageStream(size int64, name protocol.ID, id peer.ID) {
+	t.noteUse(name, id)
 	if size >= bulkBytes {
 		t.peers.get(id).progress.Add(1)
 	}
 }
 
-func (t traffic) LogRecvMessageStream(size int64, _ protocol.ID, id peer.ID) {
+func (t traffic) LogRecvMessageStream(size int64, name protocol.ID, id peer.ID) {
 	if size > 0 {
+		t.noteUse(name, id)
 		t.peers.get(id).progress.Add(1)
+	}
+}
+
+func (t traffic) noteUse(name protocol.ID, id peer.ID) {
+	switch name {
+	case Protocol, dhtProtocol, proto.ProtoIDv2Hop, proto.ProtoIDv2Stop:
+		t.peers.get(id).used.setToNow()
+	}
+}
+
+// A keepAlive watches the connection to a carrier. A probe opens a stream, which
+// costs several times as much as the transport's own ping, so it follows only when
+// that ping goes unanswered.
+type keepAlive struct {
+	// at is when a QUIC packet was last seen to have arrived, or when the last TCP ping was sent.
+	at      time.Time
+	packets uint64
+}
+
+// check is called at each upkeep.
+func (k *keepAlive) check(n *Node, c network.Conn) {
+	var (
+		overQUIC *quic.Conn
+		overTCP  *yamux.Session
+	)
+	switch {
+	case c.As(&overQUIC): // QUIC sends the pings by itself.
+		if packets := overQUIC.ConnectionStats().PacketsReceived; packets != k.packets {
+			k.at, k.packets = time.Now(), packets
+		} else if time.Since(k.at) > keepAliveEvery+slowAfter {
+			n.probe(c.RemotePeer())
+		}
+	case c.As(&overTCP) && time.Since(k.at) >= keepAliveEvery:
+		k.at = time.Now()
+		go func() {
+			defer time.AfterFunc(slowAfter, func() { n.probe(c.RemotePeer()) }).Stop()
+			_, _ = overTCP.Ping() // It fails only after the probe has begun, or on a closed connection.
+		}()
 	}
 }
 

@@ -1,8 +1,10 @@
 package p2p
 
 import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
 	"errors"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"time"
@@ -10,15 +12,16 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
+	ma "github.com/multiformats/go-multiaddr"
 )
 
 const (
 	// outsiderTime is how long a peer that is no member may stay connected. It
 	// is enough for the one request that such a peer may make.
 	outsiderTime = 15 * time.Second
-	// keptListeners bounds the listening members to which a node always stays
-	// connected. It dials the others only while it is short of routers.
-	keptListeners = 16
+	// keptListeners is how many other listeners a listener stays connected to, so
+	// that a new roster reaches them all. Any other member keeps only its carriers.
+	keptListeners = 8
 )
 
 var errOutsider = errors.New("the peer is not a member of this community")
@@ -58,27 +61,54 @@ func (n *Node) SetMembers(members *Members) {
 
 func (n *Node) isMember(id peer.ID) bool { return n.members.Load().admit(id) }
 
-// dialListeners makes the members' listeners dial targets, in an order of this
-// node's own, so that a large community's connections are spread among them.
-func (n *Node) dialListeners(members *Members) {
-	n.targets.mu.Lock()
-	defer n.targets.mu.Unlock()
-	var listed []*dialTarget
-	if members != nil {
-		for _, info := range members.Listeners {
-			if info.ID != n.ID() {
-				listed = append(listed, &dialTarget{info: info})
-			}
+func (n *Node) listedAddrs(id peer.ID) []ma.Multiaddr {
+	if members := n.members.Load(); members != nil {
+		if i := indexOf(members.Listeners, id); i >= 0 {
+			return members.Listeners[i].Addrs
 		}
 	}
-	rand.Shuffle(len(listed), func(i, j int) { listed[i], listed[j] = listed[j], listed[i] })
-	// Connected ones come first, so that a change of members makes few new connections.
-	rank := map[peer.ID]int{}
-	for _, id := range n.host.Network().Peers() {
-		rank[id] = -1
+	return nil
+}
+
+// Refused reports whether the members that this node reaches all treat it as an
+// outsider, as they do once it is removed and before it is listed.
+func (n *Node) Refused() bool {
+	if n.members.Load() == nil || len(n.routers()) > 0 {
+		return false
 	}
-	slices.SortStableFunc(listed, func(a, b *dialTarget) int { return rank[a.info.ID] - rank[b.info.ID] })
-	n.targets.listed = listed
+	n.targets.mu.Lock()
+	defer n.targets.mu.Unlock()
+	return slices.ContainsFunc(slices.Concat(n.targets.listed, n.targets.seeds), func(target *dialTarget) bool {
+		return n.peers.get(target.info.ID).refusing.Load() != nil
+	})
+}
+
+// dialListeners makes the members' listeners dial targets, those that most machines
+// can reach first. Otherwise the order is this node's own, so that a community's
+// connections are spread among them. It stays the same when others join or leave.
+func (n *Node) dialListeners(members *Members) {
+	var listeners []peer.AddrInfo
+	if members != nil {
+		listeners = slices.Clone(members.Listeners)
+	}
+	position := func(id peer.ID) []byte {
+		sum := sha256.Sum256([]byte(n.ID() + id))
+		return sum[:]
+	}
+	slices.SortFunc(listeners, func(a, b peer.AddrInfo) int {
+		return cmp.Or(widestScope(b.Addrs)-widestScope(a.Addrs), bytes.Compare(position(a.ID), position(b.ID)))
+	})
+	n.targets.mu.Lock()
+	defer n.targets.mu.Unlock()
+	n.targets.listed, n.targets.keep = nil, wantCarriers
+	for _, info := range listeners {
+		if info.ID != n.ID() {
+			n.targets.listed = append(n.targets.listed, &dialTarget{info: info})
+		} else if widestScope(info.Addrs) == widestScope(listeners[0].Addrs) {
+			// A member with only a private address beside public ones is a home.
+			n.targets.keep = keptListeners
+		}
+	}
 	n.wakeUpkeep()
 }
 

@@ -30,6 +30,8 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	ma "github.com/multiformats/go-multiaddr"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 )
 
 // Options describe a node. Only Key, Handler and Log are required.
@@ -78,9 +80,14 @@ type Node struct {
 	peers     *peerTable
 	members   atomic.Pointer[Members]
 
+	// inTable has the IDs in the DHT's routing table.
+	inTable  sync.Map
 	targets  dialTargets
 	circuits circuits
 	reserved newReservations
+	// These limit the requests that this node forwards as a carrier.
+	forwards    *semaphore.Weighted
+	forwardPace *rate.Limiter
 	// listening is the swarm, once there is one: the host asks for its
 	// addresses while it is still being built.
 	listening atomic.Pointer[swarm.Swarm]
@@ -100,6 +107,7 @@ type Node struct {
 // Start listens, and connects to peers in the background.
 func Start(opts Options) (_ *Node, err error) {
 	n := &Node{opts: opts, peers: newPeerTable(opts.Rate), wake: make(chan struct{}, 1), changes: make(chan Change)}
+	n.reserved.peers, n.forwards, n.forwardPace = n.peers, semaphore.NewWeighted(maxForwards), rate.NewLimiter(forwardRate, 2*forwardRate)
 	n.members.Store(opts.Members)
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	defer func() {
@@ -169,19 +177,37 @@ func (n *Node) blocked(id peer.ID) bool { return !n.gate.InterceptPeerDial(id) }
 // DealsWith reports whether a peer is a member and is not blocked.
 func (n *Node) DealsWith(id peer.ID) bool { return n.isMember(id) && !n.blocked(id) }
 
-// identified records the addresses that the identify protocol has shown.
+// identified records what the identify protocol has shown.
 func (n *Node) identified(e event.EvtPeerIdentificationCompleted) {
+	state := n.peers.get(e.Peer)
+	state.refusing.Store(nil)
 	if relayed(e.Conn.RemoteMultiaddr()) {
 		return
 	}
+	// A restart loses the records that a peer keeps. It also gives the peer's signed
+	// list of addresses a new number, which tells it from a mere new connection.
+	number := addrListNumber(e)
+	if e.Conn.ID() != state.identifiedConn && (state.missedRecord.Swap(false) || number == 0 || number != state.addrListNumber) {
+		state.lacksRecords.Store(true)
+	}
+	state.identifiedConn, state.addrListNumber = e.Conn.ID(), number
 	if e.ObservedAddr != nil {
 		// A copy, since a pointer into e would keep the connection and its buffers.
-		n.peers.get(e.Peer).observed.Store(new(e.ObservedAddr))
+		state.observed.Store(new(e.ObservedAddr))
 	}
 	// A host behind one-to-one NAT does not know the address that reached it.
 	if n.dialled(e.Conn) {
 		n.host.Peerstore().AddAddr(e.Peer, e.Conn.RemoteMultiaddr(), peerstore.ConnectedAddrTTL)
 	}
+}
+
+// addrListNumber is 0 if the peer sent no signed list of addresses.
+func addrListNumber(e event.EvtPeerIdentificationCompleted) uint64 {
+	var list peer.PeerRecord
+	if e.SignedPeerRecord == nil || e.SignedPeerRecord.TypedRecord(&list) != nil {
+		return 0
+	}
+	return list.Seq
 }
 
 // dialled reports whether c shows that its peer accepts connections. One that

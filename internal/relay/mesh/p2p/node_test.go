@@ -105,7 +105,7 @@ func TestPeersAreSavedOnceAndOnlyIfTheyListen(t *testing.T) {
 		t.Fatalf("saved %v", saved)
 	}
 	for range 10 {
-		hub.redialTargets([]peer.ID{other.ID()})
+		hub.redialTargets([]peer.ID{other.ID()}, true)
 	}
 	if len(saves) > 0 {
 		t.Fatalf("saved again with nothing new: %v", <-saves)

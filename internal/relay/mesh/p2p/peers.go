@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"sync/atomic"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -20,10 +21,41 @@ type peerState struct {
 	progress atomic.Int64
 	observed atomic.Pointer[ma.Multiaddr]
 	probes   *rate.Limiter
+	// used is when a stream last carried more than upkeep, and reserved is when
+	// the peer last asked this node to carry it.
+	used, reserved moment
+	// refusing is since when the peer has taken connections and refused to identify itself.
+	refusing moment
+
+	// lacksRecords says that the peer may not have this node's provider records.
+	// missedRecord sets it at the peer's next connection.
+	lacksRecords, missedRecord atomic.Bool
+	// These are the latest connection that was identified, and the number of the
+	// address list that came on it. Only [Node.identified] uses them.
+	identifiedConn string
+	addrListNumber uint64
+
 	// inbound paces the peer's requests, and outbound bounds ours in flight.
 	inbound  *rate.Limiter
 	outbound chan struct{}
 }
+
+// A moment is a time that may be unset. It is safe for concurrent use.
+type moment struct{ atomic.Pointer[time.Time] }
+
+func (m *moment) setToNow() { m.Store(new(time.Now())) }
+
+func (m *moment) setIfUnset() { m.CompareAndSwap(nil, new(time.Now())) }
+
+// age is 0 if the moment is unset.
+func (m *moment) age() time.Duration {
+	if at := m.Load(); at != nil {
+		return time.Since(*at)
+	}
+	return 0
+}
+
+func (m *moment) within(d time.Duration) bool { return m.Load() != nil && m.age() <= d }
 
 type peerTable struct {
 	states *lru.Cache[peer.ID, *peerState]

@@ -15,12 +15,18 @@ import (
 )
 
 const (
-	// With fewer than enoughPeers, a node dials those that it remembers.
-	enoughPeers   = 4
 	maxRemembered = 16
 	// The pause between dials of one peer doubles up to a limit, which depends
-	// on whether this node has no router, fewer than enoughPeers, or enough.
-	redialAlone, redialFew, redialEnough = 5 * time.Second, 15 * time.Second, 10 * time.Minute
+	// on whether this node has no router, too few carriers, or enough.
+	redialAlone, redialShort, redialEnough = 5 * time.Second, 15 * time.Second, 10 * time.Minute
+	// With enough carriers it is at least redialSurplus, since the peer may have
+	// closed the connection as one too many.
+	redialSurplus = time.Minute
+	// A peer that stays down, or refuses this node, is left alone for a tenth of the
+	// time that this has lasted, up to these limits. A newcomer has no roster yet,
+	// and should connect soon after the organiser lists it. Any other node that is
+	// refused has probably been removed.
+	redialDown, redialNewcomer, redialRemoved = 2 * time.Minute, time.Minute, time.Hour
 	// After a first burst, the remembered peers are saved at most this often,
 	// to spare an SD card.
 	saveEvery, saveBurst = time.Hour, 8
@@ -32,6 +38,8 @@ type dialTarget struct {
 	dialing bool
 	last    time.Time
 	pause   time.Duration
+	// down is since when dials have failed.
+	down moment
 	// warned is set once the log says that this seed is down, so that it says so only once.
 	warned bool
 }
@@ -39,8 +47,10 @@ type dialTarget struct {
 type dialTargets struct {
 	mu                sync.Mutex
 	seeds, remembered []*dialTarget
-	// listed are the listeners among the members.
+	// listed are the listeners among the members. The node stays connected to the
+	// first keep of them, and dials the others only while it is short of carriers.
 	listed       []*dialTarget
+	keep         int
 	spareTurn    int
 	spareDialled time.Time
 	unsaved      bool
@@ -73,10 +83,12 @@ func (n *Node) withCarriers(peers []peer.AddrInfo) []peer.AddrInfo {
 }
 
 // AddSeeds makes the node dial peers from now on, whenever they are not connected.
+// In a community it dials them only while it is short of carriers.
 func (n *Node) AddSeeds(peers []peer.AddrInfo) {
 	n.targets.mu.Lock()
 	defer n.targets.mu.Unlock()
 	for _, info := range n.withCarriers(peers) {
+		n.peers.get(info.ID).refusing.Store(nil) // The operator wants it dialled now.
 		if i := findTarget(n.targets.seeds, info.ID); i >= 0 {
 			seed := n.targets.seeds[i]
 			seed.info.Addrs = ma.Unique(slices.Concat(seed.info.Addrs, info.Addrs))
@@ -116,37 +128,52 @@ func (n *Node) Reach(ctx context.Context, peers []peer.AddrInfo) error {
 	return err
 }
 
-// redialTargets dials the targets that are due, and remembers new routers.
-func (n *Node) redialTargets(routers []peer.ID) {
+// keptTargets are the peers to which the node stays connected whatever others it has.
+// A community's seeds are not among them, since every member has the same few.
+func (n *Node) keptTargets() (kept []peer.ID) {
+	a := &n.targets
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	targets := a.listed[:min(len(a.listed), a.keep)]
+	if n.members.Load() == nil {
+		targets = a.seeds
+	}
+	for _, target := range targets {
+		kept = append(kept, target.info.ID)
+	}
+	return kept
+}
+
+// redialTargets dials the targets that are due, and remembers new routers. short
+// says that the node has too few carriers.
+func (n *Node) redialTargets(routers []peer.ID, short bool) {
 	a := &n.targets
 	a.mu.Lock()
 	longest := redialEnough
 	if len(routers) == 0 {
 		longest = redialAlone
-	} else if len(routers) < enoughPeers {
-		longest = redialFew
+	} else if short {
+		longest = redialShort
 	}
 	for _, seed := range a.seeds {
 		// A seed that is no member may have become one, and be the only peer
 		// left that can say so.
-		if len(routers) == 0 || n.isMember(seed.info.ID) {
+		if n.members.Load() == nil || len(routers) == 0 || short && n.isMember(seed.info.ID) {
 			n.redial(seed, longest, true)
 		}
 	}
-	kept := min(len(a.listed), keptListeners)
+	kept := min(len(a.listed), a.keep)
 	for _, listener := range a.listed[:kept] {
 		n.redial(listener, longest, false)
 	}
 	// The others are tried in turn, so that a start is no flood of dials.
-	if spare := a.listed[kept:]; len(spare) > 0 && len(routers) < enoughPeers && time.Since(a.spareDialled) >= upkeepEvery/2 {
+	if spare := a.listed[kept:]; len(spare) > 0 && short && time.Since(a.spareDialled) >= upkeepEvery/2 {
 		a.spareTurn, a.spareDialled = (a.spareTurn+1)%len(spare), time.Now()
 		n.redial(spare[a.spareTurn], longest, false)
 	}
-	if len(routers) < enoughPeers {
-		for _, known := range a.remembered {
-			if n.isMember(known.info.ID) {
-				n.redial(known, longest, false)
-			}
+	for _, known := range a.remembered {
+		if short && n.isMember(known.info.ID) {
+			n.redial(known, longest, false)
 		}
 	}
 	var save []peer.AddrInfo
@@ -172,14 +199,11 @@ func (n *Node) redial(a *dialTarget, longest time.Duration, seed bool) {
 		connected = n.connectedDirectly(a.info.ID)
 	}
 	if connected {
-		a.pause, a.warned = 0, false
-		if longest == redialEnough {
-			// It may be trimmed as surplus, and must not be dialled straight back.
-			a.pause, a.last = redialEnough, time.Now()
-		}
+		a.pause, a.last, a.warned = 0, time.Now(), false
+		a.down.Store(nil)
 		return
 	}
-	if a.dialing || n.blocked(a.info.ID) || time.Since(a.last) < min(max(a.pause, upkeepEvery/2), longest) {
+	if a.dialing || n.blocked(a.info.ID) || time.Since(a.last) < n.redialWait(a, longest) {
 		return
 	}
 	a.dialing = true
@@ -190,11 +214,33 @@ func (n *Node) redial(a *dialTarget, longest time.Duration, seed bool) {
 		defer n.targets.mu.Unlock()
 		a.dialing, a.last = false, time.Now()
 		a.pause = min(max(2*a.pause, upkeepEvery/2), redialEnough)
+		if err == nil {
+			a.down.Store(nil)
+		} else {
+			a.down.setIfUnset()
+			n.peers.get(info.ID).refusing.Store(nil)
+		}
 		if err != nil && seed && !a.warned && n.ctx.Err() == nil {
 			a.warned = true
 			n.opts.Log.Warn("a mesh peer does not answer; it will be tried again", "peer", info.ID, "cause", err)
 		}
 	})
+}
+
+// redialWait is how long after its last dial or connection a target is dialled again.
+func (n *Node) redialWait(a *dialTarget, longest time.Duration) time.Duration {
+	wait := min(max(a.pause, upkeepEvery/2), longest)
+	switch longest {
+	case redialEnough:
+		wait = max(wait, redialSurplus)
+	case redialShort:
+		wait = max(wait, min(a.down.age()/10, redialDown))
+	}
+	whenRefused := redialNewcomer
+	if members := n.members.Load(); members == nil || members.IDs[n.ID()] {
+		whenRefused = redialRemoved
+	}
+	return max(wait, min(n.peers.get(a.info.ID).refusing.age()/10, whenRefused))
 }
 
 // remember adds routers to the remembered peers. Each change is a write to
@@ -211,7 +257,7 @@ func (n *Node) remember(routers []peer.ID) {
 	for _, id := range routers {
 		i := findTarget(a.remembered, id)
 		full := len(a.remembered) == maxRemembered
-		if i < 0 && full && present >= enoughPeers {
+		if i < 0 && full && present >= wantCarriers {
 			continue
 		}
 		addrs := n.directAddrs(id)

@@ -69,6 +69,7 @@ func (n *Node) startDHT() (err error) {
 		dht.BucketSize(replicas),
 		dht.DisableValues(),
 		dht.RoutingTablePersistence(0),
+		dht.DisableAutoRefresh(), // See refresh.go.
 		dht.RoutingTableFilter(func(_ any, id peer.ID) bool { return n.isMember(id) && len(n.directAddrs(id)) > 0 }),
 		// A member that enforces no roster may pass on outsiders' addresses.
 		dht.QueryFilter(func(_ any, info peer.AddrInfo) bool { return n.isMember(info.ID) }),
@@ -81,13 +82,25 @@ func (n *Node) startDHT() (err error) {
 	}
 	n.closers = append(n.closers, n.dht.Close)
 	table := n.dht.RoutingTable()
-	added := table.PeerAdded
+	added, removed := table.PeerAdded, table.PeerRemoved
 	table.PeerAdded = func(id peer.ID) {
 		added(id)
+		n.inTable.Store(id, true)
+		n.peers.get(id).lacksRecords.Store(true)
 		n.wakeUpkeep()
+	}
+	table.PeerRemoved = func(id peer.ID) {
+		removed(id)
+		n.inTable.Delete(id)
 	}
 	n.messenger, err = pb.NewProtocolMessenger(n.dht.MessageSender())
 	return err
+}
+
+// inRoutingTable takes no lock of the table, so the address book can call it at any time.
+func (n *Node) inRoutingTable(id peer.ID) bool {
+	_, ok := n.inTable.Load(id)
+	return ok
 }
 
 // Served counts the DHT messages that this node has received.
@@ -132,6 +145,7 @@ func (n *Node) put(ctx context.Context, key cid.Cid, peers []peer.ID) {
 	for _, id := range peers {
 		go func() {
 			if n.messenger.PutProviderAddrs(ctx, id, key.Hash(), self) != nil {
+				n.peers.get(id).missedRecord.Store(true)
 				n.recordsLost.Store(true)
 			}
 			done <- struct{}{}
@@ -171,7 +185,7 @@ func (n *Node) Providers(ctx context.Context, key cid.Cid, limit int) <-chan pee
 	return out
 }
 
-// connect dials a peer where it was last seen and, unless that works at once,
+// connect dials a peer where it is listed or was last seen and, unless that works at once,
 // also asks the DHT where it is now.
 func (n *Node) connect(ctx context.Context, id peer.ID) error {
 	if !n.isMember(id) {
@@ -187,7 +201,7 @@ func (n *Node) connect(ctx context.Context, id peer.ID) error {
 	defer cancel()
 	results, missed := make(chan error, 2), make(chan struct{})
 	go func() {
-		err := n.dial(ctx, peer.AddrInfo{ID: id})
+		err := n.dial(ctx, peer.AddrInfo{ID: id, Addrs: n.listedAddrs(id)})
 		results <- err
 		if err != nil {
 			close(missed)

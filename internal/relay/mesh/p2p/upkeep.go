@@ -15,16 +15,17 @@ import (
 // when no event makes it do so sooner.
 const upkeepEvery = time.Second
 
-// resendEvery is the least time between two rounds of sending records again.
-const resendEvery = 5 * time.Second
+// A node with fewer than enoughRouters sends its records again when some may be
+// lost, at most every resendEvery.
+const enoughRouters, resendEvery = 4, 5 * time.Second
 
 // A Change is a reason to announce again.
 type Change struct {
 	// Moved is true when the node has come back from having no peer, or has
 	// gained an address.
 	Moved bool
-	// Arrived are the routers that may lack this node's records: those with a
-	// new connection, which may have restarted, and those that may have missed one.
+	// Arrived are the routers that may lack this node's records: those that are
+	// new, have restarted, or may have missed one.
 	Arrived []peer.ID
 }
 
@@ -40,7 +41,7 @@ func (n *Node) wakeUpkeep() {
 }
 
 func (n *Node) startUpkeep() error {
-	events, err := n.host.EventBus().Subscribe(new(event.EvtPeerIdentificationCompleted))
+	events, err := n.host.EventBus().Subscribe([]any{new(event.EvtPeerIdentificationCompleted), new(event.EvtPeerIdentificationFailed)})
 	if err != nil {
 		return err
 	}
@@ -59,7 +60,12 @@ func (n *Node) startUpkeep() error {
 		for {
 			select {
 			case e := <-events.Out():
-				n.identified(e.(event.EvtPeerIdentificationCompleted))
+				switch e := e.(type) {
+				case event.EvtPeerIdentificationCompleted:
+					n.identified(e)
+				case event.EvtPeerIdentificationFailed: // A member refuses an outsider this protocol.
+					n.peers.get(e.Peer).refusing.setIfUnset()
+				}
 				n.wakeUpkeep()
 			case <-n.ctx.Done():
 				return
@@ -74,7 +80,8 @@ func (n *Node) upkeep() {
 	tick := time.NewTicker(upkeepEvery)
 	defer tick.Stop()
 	var (
-		before  map[peer.ID]network.Conn
+		before  int
+		refresh refreshSchedule
 		addrs   []ma.Multiaddr
 		online  bool
 		pending Change
@@ -96,27 +103,39 @@ func (n *Node) upkeep() {
 		}
 		n.dropOutsiders()
 		n.addCarriedAddrs()
-		routers := n.routers()
+		routers, kept := n.routers(), n.keptTargets()
+		short := n.renewReservations(routers, kept)
 		ids := slices.Sorted(maps.Keys(routers))
-		n.redialTargets(ids)
-		n.renewReservations(routers)
+		n.redialTargets(ids, short)
+		if refresh.due(len(routers) > 0, short) {
+			n.RefreshRoutingTable()
+		}
+		if short {
+			kept = append(kept, ids...)
+		}
+		for _, id := range n.closeIdle(kept) {
+			if routers[id] != nil { // It keeps its records, so it does not count as lost.
+				delete(routers, id)
+				before--
+			}
+		}
 
 		// Among many routers, the other replicas make up for a record that was
 		// lost. Among few, it would stay unknown until its renewal, hours later.
-		if len(routers) < len(before) {
+		if len(routers) < before {
 			n.recordsLost.Store(true)
 		}
-		resend := time.Since(resent) > resendEvery && n.recordsLost.Swap(false) && len(routers) < enoughPeers
+		resend := time.Since(resent) > resendEvery && n.recordsLost.Swap(false) && len(routers) < enoughRouters
 		if resend {
 			resent = time.Now()
 		}
-		for id, c := range routers {
-			if (resend || before[id] != c) && !slices.Contains(pending.Arrived, id) {
+		for id := range routers {
+			if (n.peers.get(id).lacksRecords.Swap(false) || resend) && !slices.Contains(pending.Arrived, id) {
 				pending.Arrived = append(pending.Arrived, id)
 			}
 		}
 		wasOnline, had := online, addrs
-		before, addrs, online = routers, n.host.Addrs(), len(routers) > 0
+		before, addrs, online = len(routers), n.host.Addrs(), len(routers) > 0
 		gained := slices.ContainsFunc(addrs, func(a ma.Multiaddr) bool { return !ma.Contains(had, a) })
 		pending.Moved = pending.Moved || gained || online && !wasOnline
 		if online && !wasOnline {

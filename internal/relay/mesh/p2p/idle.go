@@ -1,0 +1,38 @@
+package p2p
+
+// Every open connection costs both ends about a megabyte a day in keep-alives. So
+// a node keeps only those that hold the mesh together, and closes the others once
+// they are idle. Only the end that dialled closes one: the other end cannot know
+// that it is not needed, and would only be dialled again.
+
+import (
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+)
+
+// A circuit or a punched hole is slow to make again, so it may be idle for longer.
+// Both times are longer than any silence that an exchange allows.
+const idleDirect, idleCircuit = 90 * time.Second, 10 * time.Minute
+
+// closeIdle closes the idle connections that this node dialled, and returns their
+// peers. It spares its carriers, the peers that it carries, and kept.
+func (n *Node) closeIdle(kept []peer.ID) (closed []peer.ID) {
+	for _, c := range n.host.Network().Conns() {
+		id, stat := c.RemotePeer(), c.Stat()
+		if stat.Direction != network.DirOutbound || slices.Contains(kept, id) || n.circuits.carries(id) || n.IsCarrierOf(id) {
+			continue
+		}
+		limit := idleCircuit
+		if n.onlyDirect(id) {
+			limit = idleDirect
+		}
+		if time.Since(stat.Opened) > limit && !n.peers.get(id).used.within(limit) {
+			closed = append(closed, id)
+			go c.Close() // Closing may block, and the connection is gone either way.
+		}
+	}
+	return closed
+}
