@@ -27,6 +27,7 @@ contents:
   - {src: systemd/relayd.sysusers, dst: /usr/lib/sysusers.d/relayd.conf, file_info: *text}
   - {src: systemd/60-relayd-gpio.rules, dst: /lib/udev/rules.d/60-relayd-gpio.rules, file_info: *text}
   - {src: systemd/60-relayd.sysctl, dst: /usr/lib/sysctl.d/60-relayd.conf, file_info: *text}
+  - {src: packaging/leds, dst: /usr/lib/relayd/leds, file_info: {mode: 0o755}}
   # Not a conffile: `relayd setup` edits the copy in /etc, and an upgrade must never ask about it.
   - {src: internal/relay/appliance/setup/relayd.toml, dst: /usr/share/relayd/relayd.toml, file_info: *text}
   - {src: packaging/completions/relayd.bash, dst: /usr/share/bash-completion/completions/relayd, file_info: *text}

@@ -23,8 +23,8 @@ func TestUnitIsValidAndHardened(t *testing.T) {
 	unit := filepath.Join(t.TempDir(), "relayd.service")
 	testkit.Must(t, os.WriteFile(unit, []byte(text), 0o644))
 	run(t, analyze, "verify", "--recursive-errors=no", unit)
-	// The threshold is in tenths.
-	t.Log(regexp.MustCompile(`Overall exposure.*`).FindString(run(t, analyze, "security", "--offline=true", "--threshold=20", unit)))
+	// The threshold is in tenths. Two of them are for PrivateDevices=, which would hide the GPIO chips.
+	t.Log(regexp.MustCompile(`Overall exposure.*`).FindString(run(t, analyze, "security", "--offline=true", "--threshold=21", unit)))
 
 	testkit.Must(t, os.WriteFile(unit, []byte(strings.Replace(text, "ProtectHome", "ProtectHomes", 1)), 0o644))
 	if exec.Command(analyze, "verify", "--recursive-errors=no", unit).Run() == nil {
