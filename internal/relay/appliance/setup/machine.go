@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"relayd/internal/atomicfile"
 	"relayd/internal/relay/appliance/autotls"
 	"relayd/internal/relay/config"
 )
@@ -53,7 +54,10 @@ func createBeside(path string) (file *os.File, err error) {
 }
 
 // Write replaces the file whole or not at all, and leaves it readable by the service.
-func Write(path string, text []byte) error {
+func Write(path string, text []byte) error { return WriteMode(path, text, 0o644) }
+
+// WriteMode is [Write] with other permissions.
+func WriteMode(path string, text []byte, mode fs.FileMode) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -63,18 +67,10 @@ func Write(path string, text []byte) error {
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(text)
-	if err := errors.Join(err, file.Chmod(0o644), file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	// Until its folder is synced, a power cut can bring back the old file.
-	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = folder.Sync() // Windows cannot sync a folder.
-		_ = folder.Close()
-	}
-	return nil
+	return atomicfile.Rename(file.Name(), path)
 }
 
 // HasService reports whether systemd runs this machine and knows relayd.service.

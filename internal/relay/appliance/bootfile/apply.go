@@ -1,0 +1,221 @@
+package bootfile
+
+import (
+	"bytes"
+	"crypto/pbkdf2"
+	"crypto/sha1" //nolint:gosec // WPA derives its key with SHA-1.
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"relayd/internal/relay/appliance/setup"
+)
+
+// These are relative to the machine's root.
+const (
+	settingsPath = "etc/relayd/relayd.toml"
+	hostnamePath = "etc/hostname"
+	sshKeyPath   = "etc/ssh/authorized_keys.d/root"
+	wifiPath     = "etc/wpa_supplicant/wpa_supplicant-wlan0.conf"
+	// passwordPath keeps the Wi-Fi password, so that the network's name can be corrected without it.
+	passwordPath = "var/lib/relayd-boot-file/wifi-password" //nolint:gosec // This is a file's name.
+	// appliedPath holds the hash of the last file that was applied.
+	appliedPath = "var/lib/relayd-boot-file/applied"
+)
+
+// errorName is the file, beside the boot file, that says what is wrong with it.
+const errorName = "relayd-error.txt"
+
+// Apply gives the machine whose root folder is root the settings in the file at
+// path, and then overwrites the file's secrets. A file with a mistake changes
+// nothing. A missing file, or the same one as last time, is left alone, so that
+// later changes on the machine itself last.
+//
+// After a power cut at any point, the next call finishes the job.
+func Apply(path, root string) (applied bool, err error) {
+	report := filepath.Join(filepath.Dir(path), errorName)
+	applied, err = apply(path, root)
+	if err == nil {
+		// Looking first spares a boot partition that is read-only.
+		if _, err := os.Stat(report); err == nil {
+			return applied, os.Remove(report)
+		}
+		return applied, nil
+	}
+	text := fmt.Sprintf("The relay did not start, because of %s:\n\n%v\n\nCorrect that file, put the card back in the Pi and switch it on.\n", filepath.Base(path), err)
+	return false, errors.Join(err, overwrite(report, []byte(strings.ReplaceAll(text, "\n", "\r\n"))))
+}
+
+func apply(path, root string) (applied bool, err error) {
+	raw, err := readIfThere(path)
+	if err != nil || raw == nil {
+		return false, err
+	}
+	last, err := readIfThere(filepath.Join(root, appliedPath))
+	if err != nil || bytes.Equal(last, hash(raw)) {
+		return false, err
+	}
+	f, err := parse(raw)
+	if err != nil {
+		return false, err
+	}
+	changes, err := f.changes(root)
+	if err != nil {
+		return false, err
+	}
+	for _, c := range changes {
+		if err := c.write(root); err != nil {
+			return false, err
+		}
+	}
+	if f.masked != nil {
+		raw = f.masked
+		if err := overwrite(path, raw); err != nil {
+			return false, err
+		}
+	}
+	return true, change{appliedPath, hash(raw), 0o600}.write(root)
+}
+
+func hash(raw []byte) []byte { return fmt.Appendf(nil, "%x\n", sha256.Sum256(raw)) }
+
+// readIfThere returns nil for a missing file, and stops one byte after maxBytes.
+func readIfThere(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxBytes+1))
+}
+
+// overwrite writes in place, and blanks the rest of a longer file before it cuts
+// that off. On FAT, a new file and a rename would leave the old text in free
+// space, and a power cut could lose both files.
+func overwrite(path string, text []byte) (err error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	old, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	blanks := bytes.Repeat([]byte(" "), max(0, int(old.Size())-len(text)))
+	if _, err := file.Write(slices.Concat(text, blanks)); err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Truncate(int64(len(text))), file.Sync())
+}
+
+// A change is a file's new text, or nil to remove the file.
+type change struct {
+	path string
+	text []byte
+	mode fs.FileMode
+}
+
+func (c change) write(root string) error {
+	if c.text == nil {
+		return os.RemoveAll(filepath.Join(root, c.path))
+	}
+	return setup.WriteMode(filepath.Join(root, c.path), c.text, c.mode)
+}
+
+// changes finds the mistakes that depend on the machine's state, before anything is written.
+func (f file) changes(root string) ([]change, error) {
+	settings, err := f.relaySettings(root)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := f.wifi.changes(root)
+	if err != nil {
+		return nil, err
+	}
+	changes = append(changes, change{settingsPath, settings, 0o644})
+	if f.hostname != "" {
+		changes = append(changes, change{hostnamePath, []byte(f.hostname + "\n"), 0o644})
+	}
+	if f.sshKey == none {
+		changes = append(changes, change{path: sshKeyPath})
+	} else if f.sshKey != "" {
+		changes = append(changes, change{sshKeyPath, []byte(f.sshKey), 0o644})
+	}
+	return changes, nil
+}
+
+func (f file) relaySettings(root string) ([]byte, error) {
+	text, err := os.ReadFile(filepath.Join(root, settingsPath))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if setup.Unfinished(text) {
+		text = setup.Template
+	}
+	current, err := setup.Read(text)
+	if err != nil {
+		// The relay reports this itself. The owner may be adding an SSH key in order to mend it.
+		if f.relay == (setup.Answers{}) {
+			return text, nil
+		}
+		return nil, fmt.Errorf("/%s, on the Pi, has a mistake (%w); empty owner, domain and invite here, and log in to correct it", settingsPath, err)
+	}
+	if f.inviteSaved && current.Mesh.Invite == "" {
+		return nil, errors.New("invite: this Pi has no saved invite; paste it in place of the stars, or delete them")
+	}
+	if f.relay.Domain != "" {
+		if err := current.CheckDomain(f.relay.Domain); err != nil {
+			return nil, fmt.Errorf("domain: %w", err)
+		}
+	}
+	return setup.Apply(text, f.relay)
+}
+
+func (w wifi) changes(root string) ([]change, error) {
+	switch w.name {
+	case "":
+		return nil, nil
+	case none:
+		return []change{{path: wifiPath}, {path: passwordPath}}, nil
+	}
+	if w.passwordSaved {
+		saved, err := readIfThere(filepath.Join(root, passwordPath))
+		if err != nil {
+			return nil, err
+		}
+		if w.password = string(saved); w.password == "" {
+			return nil, errors.New("wifi_password: this Pi has no saved password; type it in place of the stars")
+		}
+	}
+	text, err := w.supplicantConfig()
+	return []change{{passwordPath, []byte(w.password), 0o600}, {wifiPath, text, 0o600}}, err
+}
+
+// supplicantConfig gives the name and the key in hexadecimal, in which no character is special.
+func (w wifi) supplicantConfig() ([]byte, error) {
+	security := "key_mgmt=NONE"
+	if keyPattern.MatchString(w.password) {
+		security = "psk=" + w.password
+	} else if w.password != "" {
+		// IEEE 802.11i, annex H.4.
+		key, err := pbkdf2.Key(sha1.New, w.password, []byte(w.name), 4096, 32)
+		if err != nil {
+			return nil, err
+		}
+		security = fmt.Sprintf("psk=%x", key)
+	}
+	text := []byte("# Written from relayd.txt on the boot partition.\nctrl_interface=/run/wpa_supplicant\n")
+	if w.country != "" {
+		text = fmt.Appendf(text, "country=%s\n", w.country)
+	}
+	return fmt.Appendf(text, "network={\n\tssid=%x\n\tscan_ssid=1\n\t%s\n}\n", w.name, security), nil
+}
