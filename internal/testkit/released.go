@@ -8,22 +8,22 @@ import (
 	"testing"
 )
 
-// releaseCommit is the release that every later version must keep working with.
-const releaseCommit = "7e49c4e"
+// ReleaseCommit is the release that every later version must keep working with.
+const ReleaseCommit = "7e49c4e"
 
 // ReleasedBinary returns the path of relayd as it was released. It is built from
 // the git history once, and kept under bin/test. Run it with CLI{Argv: []string{path}}.
 func ReleasedBinary(t testing.TB) string {
 	t.Helper()
 	root := Root(t)
-	path := filepath.Join(root, "bin", "test", "release-"+releaseCommit, "relayd")
+	path := filepath.Join(root, "bin", "test", "release-"+ReleaseCommit, "relayd")
 	if _, err := os.Stat(path); err == nil {
 		return path
 	}
 	SkipIfShort(t, "it builds the released version")
 	git, tar := Need(t, "git"), Need(t, "tar")
-	if exec.Command(git, "-C", root, "cat-file", "-e", releaseCommit+"^{commit}").Run() != nil {
-		Missing(t, "commit "+releaseCommit+" in the git history")
+	if exec.Command(git, "-C", root, "cat-file", "-e", ReleaseCommit+"^{commit}").Run() != nil {
+		Missing(t, "commit "+ReleaseCommit+" in the git history")
 	}
 	source := t.TempDir()
 	archive := filepath.Join(source, "source.tar")
@@ -32,7 +32,7 @@ func ReleasedBinary(t testing.TB) string {
 			return nil // Another test built it while this one waited.
 		}
 		for _, cmd := range []*exec.Cmd{
-			exec.Command(git, "-C", root, "archive", "--output", archive, releaseCommit),
+			exec.Command(git, "-C", root, "archive", "--output", archive, ReleaseCommit),
 			exec.Command(tar, "-C", source, "-xf", archive),
 		} {
 			if out, err := cmd.CombinedOutput(); err != nil {
