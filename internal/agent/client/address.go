@@ -75,3 +75,12 @@ func ParseAddress(typed string) (Address, error) {
 	}
 	return address, nil
 }
+
+// OriginOfAddress is the scheme and host of a URL as a person pastes it.
+func OriginOfAddress(pasted string) (string, error) {
+	text := siteaddr.TrimPunctuation(strings.TrimLeft(pasted, ` <("'`))
+	if mail.HasLogin(text) {
+		return "", mail.ErrLoginInURL
+	}
+	return mail.Origin(text)
+}

@@ -25,7 +25,7 @@ func (c *Client) ClaimedAddress(ctx context.Context, url string) (Address, error
 	}
 	resp, err := c.HTTP().Do(req)
 	if err != nil {
-		return Address{}, &UnreachableError{Origin: req.URL.Scheme + "://" + req.URL.Host, Err: err}
+		return Address{}, &UnreachableError{Origin: originOf(req), Err: err}
 	}
 	resp.Body.Close()
 	end := resp.Request.URL.String()

@@ -151,26 +151,33 @@ func WithAnswerTimeout(ctx context.Context, d time.Duration) (context.Context, c
 	}
 }
 
-// exchange makes a request and reads a 200's body.
+// exchange makes a request and reads a 200's body, which may have up to limit bytes.
 func exchange(h *http.Client, req *http.Request, limit int64) ([]byte, error) {
-	origin := req.URL.Scheme + "://" + req.URL.Host
+	body, err := readStart(h, req, limit+1)
+	if int64(len(body)) > limit {
+		return nil, fmt.Errorf("%s answered with more than %s; check the URL", originOf(req), humanize.IBytes(uint64(limit)))
+	}
+	return body, err
+}
+
+// readStart makes a request and reads at most n bytes of a 200's body.
+func readStart(h *http.Client, req *http.Request, n int64) ([]byte, error) {
 	resp, err := h.Do(req)
 	if err != nil {
-		return nil, &UnreachableError{Origin: origin, Err: err}
+		return nil, &UnreachableError{Origin: originOf(req), Err: err}
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return nil, refusal(origin, resp)
+		return nil, refusal(originOf(req), resp)
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
+	body, err := io.ReadAll(io.LimitReader(resp.Body, n))
 	if err != nil {
-		return nil, &UnreachableError{Origin: origin, Err: err}
-	}
-	if int64(len(body)) > limit {
-		return nil, fmt.Errorf("%s answered with more than %s; check the URL", origin, humanize.IBytes(uint64(limit)))
+		return nil, &UnreachableError{Origin: originOf(req), Err: err}
 	}
 	return body, nil
 }
+
+func originOf(req *http.Request) string { return req.URL.Scheme + "://" + req.URL.Host }
 
 // An UnreachableError is a request that got no whole answer.
 type UnreachableError struct {

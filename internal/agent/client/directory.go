@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/card"
-	"relayd/internal/wire/mail"
-	"relayd/internal/wire/siteaddr"
 )
 
 // A DirectoryPage is one answer of a relay's directory, after checking.
@@ -57,29 +54,4 @@ func (r *Relay) Directory(ctx context.Context, text string, tags []string, after
 		}
 	}
 	return page, err
-}
-
-// OriginOfAddress is the scheme and host of a URL as a person pastes it.
-func OriginOfAddress(pasted string) (string, error) {
-	text := siteaddr.TrimPunctuation(strings.TrimLeft(pasted, ` <("'`))
-	if mail.HasLogin(text) {
-		return "", mail.ErrLoginInURL
-	}
-	return mail.Origin(text)
-}
-
-// SignedCardAt fetches and verifies the card that an ordinary origin serves as its own.
-func (c *Client) SignedCardAt(ctx context.Context, origin string) (*card.Verified, error) {
-	raw, err := c.Relay(origin).do(ctx, call{url: origin + card.WellKnownSignedPath, limit: card.MaxBytes})
-	if Status(err) == http.StatusNotFound {
-		return nil, fmt.Errorf("%s has no signed card; to search a relay's directory, give its address as --relay", origin)
-	}
-	if err != nil {
-		return nil, err
-	}
-	v, err := card.Verify(raw)
-	if err != nil {
-		return nil, fmt.Errorf("the card from %s fails verification: %w", origin, err)
-	}
-	return v, nil
 }

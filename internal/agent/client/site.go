@@ -69,24 +69,24 @@ func (r *Relay) verifySite(raw []byte, id did.DID) (site.Envelope, error) {
 // HasSite reports whether the relay says that e is the envelope it has, which
 // costs no download. It is false on any failure.
 func (r *Relay) HasSite(ctx context.Context, e site.Envelope) bool {
-	_, has := r.askAfter(ctx, e.Head().DID, e.Head().ETag())
+	_, has := r.askIfCurrent(ctx, e.Head().DID, e.Head().ETag())
 	return has
 }
 
 // HasTwin is [Relay.HasSite] for a relay that takes no manifests.
 func (r *Relay) HasTwin(ctx context.Context, e site.Envelope) bool {
-	_, has := r.askAfter(ctx, e.Head().DID, e.Head().Version.ETag())
+	_, has := r.askIfCurrent(ctx, e.Head().DID, e.Head().Version.ETag())
 	return has
 }
 
 // SiteIsDamaged reports whether the relay says that it has e, but has lost a
 // part of it.
 func (r *Relay) SiteIsDamaged(ctx context.Context, e site.Envelope) bool {
-	header, has := r.askAfter(ctx, e.Head().DID, e.Head().ETag())
+	header, has := r.askIfCurrent(ctx, e.Head().DID, e.Head().ETag())
 	return has && header.Get(api.DamagedHeader) != ""
 }
 
-func (r *Relay) askAfter(ctx context.Context, id did.DID, etag string) (header http.Header, matched bool) {
+func (r *Relay) askIfCurrent(ctx context.Context, id did.DID, etag string) (header http.Header, matched bool) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.manifestURL(id), nil)

@@ -114,11 +114,12 @@ type (
 
 // typeSchemas are of the types that do not encode as Go lays them out.
 var typeSchemas = map[reflect.Type]*jsonschema.Schema{
-	reflect.TypeFor[did.DID]():    {Type: "string"},
-	reflect.TypeFor[time.Time]():  {Type: "string"},
-	reflect.TypeFor[cursor]():     {Type: "integer", Minimum: new(0.0)},
-	reflect.TypeFor[object]():     {Type: "object"},
-	reflect.TypeFor[grantOrURL](): {AnyOf: []*jsonschema.Schema{{Type: "string"}, {Type: "object"}}},
+	reflect.TypeFor[did.DID]():       {Type: "string"},
+	reflect.TypeFor[visit.Warning](): {Type: "string"},
+	reflect.TypeFor[time.Time]():     {Type: "string"},
+	reflect.TypeFor[cursor]():        {Type: "integer", Minimum: new(0.0)},
+	reflect.TypeFor[object]():        {Type: "object"},
+	reflect.TypeFor[grantOrURL]():    {AnyOf: []*jsonschema.Schema{{Type: "string"}, {Type: "object"}}},
 	// An empty schema would be written as "true", which some clients refuse.
 	reflect.TypeFor[jsontext.Value](): {Description: "Any JSON value."},
 }

@@ -1,11 +1,9 @@
 package messaging
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"relayd/internal/agent/client"
-	"relayd/internal/agent/home"
 	"relayd/internal/wire/canon"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
@@ -28,7 +25,7 @@ type introduction struct {
 	grant *card.VerifiedGrant
 }
 
-// errNoIntroduction ends with the next step for a connect of the wrong kind.
+// errNoIntroduction ends the message about a --connect that is something else.
 var errNoIntroduction = errors.New("neither a grant nor a card; give the recipient's grant, or the URL of its card, site or door")
 
 // readConnect reads a grant, a card or a card's envelope, given or at a URL. It must
@@ -40,23 +37,13 @@ func (s *Service) readConnect(ctx context.Context, web *client.Client, to did.DI
 	if _, err := mail.Origin(connect); err != nil {
 		return introduction{}, fmt.Errorf("%.80q is %w", connect, errNoIntroduction)
 	}
-	var first error
-	for _, address := range cardURLs(connect) {
-		raw, err := web.Get(ctx, address, card.MaxBytes)
-		if _, unreachable := errors.AsType[*client.UnreachableError](err); unreachable {
-			return introduction{}, err
-		}
-		if err == nil {
-			// A bare card is a file that someone saved, perhaps with a byte order mark.
-			intro, err := s.parseIntroduction(home.DecodeText(raw), to, fmt.Sprintf("the answer from %.200q", address))
-			if !errors.Is(err, errNoIntroduction) {
-				return intro, err
-			}
-		} else if status := client.Status(err); status >= 500 || status == http.StatusTooManyRequests {
-			first = cmp.Or(first, err)
-		}
+	raw, foundAt, err := client.FindCard(ctx, web.HTTP(), cardURLs(connect))
+	if errors.Is(err, client.ErrNoCard) {
+		return introduction{}, fmt.Errorf("%.200q has no agent card beside it, and is %w", connect, errNoIntroduction)
+	} else if err != nil {
+		return introduction{}, err
 	}
-	return introduction{}, cmp.Or(first, fmt.Errorf("%.200q has no agent card beside it, and is %w", connect, errNoIntroduction))
+	return s.parseIntroduction(raw, to, fmt.Sprintf("the answer from %.200q", foundAt))
 }
 
 // cardURLs lists where to look for the card that an address stands for: at the
@@ -71,10 +58,8 @@ func cardURLs(connect string) []string {
 		return append(urls, address.Gateway+"/card/"+address.DID.String())
 	}
 	u, _ := url.Parse(connect) // The caller has checked it.
-	for _, mount := range slices.Compact([]string{strings.TrimRight(u.Path, "/"), ""}) {
-		for _, path := range []string{card.WellKnownSignedPath, card.WellKnownPath, card.WellKnownLegacyPath} {
-			urls = append(urls, u.ResolveReference(&url.URL{Path: mount + path}).String())
-		}
+	for _, folder := range slices.Compact([]string{strings.TrimRight(u.Path, "/"), ""}) {
+		urls = append(urls, client.WellKnownCardURLs(u, folder)...)
 	}
 	return urls
 }

@@ -1,7 +1,6 @@
 package visit
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,9 +13,8 @@ import (
 	"relayd/internal/agent/client"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
+	"relayd/internal/wire/signed"
 )
-
-var errNoCard = errors.New("it has no agent card")
 
 // cardOf returns id's card from a signed site's gateway, or an origin's own card.
 func (t visit) cardOf(ctx context.Context, p place, id did.DID) (card.Card, error) {
@@ -27,7 +25,7 @@ func (t visit) cardOf(ctx context.Context, p place, id did.DID) (card.Card, erro
 	}
 	verified, err := p.site.gateway.Card(ctx, id)
 	if client.Status(err) == http.StatusNotFound {
-		return card.Card{}, errNoCard
+		return card.Card{}, client.ErrNoCard
 	}
 	if err != nil {
 		return card.Card{}, err
@@ -35,47 +33,48 @@ func (t visit) cardOf(ctx context.Context, p place, id did.DID) (card.Card, erro
 	return verified.Card(), nil
 }
 
+var errCardElsewhere = errors.New("its agent card redirects elsewhere")
+
 // originCard returns the card that an ordinary origin serves as its own. The
-// first that is there decides, so a signed card that fails is not made up for
-// by a bare one.
+// first that is there decides, so if a signed card fails, a bare one is not used instead.
 func (t visit) originCard(ctx context.Context, origin address) (card.Card, error) {
-	stay := func(next address) error {
-		if !browser.SameOrigin(next.url, origin.url) || !next.did.IsZero() {
-			return errors.New("its agent card redirects elsewhere")
+	h := t.httpWithCookies()
+	limitRedirects := h.CheckRedirect
+	h.CheckRedirect = func(req *http.Request, via []*http.Request) error {
+		// On a gateway, anyone can publish a file under the path of a signed site.
+		if next, err := parseAddress(req.URL.String(), ""); err != nil || !browser.SameOrigin(next.url, origin.url) || !next.did.IsZero() {
+			return errCardElsewhere
 		}
-		return nil
+		return limitRedirects(req, via)
 	}
-	for _, path := range []string{card.WellKnownSignedPath, card.WellKnownPath, card.WellKnownLegacyPath} {
-		a, err := origin.at(path)
-		if err != nil {
-			return card.Card{}, err
-		}
-		d, err := t.get(ctx, a, card.MaxBytes, stay)
-		// A bare card is a file that someone saved, perhaps with a byte order mark.
-		body := bytes.TrimSpace(bytes.TrimPrefix(d.body, []byte("\uFEFF")))
-		switch {
-		case err != nil:
-			return card.Card{}, err
-		// Object stores answer a miss with 403, and one-page apps with their HTML.
-		case d.status == http.StatusNotFound, d.status == http.StatusGone, d.status == http.StatusForbidden,
-			bytes.HasPrefix(body, []byte("<")):
-		case d.status != http.StatusOK:
-			return card.Card{}, d.refusal()
-		case path == card.WellKnownSignedPath:
-			verified, err := card.Verify(body)
-			if err != nil {
-				return card.Card{}, fmt.Errorf("its signed agent card fails verification: %w", err)
-			}
-			return verified.Card(), nil
-		default:
-			bare, err := card.ParseBare(body)
-			if err != nil {
-				return card.Card{}, fmt.Errorf("its agent card cannot be read: %w", err)
-			}
-			return bare, nil
-		}
+	raw, _, err := client.FindCard(ctx, h, client.WellKnownCardURLs(origin.url, ""))
+	if errors.Is(err, errCardElsewhere) {
+		return card.Card{}, errCardElsewhere
+	} else if err != nil {
+		return card.Card{}, err
 	}
-	return card.Card{}, errNoCard
+	c, err := parseCard(raw)
+	if err != nil {
+		return card.Card{}, fmt.Errorf("its agent card %w", err)
+	}
+	return c, nil
+}
+
+// parseCard reads a bare card, or verifies one that is in its envelope. The
+// error continues a sentence about the card.
+func parseCard(raw []byte) (card.Card, error) {
+	bare, err := card.ParseBare(raw)
+	if err == nil {
+		return bare, nil
+	}
+	if !errors.Is(err, signed.ErrInvalid) { // An envelope gives that error, since it has no "did" of its own.
+		return card.Card{}, fmt.Errorf("cannot be read: %w", err)
+	}
+	verified, err := card.Verify(raw)
+	if err != nil {
+		return card.Card{}, fmt.Errorf("fails verification: %w", err)
+	}
+	return verified.Card(), nil
 }
 
 // An Org is the membership in a card. Unless it is verified, it has only the

@@ -25,16 +25,6 @@ func (l *lines) addIf(label, value string) {
 	}
 }
 
-// warn splits a warning at its cause, which a site or a gateway may have worded.
-func warn(ours, theirs *lines, warning string) {
-	fact, cause, ok := strings.Cut(warning, ": ")
-	if ok {
-		fact += " (the cause is below)."
-		theirs.add("Cause: %s", cause)
-	}
-	ours.addIf("Warning", fact)
-}
-
 func (l lines) String() string { return strings.Join(l, "\n") }
 
 func (s Source) describe() (l lines) {
@@ -72,7 +62,7 @@ func (r Reading) Describe(quote Quote) string {
 	var theirs lines
 	r.Org.describe(&ours, &theirs)
 	for _, warning := range r.Warnings {
-		warn(&ours, &theirs, warning)
+		warning.describe(&ours, &theirs)
 	}
 	if r.Page < r.Pages {
 		ours.add("This is page %d of %d; ask for page %d to go on.", r.Page, r.Pages, r.Page+1)
@@ -125,7 +115,7 @@ func (o Outcome) Describe(quote Quote) string {
 	theirs := lines{readable(o.Result)}
 	if h := o.Handoff; h != nil {
 		ours.add("Handoff: %s. Nothing has been sent.", h.Status)
-		warn(&ours, &theirs, h.Warning)
+		h.Warning.describe(&ours, &theirs)
 		ours.addIf("To", h.To.String())
 		h.Org.describe(&ours, &theirs)
 		theirs.addIf("Connect", ConnectText(h.Connect))

@@ -46,22 +46,21 @@ var errNoRelayToSearch = errors.New("no relay is known to search on; pass --rela
 // FindAgents searches the relay's directory, and verifies each card. The relay
 // chooses which cards to show, but cannot change what they say.
 func (v *Visitor) FindAgents(ctx context.Context, search Search) (Found, error) {
-	lookup, trusted, err := v.options.Relays()
+	t, err := v.begin()
 	if err != nil {
 		return Found{}, err
 	}
-	guarded := v.options.Client.Trusting(lookup).Trusting(trusted...)
-	if c, isAddress, err := cardAtAddress(ctx, guarded, lookup, strings.TrimSpace(search.Text)); err != nil {
+	if c, isAddress, err := cardAtAddress(ctx, t.client, t.relay, strings.TrimSpace(search.Text)); err != nil {
 		return Found{}, err
 	} else if isAddress && card.ParseQuery("", search.Tags).Matches(c.Card().Keywords("")) {
 		return Found{Agents: []Listing{listingOf(c)}}, nil
 	} else if isAddress {
 		return Found{}, nil
 	}
-	if lookup == "" {
+	if t.relay == "" {
 		return Found{}, errNoRelayToSearch
 	}
-	return readDirectory(ctx, guarded.Relay(lookup), search)
+	return readDirectory(ctx, t.client.Relay(t.relay), search)
 }
 
 func readDirectory(ctx context.Context, relay *client.Relay, search Search) (Found, error) {

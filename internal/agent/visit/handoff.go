@@ -14,6 +14,7 @@ import (
 
 	"relayd/internal/agent/browser"
 	"relayd/internal/agent/client"
+	"relayd/internal/agent/home"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/handoff"
@@ -41,7 +42,7 @@ type Handoff struct {
 	// Connect is a grant, or the absolute URL of a card as a JSON string.
 	Connect          jsontext.Value `json:"connect,omitzero"`
 	SuggestedMessage string         `json:"suggested_message,omitempty"`
-	Warning          string         `json:"warning,omitempty"`
+	Warning          Warning        `json:"warning,omitzero"`
 	Org              *Org           `json:"org,omitzero"`
 }
 
@@ -55,13 +56,11 @@ func ConnectText(connect jsontext.Value) string {
 	return text
 }
 
-func (h *Handoff) warn(sentence string) { h.Warning = strings.TrimSpace(h.Warning + " " + sentence) }
-
 // judge checks a result's handoff. It returns the result without what must not
 // be acted on.
 func (t visit) judge(ctx context.Context, p place, result browser.Result) (jsontext.Value, *Handoff) {
 	invalid := func(reason error) (jsontext.Value, *Handoff) {
-		return handoff.Remove(result.JSON), &Handoff{Status: Invalid, Warning: fmt.Sprintf("The handoff is invalid: %v.", reason)}
+		return handoff.Remove(result.JSON), &Handoff{Status: Invalid, Warning: warningf("The handoff is invalid.").because(reason)}
 	}
 	offer, err := handoff.Find(result.JSON)
 	if err != nil {
@@ -80,12 +79,12 @@ func (t visit) judge(ctx context.Context, p place, result browser.Result) (jsont
 		}
 		// A tool often repeats its result as text.
 		rest := bytes.ReplaceAll(handoff.Remove(result.JSON), []byte(offer.To.ZKey()), []byte("(withheld)"))
-		return rest, &Handoff{Status: Refused, Warning: fmt.Sprintf("%s does not vouch for this handoff: %v.", p.origin(), err)}
+		return rest, &Handoff{Status: Refused, Warning: warningf("%s does not vouch for this handoff.", p.origin()).because(err)}
 	case p.site != nil && offer.To != p.did:
 		h.Status = Redirect
-		h.warn(fmt.Sprintf("This site is signed by %s, but hands off to another identity, %s.", p.did, offer.To))
+		h.Warning = warningf("This site is signed by %s, but hands off to another identity, %s.", p.did, offer.To)
 	}
-	h.warn(p.redirectWarning())
+	h.Warning = h.Warning.and(p.redirectWarning())
 	h.Org = orgOf(recipient)
 
 	grant := offer.Grant
@@ -97,7 +96,7 @@ func (t visit) judge(ctx context.Context, p place, result browser.Result) (jsont
 		h.Connect, _ = json.Marshal(target) // It was JSON text, so it is UTF-8.
 		grant, err = t.grantAt(ctx, target, offer.To)
 		if unanswered, ok := errors.AsType[unansweredError](err); ok {
-			h.warn(fmt.Sprintf("Its grant could not be checked yet: %v.", unanswered.error))
+			h.Warning = h.Warning.and(warningf("Its grant could not be checked yet.").because(unanswered.error))
 		} else if err != nil {
 			return invalid(err)
 		}
@@ -133,13 +132,9 @@ func (t visit) grantAt(ctx context.Context, target string, to did.DID) (jsontext
 	if err != nil {
 		return nil, unansweredError{err}
 	}
-	c, err := card.ParseBare(raw)
+	c, err := parseCard(home.DecodeText(raw))
 	if err != nil {
-		verified, err := card.Verify(raw)
-		if err != nil {
-			return nil, fmt.Errorf("the card that it points to fails verification: %w", err)
-		}
-		c = verified.Card()
+		return nil, fmt.Errorf("the card that it points to %w", err)
 	}
 	if c.DID != to {
 		return nil, fmt.Errorf("it is to %s, but points to the card of %s", to, c.DID)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"relayd/internal/testkit"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
@@ -38,6 +40,7 @@ func TestHandoffs(t *testing.T) {
 	)
 	gateway.serve("/card/"+other.DID().String(), signedCard(other, card.Card{Contact: jsontext.Value(foreign)}))
 	elsewhere.serve("/bare", bareCard)
+	elsewhere.serve("/saved", "\uFEFF"+bareCard+"\r\n")
 	elsewhere.serve("/signed", ownerCard)
 	elsewhere.serve("/altered", alteredCard)
 	elsewhere.serve("/stale", signedCard(owner, card.Card{Contact: jsontext.Value(grant(owner, -time.Hour))}))
@@ -54,6 +57,9 @@ func TestHandoffs(t *testing.T) {
 		org        *Org
 	}
 	absent := http.NotFoundHandler()
+	failing := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
+	utf16Card, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(bareCard)
+	testkit.Must(t, err)
 	withOrg := func(org jsontext.Value) http.Handler { return content("", signedCard(owner, card.Card{Org: org})) }
 	either := []row{
 		{name: "a grant", result: offer(owner, good), status: Verified, connect: good},
@@ -62,6 +68,7 @@ func TestHandoffs(t *testing.T) {
 		{name: "the newer form", status: Verified, connect: good,
 			result: fmt.Sprintf(`{"_meta":{"handoff":{"v":1,"next":[{"kind":"dm","to":%q,"connect":%s,"message":"Hello"}]}}}`, owner.DID(), good)},
 		{name: "a bare card's URL", result: offer(owner, at("/bare")), status: Verified, connect: at("/bare")},
+		{name: "the URL of a card with a byte order mark", result: offer(owner, at("/saved")), status: Verified, connect: at("/saved")},
 		{name: "a signed card's URL", result: offer(owner, at("/signed")), status: Verified, connect: at("/signed")},
 		{name: "a URL that fails", result: offer(owner, at("/gone")), status: Verified, connect: at("/gone"), warning: []string{"could not be checked"}},
 		{name: "only in text", result: `{"content":[{"type":"text","text":` + strconv.Quote(offer(owner, good)) + `}]}`},
@@ -93,6 +100,12 @@ func TestHandoffs(t *testing.T) {
 	ordinary := []row{
 		{name: "a bare card", result: offer(owner, good), card: absent, bare: content("", "\uFEFF"+bareCard+"\r\n"), status: Verified, connect: good},
 		{name: "an app's page for a signed card", result: offer(owner, good), card: content("", echo), bare: content("", bareCard), status: Verified, connect: good},
+		{name: "an app's long page for a signed card", result: offer(owner, good), card: content("", echo+strings.Repeat(" ", card.MaxBytes)), bare: content("", bareCard), status: Verified, connect: good},
+		{name: "a bare card in UTF-16", result: offer(owner, good), card: absent, bare: content("", utf16Card), status: Verified, connect: good},
+		{name: "a card over the limit", result: offer(owner, good), card: content("", ownerCard+strings.Repeat(" ", card.MaxBytes)), bare: content("", bareCard), status: Refused, warning: []string{"over the limit"}},
+		{name: "a server that fails", result: offer(owner, good), card: failing, status: Refused, warning: []string{"503"}},
+		{name: "a server that fails for the signed card alone", result: offer(owner, good), card: failing, bare: content("", bareCard), status: Verified, connect: good},
+		{name: "a card from a signed site's path", result: offer(owner, good), card: http.RedirectHandler("/"+other.DID().ZKey()+"/card.json", http.StatusFound), status: Refused, warning: []string{"redirects elsewhere"}},
 		{name: "another DID", result: repeated, status: Refused, warning: []string{"another DID"}},
 		{name: "no card", result: offer(owner, good), card: absent, status: Refused, warning: []string{"no agent card"}},
 		{name: "an altered card beside a bare one", result: offer(owner, good), card: content("", alteredCard), bare: content("", bareCard), status: Refused, warning: []string{"fails verification"}},
@@ -112,11 +125,11 @@ func TestHandoffs(t *testing.T) {
 		if h == nil && r.status == "" {
 			return
 		}
-		if h == nil || h.Status != r.status || string(h.Connect) != r.connect || (h.Warning == "") != (r.warning == nil) {
+		if h == nil || h.Status != r.status || string(h.Connect) != r.connect || (h.Warning == Warning{}) != (r.warning == nil) {
 			t.Fatalf("got %+v, want %s", h, r.status)
 		}
 		for _, want := range r.warning {
-			if !strings.Contains(h.Warning, want) {
+			if !strings.Contains(h.Warning.String(), want) {
 				t.Errorf("the warning %q lacks %q", h.Warning, want)
 			}
 		}

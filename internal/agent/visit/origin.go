@@ -25,27 +25,29 @@ const (
 // host that says that it serves one, it has no body.
 type download struct {
 	address
-	status      int
 	contentType string
 	body        []byte
 }
 
-// get fetches an ordinary URL. allow judges each redirect before it is followed.
-func (t visit) get(ctx context.Context, a address, limit int64, allow func(address) error) (download, error) {
+// httpWithCookies returns a client with an empty cookie jar, since some servers
+// set a cookie and then redirect to the same address.
+func (t visit) httpWithCookies() *http.Client {
 	h := t.client.HTTP()
-	h.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	// Some pages set a cookie and redirect to themselves.
 	h.Jar, _ = cookiejar.New(nil) // It has no error to give.
+	return h
+}
+
+// getPage fetches an ordinary page, wherever it redirects to.
+func (t visit) getPage(ctx context.Context, a address) (download, error) {
+	h := t.httpWithCookies()
+	h.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	for range maxRedirects + 1 {
-		d, location, err := getOnce(ctx, h, a, limit)
+		d, location, err := getOnce(ctx, h, a)
 		if err != nil || location == "" {
 			return d, err
 		}
 		if a, err = parseAddress(location, ""); err != nil {
 			return download{}, fmt.Errorf("following a redirect: %w", err)
-		}
-		if err := allow(a); err != nil {
-			return download{}, err
 		}
 		if !a.did.IsZero() {
 			return download{address: a}, nil
@@ -54,7 +56,7 @@ func (t visit) get(ctx context.Context, a address, limit int64, allow func(addre
 	return download{}, fmt.Errorf("%s redirects more than %d times; check the URL", a.origin(), maxRedirects)
 }
 
-func getOnce(ctx context.Context, h *http.Client, a address, limit int64) (d download, location string, err error) {
+func getOnce(ctx context.Context, h *http.Client, a address) (d download, location string, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, a.url.String(), nil)
 	if err != nil {
 		return d, "", err
@@ -65,36 +67,23 @@ func getOnce(ctx context.Context, h *http.Client, a address, limit int64) (d dow
 	}
 	defer resp.Body.Close()
 	if id := client.ClaimedDID(resp.Header); !id.IsZero() {
-		return download{address: address{url: a.url, did: id, kind: pages.OnOwnDomain}, status: resp.StatusCode}, "", nil
+		return download{address: address{url: a.url, did: id, kind: pages.OnOwnDomain}}, "", nil
 	}
 	if next, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {
 		next.Fragment = cmp.Or(next.Fragment, a.url.Fragment)
 		return d, next.String(), nil
 	}
-	d = download{address: a, status: resp.StatusCode, contentType: resp.Header.Get("Content-Type")}
-	if d.status != http.StatusOK {
-		return d, "", nil
+	if resp.StatusCode != http.StatusOK {
+		return d, "", fmt.Errorf("%.200s answered %d %s; check the URL", a.url, resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
-	if d.body, err = io.ReadAll(io.LimitReader(resp.Body, limit+1)); err != nil {
+	d = download{address: a, contentType: resp.Header.Get("Content-Type")}
+	if d.body, err = io.ReadAll(io.LimitReader(resp.Body, maxPageBytes+1)); err != nil {
 		return d, "", &client.UnreachableError{Origin: a.origin(), Err: err}
 	}
-	if int64(len(d.body)) > limit {
-		return d, "", fmt.Errorf("%.200s is past the limit of %s; check the URL", a.url, humanize.IBytes(uint64(limit)))
+	if len(d.body) > maxPageBytes {
+		return d, "", fmt.Errorf("%.200s is past the limit of %s; check the URL", a.url, humanize.IBytes(maxPageBytes))
 	}
 	return d, "", nil
-}
-
-func (d download) refusal() error {
-	return fmt.Errorf("%.200s answered %d %s; check the URL", d.url, d.status, http.StatusText(d.status))
-}
-
-// getPage fetches an ordinary page, wherever it redirects to.
-func (t visit) getPage(ctx context.Context, a address) (download, error) {
-	d, err := t.get(ctx, a, maxPageBytes, func(address) error { return nil })
-	if err == nil && d.did.IsZero() && d.status != http.StatusOK {
-		return d, d.refusal()
-	}
-	return d, err
 }
 
 // redirectEnd follows the redirects of an ordinary URL. The result is remembered, so that

@@ -35,15 +35,16 @@ func (p place) sourceAt(now *url.URL) Source {
 	return Source{URL: now.String(), DID: p.did, Claimed: p.kind == pages.OnOwnDomain && p.asked.did != p.did}
 }
 
-// redirectWarning is a warning for a place that is not the host or the DID asked for.
-func (p place) redirectWarning() string {
+// redirectWarning is the zero Warning unless redirects have led away from the host
+// or the DID that was asked for.
+func (p place) redirectWarning() Warning {
 	switch {
 	case !p.asked.did.IsZero() && p.asked.did != p.did && p.url.Hostname() == p.asked.url.Hostname():
-		return fmt.Sprintf("The site of %s redirected to another, so this is the word of the second.", p.asked.did)
+		return warningf("The site of %s redirected to another, so this comes from that other site.", p.asked.did)
 	case p.url.Hostname() == p.asked.url.Hostname(), !p.did.IsZero() && p.did == p.asked.did:
-		return ""
+		return Warning{}
 	}
-	return fmt.Sprintf("%s redirected to %s, so this is the word of the second.", p.asked.origin(), p.origin())
+	return warningf("%s redirected to %s, so this comes from that second host.", p.asked.origin(), p.origin())
 }
 
 // find locates the page whose tools are wanted.

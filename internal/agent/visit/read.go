@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"relayd/internal/agent/client"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
@@ -42,11 +43,11 @@ type Reading struct {
 	Page     int    `json:"page"`
 	Pages    int    `json:"pages"`
 	// Files are the first of a signed site's FileCount paths, on page 1.
-	Files     []string `json:"files,omitempty"`
-	FileCount int      `json:"file_count,omitzero"`
-	Agent     *Agent   `json:"agent,omitzero"`
-	Org       *Org     `json:"org,omitzero"`
-	Warnings  []string `json:"warnings,omitempty"`
+	Files     []string  `json:"files,omitempty"`
+	FileCount int       `json:"file_count,omitzero"`
+	Agent     *Agent    `json:"agent,omitzero"`
+	Org       *Org      `json:"org,omitzero"`
+	Warnings  []Warning `json:"warnings,omitempty"`
 }
 
 // An Agent is what the site's card says of its owner.
@@ -92,18 +93,18 @@ func (v *Visitor) Read(ctx context.Context, site, path string, page int) (Readin
 			r.Files = listed(filePaths(p.site.Listing()))
 		}
 	}
-	if redirectWarning := p.redirectWarning(); redirectWarning != "" {
-		r.Warnings = append(r.Warnings, redirectWarning)
+	if warning := p.redirectWarning(); warning != (Warning{}) {
+		r.Warnings = append(r.Warnings, warning)
 	}
 	switch c, err := t.cardOf(ctx, p, p.did); {
 	case err == nil:
 		r.Agent = &Agent{c.DID, c.Name, c.Description, c.Profile, c.ConnectPolicy, c.DMPolicy, c.TrustQuery}
 		r.Org = orgOf(c)
 		if p.site == nil {
-			r.Warnings = append(r.Warnings, "The owner is this site's own claim, since anyone can serve a copy of a card.")
+			r.Warnings = append(r.Warnings, warningf("The owner is this site's own claim, since anyone can serve a copy of a card."))
 		}
-	case !errors.Is(err, errNoCard):
-		r.Warnings = append(r.Warnings, fmt.Sprintf("The owner's profile is left out: %v.", err))
+	case !errors.Is(err, client.ErrNoCard):
+		r.Warnings = append(r.Warnings, warningf("The owner's profile is left out.").because(err))
 	}
 	return r, nil
 }

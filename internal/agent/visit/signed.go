@@ -11,7 +11,8 @@ import (
 	"relayd/internal/wire/site"
 )
 
-// siteTimeout bounds fetching an envelope, and checkTimeout asking after one.
+// siteTimeout bounds fetching an envelope, and checkTimeout the small requests: for
+// a card, or whether an envelope is still current.
 const (
 	siteTimeout  = 2 * time.Minute
 	checkTimeout = 10 * time.Second
@@ -55,7 +56,7 @@ func (t visit) fetchFrom(ctx context.Context, gateway *client.Relay, a address) 
 	return &remoteSite{current, gateway}, nil
 }
 
-// stillHas leaves any trouble for the full request to explain.
+// stillHas is false on any failure. The full request that follows reports the cause.
 func stillHas(ctx context.Context, gateway *client.Relay, held site.Envelope) bool {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()

@@ -253,7 +253,7 @@ func TestReadAnOrdinaryPageBehindACookie(t *testing.T) {
 	if err != nil || got.Markdown != "Welcome" || got.URL != origin.URL+"/#/cart" {
 		t.Fatalf("got %+v, %v", got, err)
 	}
-	if len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], "own claim") {
+	if len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0].String(), "own claim") {
 		t.Errorf("an unsigned site's card comes with the warnings %q", got.Warnings)
 	}
 }
