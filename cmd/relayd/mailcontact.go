@@ -8,6 +8,8 @@ import (
 
 	"relayd/internal/agent/messaging"
 	"relayd/internal/agent/messaging/contacts"
+	"relayd/internal/agent/messaging/decisions"
+	"relayd/internal/agent/messaging/senderlists"
 	"relayd/internal/safetext"
 	"relayd/internal/wire/did"
 )
@@ -100,9 +102,9 @@ type decisionArgs struct {
 	jsonFlag
 }
 
-func (c decisionArgs) decide(ctx context.Context, term *console, agent *agentFlags, format string, act func(*messaging.Service, string) (messaging.Decision, error)) error {
+func (c decisionArgs) decide(ctx context.Context, term *console, agent *agentFlags, format string, act func(*decisions.Decider, string) (decisions.Decision, error)) error {
 	return decideAndFlush(ctx, term, agent, func(service *messaging.Service) error {
-		decision, err := act(service, c.Whom)
+		decision, err := act(service.Decisions, c.Whom)
 		if err != nil {
 			return err
 		}
@@ -133,8 +135,8 @@ type approveCommand struct {
 }
 
 func (c *approveCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	return c.decide(ctx, term, agent, "Approved %s. Messages moved to the inbox: %d.", func(service *messaging.Service, whom string) (messaging.Decision, error) {
-		return service.Approve(whom, c.Nickname)
+	return c.decide(ctx, term, agent, "Approved %s. Messages moved to the inbox: %d.", func(decider *decisions.Decider, whom string) (decisions.Decision, error) {
+		return decider.Approve(whom, c.Nickname)
 	})
 }
 
@@ -149,10 +151,10 @@ func (c *rejectCommand) Run(ctx context.Context, term *console, agent *agentFlag
 		return errors.New("give either a DID to reject, or --all for every stranger who waits")
 	}
 	if !c.All {
-		return decisionArgs{whomArg{c.Whom}, c.jsonFlag}.decide(ctx, term, agent, "Rejected %s. Held messages dropped: %d.", (*messaging.Service).Reject)
+		return decisionArgs{whomArg{c.Whom}, c.jsonFlag}.decide(ctx, term, agent, "Rejected %s. Held messages dropped: %d.", (*decisions.Decider).Reject)
 	}
 	return decideAndFlush(ctx, term, agent, func(service *messaging.Service) error {
-		all, err := service.RejectAll()
+		all, err := service.Decisions.RejectAll()
 		if err != nil {
 			return err
 		}
@@ -163,7 +165,7 @@ func (c *rejectCommand) Run(ctx context.Context, term *console, agent *agentFlag
 type forgetCommand struct{ decisionArgs }
 
 func (c *forgetCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	return c.decide(ctx, term, agent, "Deleted the conversation with %s. Messages deleted: %d.", (*messaging.Service).Forget)
+	return c.decide(ctx, term, agent, "Deleted the conversation with %s. Messages deleted: %d.", (*decisions.Decider).Forget)
 }
 
 type blockCommand struct{ decisionArgs }
@@ -174,11 +176,11 @@ func (c *blockCommand) Run(ctx context.Context, term *console, agent *agentFlags
 	if err != nil {
 		return err
 	}
-	decision, err := service.Block(c.Whom)
+	decision, err := service.Decisions.Block(c.Whom)
 	if err != nil {
 		return err
 	}
-	if err := service.PostSenders(ctx); err != nil {
+	if err := senderlists.Post(ctx, service.Account); err != nil {
 		term.note("Your relay will be told by the next `relayd inbox`: %v", err)
 	}
 	return c.report(term, decision, func() {
@@ -189,7 +191,7 @@ func (c *blockCommand) Run(ctx context.Context, term *console, agent *agentFlags
 type unblockCommand struct{ decisionArgs }
 
 func (c *unblockCommand) Run(ctx context.Context, term *console, agent *agentFlags) error {
-	return c.decide(ctx, term, agent, "Unblocked %[1]s. It is a stranger again.", (*messaging.Service).Unblock)
+	return c.decide(ctx, term, agent, "Unblocked %[1]s. It is a stranger again.", (*decisions.Decider).Unblock)
 }
 
 type nicknameCommand struct {
@@ -203,7 +205,7 @@ func (c *nicknameCommand) Run(term *console, agent *agentFlags) error {
 	if err != nil {
 		return err
 	}
-	decision, err := service.Rename(c.Whom, c.Nickname)
+	decision, err := service.Decisions.Rename(c.Whom, c.Nickname)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"relayd/internal/agent/messaging"
+	"relayd/internal/agent/messaging/compose"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/safetext"
 	"relayd/internal/wire/card"
@@ -62,11 +62,8 @@ func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) e
 }
 
 // draft reads what the command's files and input hold.
-func (c *dmCommand) draft(term *console) (d messaging.Draft, err error) {
-	d = messaging.Draft{
-		To: c.Whom, Text: c.Text, ContextID: strings.TrimSpace(c.Context), ReplyTo: strings.TrimSpace(c.ReplyTo),
-		Connect: c.Connect, Nickname: c.Nickname, ByOwner: true,
-	}
+func (c *dmCommand) draft(term *console) (d compose.Draft, err error) {
+	d = compose.Draft{To: c.Whom, Content: outbox.Content{Text: c.Text, ContextID: strings.TrimSpace(c.Context), ReplyTo: strings.TrimSpace(c.ReplyTo)}, Connect: c.Connect, Nickname: c.Nickname, ByOwner: true}
 	if c.Text == "-" && (c.Data == "-" || c.Connect == "-") {
 		return d, errors.New("only one thing can be read from standard input; put the other in a file")
 	}

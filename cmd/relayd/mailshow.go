@@ -22,7 +22,7 @@ func (c *showCommand) Run(ctx context.Context, term *console, agent *agentFlags)
 		return err
 	}
 	return c.fetchAndShow(ctx, service, func() error {
-		found, err := service.Conversation(c.Whom, conversation.Query{ContextID: strings.TrimSpace(c.Context), Limit: int(c.Limit)})
+		found, err := service.Conversations.With(c.Whom, conversation.Query{ContextID: strings.TrimSpace(c.Context), Limit: int(c.Limit)})
 		if err != nil {
 			return err
 		}

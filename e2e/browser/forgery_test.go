@@ -62,8 +62,9 @@ func (p *puppet) profile(relayURL string) string { return relayURL + "/a/" + p.k
 func (p *puppet) read(method string) (frame mail.Frame) {
 	p.t.Helper()
 	testkit.Eventually(p.t, "a frame arrives with the method "+method, func() bool {
-		items, err := p.relay.Listen(p.t.Context(), p.key, time.Second)
+		waiting, err := p.relay.Poll(p.t.Context(), p.key, time.Second)
 		testkit.Must(p.t, err)
+		items := waiting.Messages
 		if len(items) == 0 {
 			return false
 		}

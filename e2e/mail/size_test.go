@@ -8,11 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"relayd/internal/agent/messaging"
-
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
@@ -33,7 +32,7 @@ func storeMail(b *testing.B, u, with *user, n int) (last uint64) {
 		peers = append(peers, did.NewKey().DID())
 	}
 	for _, peer := range peers {
-		_, err := service.Approve(peer.String(), "")
+		_, err := service.Decisions.Approve(peer.String(), "")
 		testkit.Must(b, err)
 	}
 	text := strings.Repeat("an ordinary message ", 10)

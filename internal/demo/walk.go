@@ -12,7 +12,9 @@ import (
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging"
+	"relayd/internal/agent/messaging/compose"
 	"relayd/internal/agent/messaging/inbox"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/agent/messaging/program"
 	"relayd/internal/agent/visit"
 	"relayd/internal/wire/siteaddr"
@@ -35,7 +37,7 @@ func (d *Demo) Walk(ctx context.Context) error {
 }
 
 // visit returns the message that the page leads to.
-func (d *Demo) visit(ctx context.Context) (_ messaging.Draft, err error) {
+func (d *Demo) visit(ctx context.Context) (_ compose.Draft, err error) {
 	say, site := d.options.Say, d.DID.String()
 	v := visit.New(visit.Options{
 		Client: d.client, Browser: d.options.Browser,
@@ -48,7 +50,7 @@ func (d *Demo) visit(ctx context.Context) (_ messaging.Draft, err error) {
 		reading, err = v.Read(ctx, site, "", 1)
 		return reading.Agent != nil, err
 	}); err != nil {
-		return messaging.Draft{}, err
+		return compose.Draft{}, err
 	}
 	say("\nThe visitor's agent, through its own relay:")
 	say("  reads     %q, %d files, signed by %s", reading.Title, reading.FileCount, reading.DID)
@@ -56,10 +58,10 @@ func (d *Demo) visit(ctx context.Context) (_ messaging.Draft, err error) {
 	listing, err := v.Tools(ctx, site)
 	if errors.Is(err, browser.ErrNoChromium) {
 		say("  skipped   listing the page's tools, calling one and checking its handoff:\n            %v", err)
-		return messaging.Draft{To: site, Text: question}, nil
+		return compose.Draft{To: site, Content: outbox.Content{Text: question}}, nil
 	}
 	if err != nil {
-		return messaging.Draft{}, err
+		return compose.Draft{}, err
 	}
 	var names []string
 	for _, tool := range listing.Tools {
@@ -69,17 +71,17 @@ func (d *Demo) visit(ctx context.Context) (_ messaging.Draft, err error) {
 
 	outcome, err := v.Call(ctx, site, contactTool, jsontext.Value(`{"message":"`+question+`"}`))
 	if err != nil {
-		return messaging.Draft{}, err
+		return compose.Draft{}, err
 	}
 	h := outcome.Handoff
 	if h == nil || h.Status != visit.Verified {
-		return messaging.Draft{}, fmt.Errorf("%s gave no verified handoff:\n%s", contactTool, outcome.Describe(strings.TrimSpace))
+		return compose.Draft{}, fmt.Errorf("%s gave no verified handoff:\n%s", contactTool, outcome.Describe(strings.TrimSpace))
 	}
 	say("  calls     %s, whose handoff is %s: it is to the DID that signed the page", contactTool, h.Status)
-	return messaging.Draft{To: h.To.String(), Text: h.SuggestedMessage, Connect: visit.ConnectText(h.Connect)}, nil
+	return compose.Draft{To: h.To.String(), Content: outbox.Content{Text: h.SuggestedMessage}, Connect: visit.ConnectText(h.Connect)}, nil
 }
 
-func (d *Demo) converse(ctx context.Context, draft messaging.Draft) error {
+func (d *Demo) converse(ctx context.Context, draft compose.Draft) error {
 	say, visitor, shop := d.options.Say, messaging.New(d.visitor), messaging.New(d.shop)
 	if err := send(ctx, visitor, draft); err != nil {
 		return err
@@ -97,7 +99,7 @@ func (d *Demo) converse(ctx context.Context, draft messaging.Draft) error {
 		return err
 	}
 	say("The shop:\n  holds     the message, since %s is a stranger", strangers[0].DID)
-	if _, err := shop.Approve(strangers[0].DID.String(), ""); err != nil {
+	if _, err := shop.Decisions.Approve(strangers[0].DID.String(), ""); err != nil {
 		return err
 	}
 	asked, err := firstMessage(ctx, shop, visitor)
@@ -105,7 +107,7 @@ func (d *Demo) converse(ctx context.Context, draft messaging.Draft) error {
 		return err
 	}
 	say("  approves  the stranger, and reads %q", asked.Text)
-	if err := send(ctx, shop, messaging.Draft{To: asked.From.String(), Text: answer, ByOwner: true}); err != nil {
+	if err := send(ctx, shop, compose.Draft{To: asked.From.String(), Content: outbox.Content{Text: answer}, ByOwner: true}); err != nil {
 		return err
 	}
 	say("  answers")
@@ -117,7 +119,7 @@ func (d *Demo) converse(ctx context.Context, draft messaging.Draft) error {
 	return nil
 }
 
-func send(ctx context.Context, m *messaging.Service, draft messaging.Draft) error {
+func send(ctx context.Context, m *messaging.Service, draft compose.Draft) error {
 	_, err := m.SyncAndSend(ctx, draft) // What is not sent at once, sync tries again.
 	return err
 }

@@ -92,7 +92,7 @@ func Init(h home.Home, name string, base *client.Client, setup Setup) (a *Accoun
 		return nil, false, err
 	}
 	return a, created, a.Update(func(tx *home.Tx) error {
-		s := home.Self.Get(tx)
+		s := home.GetSettings(tx)
 		// Until a relay has answered, a mistyped URL is simply replaced.
 		if s.Mailbox().PeerID == "" && !s.CardSent {
 			s.Relay, s.MailRelay, s.NewMailbox = relay, mailRelay, true
@@ -102,7 +102,7 @@ func Init(h home.Home, name string, base *client.Client, setup Setup) (a *Accoun
 		}
 		s.Profile.DisplayName = cmp.Or(setup.DisplayName, s.Profile.DisplayName)
 		a.applyDefaults(tx, &s)
-		home.Self.Put(tx, s)
+		home.PutSettings(tx, s)
 		return nil
 	})
 }
@@ -133,7 +133,7 @@ func Import(h home.Home, name string, base *client.Client, from home.Export, tak
 	if errors.Is(err, home.ErrExists) && takeMail {
 		if here, openErr := h.Open(cmp.Or(name, home.DefaultName)); openErr == nil && here.DID() == from.Key.DID() {
 			id, err = here, here.Update(func(tx *home.Tx) error {
-				s := home.Self.Get(tx)
+				s := home.GetSettings(tx)
 				if !s.PublishOnly {
 					return fmt.Errorf("the mail of %q already lives here, so there is nothing to import", here.Name)
 				}
@@ -147,9 +147,9 @@ func Import(h home.Home, name string, base *client.Client, from home.Export, tak
 	}
 	a := &Account{Identity: id, Base: base, Now: time.Now}
 	return a, a.Update(func(tx *home.Tx) error {
-		s := home.Self.Get(tx)
+		s := home.GetSettings(tx)
 		a.applyDefaults(tx, &s)
-		home.Self.Put(tx, s)
+		home.PutSettings(tx, s)
 		return nil
 	})
 }
@@ -214,7 +214,7 @@ type Summary struct {
 // Whoami describes the identity from its home alone.
 func (a *Account) Whoami() (Summary, error) {
 	return home.Read(a.Identity, func(tx *home.Tx) Summary {
-		s := home.Self.Get(tx)
+		s := home.GetSettings(tx)
 		sum := Summary{
 			DID: a.DID(), Name: a.Name, Relay: s.Relay.URL, MailRelay: s.Mailbox().URL, Door: s.DoorURL,
 			Profile: s.Profile, Policy: s.Policy, KeepMailSeconds: s.KeepMailSeconds, PublishOnly: s.PublishOnly, CardPublished: s.CardSent,

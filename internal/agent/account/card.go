@@ -87,12 +87,7 @@ func (a *Account) RecheckAddress(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, optionalRelayTimeout)
 	defer cancel()
 	if s.PublishOnly {
-		_ = a.Update(func(tx *home.Tx) error { // It is asked again next time.
-			s := home.Self.Get(tx)
-			s.Relay = fresh
-			home.Self.Put(tx, s)
-			return nil
-		})
+		_ = a.EditSettings(func(s *home.Settings) { s.Relay = fresh }) // It is asked again next time.
 	}
 	_ = a.SyncCard(ctx) // The next fetch sends a card that this does not.
 }
@@ -187,7 +182,7 @@ func (a *Account) postCard(ctx context.Context, url string, ours *card.Verified,
 		return nil, errors.Join(err, fetchErr)
 	}
 	// Record the relay's card as the last one signed. If the settings differ from
-	// it, revise then signs a new card with a later time.
+	// it, updateAndSign then signs a new card with a later time.
 	_, ours, err = a.updateAndSign(func(_ *home.Tx, s *home.Settings) error {
 		last, err := card.Verify(s.Card)
 		switch {
@@ -228,7 +223,7 @@ func (a *Account) FreshCard(maxAge time.Duration) (*card.Verified, error) {
 // the settings do. When the settings stay the same, nothing is written.
 func (a *Account) updateAndSign(change func(*home.Tx, *home.Settings) error) (s home.Settings, current *card.Verified, err error) {
 	err = a.Update(func(tx *home.Tx) error {
-		s = home.Self.Get(tx)
+		s = home.GetSettings(tx)
 		if err := checkMailHome(s); err != nil {
 			return err
 		}
@@ -238,7 +233,7 @@ func (a *Account) updateAndSign(change func(*home.Tx, *home.Settings) error) (s 
 		if current, err = a.signCard(tx, &s); err != nil {
 			return err
 		}
-		home.Self.Put(tx, s)
+		home.PutSettings(tx, s)
 		return nil
 	})
 	return s, current, err

@@ -30,7 +30,7 @@ const (
 // addGrant records a grant. With no ttl it renews.
 func (a *Account) addGrant(tx *home.Tx, uses int, ttl time.Duration) home.Grant {
 	grant := home.Grant{GID: strings.ToLower(rand.Text()), Uses: uses, Expires: a.expiry(cmp.Or(ttl, DefaultTTL)), Renews: ttl == 0}
-	home.Grants.Put(tx, grant.GID, grant)
+	home.PutGrant(tx, grant)
 	return grant
 }
 
@@ -42,13 +42,13 @@ func (a *Account) expiry(ttl time.Duration) time.Time {
 // cardGrant returns the grant to put in the card. Renewal keeps its GID, and so
 // its count of uses.
 func (a *Account) cardGrant(tx *home.Tx, s home.Settings) (home.Grant, bool) {
-	grant, found := home.Grants.Get(tx, s.CardGrant)
+	grant, found := home.GetGrant(tx, s.CardGrant)
 	if !found || grant.Revoked {
 		return grant, false
 	}
 	if grant.Renews && grant.Expires.Sub(a.Now()) < renewWithin {
 		grant.Expires = a.expiry(DefaultTTL)
-		home.Grants.Put(tx, grant.GID, grant)
+		home.PutGrant(tx, grant)
 	}
 	return grant, true
 }
@@ -70,7 +70,7 @@ func (a *Account) NewGrant(ctx context.Context, uses int, ttl time.Duration, pri
 	issue := func(tx *home.Tx, s *home.Settings) (err error) {
 		grant := a.addGrant(tx, uses, ttl)
 		if grant.Private = private; private {
-			home.Grants.Put(tx, grant.GID, grant)
+			home.PutGrant(tx, grant)
 		} else {
 			s.CardGrant = grant.GID
 		}
@@ -91,12 +91,12 @@ func (a *Account) NewGrant(ctx context.Context, uses int, ttl time.Duration, pri
 // RevokeGrant stops a grant from being redeemed. Those who have used it stay.
 func (a *Account) RevokeGrant(ctx context.Context, gid string) error {
 	return a.Edit(ctx, func(tx *home.Tx, _ *home.Settings) error {
-		grant, found := home.Grants.Get(tx, home.Fold(gid))
+		grant, found := home.GetGrant(tx, home.Fold(gid))
 		if !found {
 			return fmt.Errorf("you have no grant %.80q; see `relayd grant list`", gid)
 		}
 		grant.Revoked = true
-		home.Grants.Put(tx, grant.GID, grant)
+		home.PutGrant(tx, grant)
 		return nil
 	})
 }
@@ -133,8 +133,8 @@ func (a *Account) grantStatus(s home.Settings, g home.Grant) GrantStatus {
 // Grants lists the grants, in the order that they expire.
 func (a *Account) Grants() ([]GrantStatus, error) {
 	return home.Read(a.Identity, func(tx *home.Tx) (list []GrantStatus) {
-		s := home.Self.Get(tx)
-		for _, grant := range home.Grants.Scan(tx, "") {
+		s := home.GetSettings(tx)
+		for _, grant := range home.AllGrants(tx) {
 			list = append(list, a.grantStatus(s, grant))
 		}
 		slices.SortStableFunc(list, func(x, y GrantStatus) int { return x.Expires.Compare(y.Expires) })
@@ -144,8 +144,8 @@ func (a *Account) Grants() ([]GrantStatus, error) {
 
 // GrantNote warns when strangers need the card's grant and it is running out.
 func (a *Account) GrantNote(tx *home.Tx) string {
-	s := home.Self.Get(tx)
-	grant, found := home.Grants.Get(tx, s.CardGrant)
+	s := home.GetSettings(tx)
+	grant, found := home.GetGrant(tx, s.CardGrant)
 	if !found || s.PublishOnly || s.Policy.Connect != consent.Filtered {
 		return ""
 	}

@@ -50,9 +50,9 @@ func (a *Account) Move(ctx context.Context, siteURL, mailURL string, progress cl
 			}
 		}
 	}
-	// A mailbox that cannot be read would swallow mail.
+	// Mail would be lost in a mailbox that takes it but refuses our listen token.
 	mailbox := a.Base.TrustedRelay(next.Mailbox().URL)
-	if _, err := mailbox.Listen(ctx, a.Key, 0); err != nil && client.Code(err) != api.NoMailbox {
+	if _, err := mailbox.Poll(ctx, a.Key, 0); err != nil && client.Code(err) != api.NoMailbox {
 		return move, fmt.Errorf("nothing has moved: %w", err)
 	}
 	if move.Site, move.SiteUnconfirmed, err = a.moveSite(ctx, s.Relay.URL, next.Relay.URL, progress); err != nil {
@@ -111,13 +111,10 @@ func (a *Account) tellFormer(ctx context.Context) (untold []string, err error) {
 			untold = append(untold, former.URL)
 			continue
 		}
-		err = errors.Join(err, a.Update(func(tx *home.Tx) error {
-			now := home.Self.Get(tx)
+		err = errors.Join(err, a.EditSettings(func(now *home.Settings) {
 			if i := slices.Index(now.Former, former); i >= 0 && now.Mailbox() == s.Mailbox() {
 				now.Former[i].Told = true
-				home.Self.Put(tx, now)
 			}
-			return nil
 		}))
 	}
 	return untold, err

@@ -98,7 +98,7 @@ func TestARefusedTokenNamesItsCause(t *testing.T) {
 			w.WriteHeader(http.StatusUnauthorized)
 			fmt.Fprintf(w, `{"error":"unauthorized","message":"No.",%s}`, said)
 		})
-		if _, err := client.New(true).Relay(url).Listen(t.Context(), did.NewKey(), 0); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := client.New(true).Relay(url).Poll(t.Context(), did.NewKey(), 0); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -41,12 +41,6 @@ type Mail struct {
 	Full api.FullFor `json:"full"`
 }
 
-// Listen is [Relay.Poll] for the messages alone.
-func (r *Relay) Listen(ctx context.Context, key did.Key, wait time.Duration) ([]Delivery, error) {
-	answer, err := r.Poll(ctx, key, wait)
-	return answer.Messages, err
-}
-
 // Poll returns the oldest of key's mail, waiting up to wait for some.
 func (r *Relay) Poll(ctx context.Context, key did.Key, wait time.Duration) (Mail, error) {
 	wait = min(wait, api.MaxListenWait)

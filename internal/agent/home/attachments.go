@@ -31,7 +31,7 @@ type Attached struct {
 }
 
 // A StoredFile is one attachment. Name and Type are its sender's labels, and File
-// is the name that it has here, which owes nothing to Name.
+// is the name that it has here, which is random.
 type StoredFile struct {
 	Name string `json:"name"`
 	Type string `json:"type"`

@@ -25,9 +25,9 @@ const (
 
 var formatCell = Cell[int]{"format"}
 
-// A Tx is one transaction. The first failure of any table sticks, undoes the
-// transaction and is returned from it, so callers need not check each step.
-// They must therefore act on the world only after it has returned.
+// A Tx is one transaction. The first failure of any table is remembered, undoes
+// the transaction and is returned from it, so callers need not check each step.
+// They must therefore send or print nothing until it has returned.
 type Tx struct {
 	bolt *bolt.Tx
 	err  error

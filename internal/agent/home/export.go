@@ -54,16 +54,16 @@ type exported struct {
 // with it the strangers who are waiting.
 func (id *Identity) Export() (Export, error) {
 	return Read(id, func(tx *Tx) Export {
-		peers := slices.DeleteFunc(Peers.All(tx, ""), func(p Peer) bool { return p.Standing == consent.Pending })
-		return Export{Key: id.Key, Settings: Self.Get(tx), Grants: Grants.All(tx, ""), Peers: peers}
+		known := slices.DeleteFunc(peers.All(tx, ""), func(p Peer) bool { return p.Standing == consent.Pending })
+		return Export{Key: id.Key, Settings: GetSettings(tx), Grants: AllGrants(tx), Peers: known}
 	})
 }
 
 // Restore writes the export's records.
 func (e Export) Restore(tx *Tx) error {
-	Self.Put(tx, e.Settings)
+	PutSettings(tx, e.Settings)
 	for _, grant := range e.Grants {
-		Grants.Put(tx, grant.GID, grant)
+		PutGrant(tx, grant)
 	}
 	for _, peer := range e.Peers {
 		PutPeer(tx, peer)

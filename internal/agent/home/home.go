@@ -1,6 +1,7 @@
 // Package home is the folder that keeps a user's identities. Start at
-// [Home.Open], which gives an [Identity]; its records are [Table]s, reached
-// through [Identity.View] and [Identity.Update].
+// [Home.Open], which gives an [Identity]; its records are reached through
+// [Identity.View] and [Identity.Update]. This package owns the settings, grants
+// and peers, and other packages declare a [Table] for their own records.
 //
 //	HOME/NAME/identity.key   the secret key
 //	HOME/NAME/agent.db       settings, grants, contacts and mail
@@ -144,7 +145,7 @@ func (h Home) open(name string) (*Identity, error) {
 // Create makes an identity from a key and its first records.
 //
 // The folder is filled under a hidden name, synced, and renamed. A rename never
-// replaces a folder that holds anything, so a crash or a rival leaves either
+// replaces a folder that holds anything, so a crash or a second process leaves either
 // the whole identity or none, and no key is ever overwritten.
 func (h Home) Create(name string, from Export) (*Identity, error) {
 	name = cmp.Or(Fold(name), DefaultName)

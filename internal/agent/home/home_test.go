@@ -99,11 +99,11 @@ func TestAFailedOrEmptyUpdateWritesNothing(t *testing.T) {
 	before, err := os.ReadFile(path)
 	testkit.Must(t, err)
 	testkit.Must(t, id.Update(func(tx *home.Tx) error {
-		home.Self.Put(tx, home.Self.Get(tx))
+		home.PutSettings(tx, home.GetSettings(tx))
 		return nil
 	}))
 	if err := id.Update(func(tx *home.Tx) error {
-		home.Grants.Put(tx, "g", home.Grant{})
+		home.PutGrant(tx, home.Grant{GID: "g"})
 		return os.ErrInvalid
 	}); !errors.Is(err, os.ErrInvalid) {
 		t.Errorf("got %v", err)

@@ -34,30 +34,25 @@ const (
 // has used, and above those of envelopes that were verified as its own. It is
 // recorded first, since a relay may store an envelope whose answer is lost.
 func (id *Identity) NextSiteTS(now time.Time, verified ...float64) (ts int64, err error) {
-	err = id.Update(func(tx *Tx) error {
-		s := Self.Get(tx)
+	err = id.EditSettings(func(s *Settings) {
 		ts = max(signed.NextTS(now, verified...), s.SiteTS+1)
 		s.SiteTS = ts
-		Self.Put(tx, s)
-		return nil
 	})
 	return ts, err
 }
 
 // SiteEpoch returns the greatest epoch that the owner is known to have signed,
 // after recording that it has signed atLeast.
-func (id *Identity) SiteEpoch(atLeast int64) (int64, error) {
+func (id *Identity) SiteEpoch(atLeast int64) (epoch int64, err error) {
 	s, err := id.Settings()
 	if err != nil || s.SiteEpoch >= atLeast {
 		return s.SiteEpoch, err
 	}
-	err = id.Update(func(tx *Tx) error {
-		s = Self.Get(tx)
-		s.SiteEpoch = max(s.SiteEpoch, atLeast)
-		Self.Put(tx, s)
-		return nil
+	err = id.EditSettings(func(s *Settings) {
+		epoch = max(s.SiteEpoch, atLeast)
+		s.SiteEpoch = epoch
 	})
-	return s.SiteEpoch, err
+	return epoch, err
 }
 
 // LastSite returns the newest envelope of the owner's that [Identity.SaveSite]

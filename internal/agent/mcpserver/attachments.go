@@ -64,7 +64,7 @@ func (r attachmentResult) Picture() *mcp.ImageContent { return r.picture }
 var pictureTypes = []string{"image/jpeg", "image/png", "image/gif", "image/webp"}
 
 func readAttachment(_ context.Context, s *messaging.Service, in attachmentArguments) (attachmentResult, string, error) {
-	file, err := s.Attachment(in.From, in.MessageID, in.Index)
+	file, err := s.Conversations.Attachment(in.From, in.MessageID, in.Index)
 	if err != nil {
 		return attachmentResult{}, "", markQuotes(err)
 	}

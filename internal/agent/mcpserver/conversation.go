@@ -51,7 +51,7 @@ type conversationResult struct {
 }
 
 func readConversation(_ context.Context, s *messaging.Service, in conversationArguments) (conversationResult, string, error) {
-	found, err := s.Conversation(in.With, conversation.Query{
+	found, err := s.Conversations.With(in.With, conversation.Query{
 		ContextID: in.ContextID, Before: in.Before, SkipHeld: true, Limit: maxMessages, MaxBytes: maxInboxBytes,
 	})
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/messaging"
+	"relayd/internal/agent/messaging/compose"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/agent/visit"
@@ -77,7 +78,7 @@ type dmResult struct {
 }
 
 func sendDM(ctx context.Context, c *messaging.Service, in dmArguments) (dmResult, string, error) {
-	draft := messaging.Draft{To: in.To, Text: in.Message, Connect: visit.ConnectText(in.Connect.Value), ContextID: in.ContextID, ReplyTo: in.ReplyTo, Data: in.Data.Value}
+	draft := compose.Draft{To: in.To, Content: outbox.Content{Text: in.Message, ContextID: in.ContextID, ReplyTo: in.ReplyTo, Data: in.Data.Value}, Connect: visit.ConnectText(in.Connect.Value)}
 	for _, attachment := range in.Attachments {
 		file, err := attachment.file()
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
+	"relayd/internal/agent/account"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging/devices"
 	"relayd/internal/agent/messaging/door"
@@ -44,7 +45,7 @@ func (s *Service) Run(ctx context.Context, agent Agent) error {
 	if _, err := s.Account.MailSettings(); err != nil {
 		return err
 	}
-	lock := s.agentLock()
+	lock := agentLock(s.Account)
 	defer lock.Close()
 	if got, err := lock.TryLock(); err != nil {
 		return err
@@ -58,12 +59,12 @@ func (s *Service) Run(ctx context.Context, agent Agent) error {
 	if err := s.start(running, group, agent); err != nil {
 		return err
 	}
-	// This also mends a relay that has lost the card, or has a new address.
+	// The card is posted even if it is unchanged, since the relay may have lost it or have a new address.
 	if err := s.Account.RefreshCard(running, true); err != nil && running.Err() == nil {
 		agent.Log.Warn("the card is not published", "err", err)
 	}
 	agent.Log.Info("agent is running", "did", s.Account.DID())
-	s.exchange(running, agent.Log)
+	newExchange(s, agent.Log).run(running)
 	err := group.Wait()
 	if agent.DoorURL != "" {
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
@@ -74,13 +75,13 @@ func (s *Service) Run(ctx context.Context, agent Agent) error {
 	return err
 }
 
-func (s *Service) agentLock() *flock.Flock {
-	return flock.New(filepath.Join(s.Account.Dir, "agent.lock"))
+func agentLock(a *account.Account) *flock.Flock {
+	return flock.New(filepath.Join(a.Dir, "agent.lock"))
 }
 
 // AgentRunning reports whether some process is in [Service.Run] for this identity.
 func (s *Service) AgentRunning() bool {
-	lock := s.agentLock()
+	lock := agentLock(s.Account)
 	defer lock.Close()
 	got, err := lock.TryLock()
 	return err == nil && !got

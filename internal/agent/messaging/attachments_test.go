@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"relayd/internal/agent/messaging/compose"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
@@ -19,11 +21,11 @@ func TestAttachmentsArriveWholeAndNeverByTheDoor(t *testing.T) {
 	door := ben.openDoor(nil)
 	const data = `{"price":1.50}`
 	files := photo(mail.MaxAttachedBytes - len(data))
-	sent := ana.send(ben, Draft{Files: files, Data: []byte(data)})
+	sent := ana.send(ben, compose.Draft{Content: outbox.Content{Files: files, Data: []byte(data)}})
 	testkit.Eventually(t, "it is held", func() bool { turns(ana); return ana.status(sent) == "held" })
-	_, err := ben.Attachment(ana.id, sent.MessageID, 0)
+	_, err := ben.Conversations.Attachment(ana.id, sent.MessageID, 0)
 	testkit.Refused(t, err, "held until the owner approves")
-	must(ben.Approve(ana.id, ""))(t)
+	must(ben.Decisions.Approve(ana.id, ""))(t)
 	got := ben.page().Messages[0]
 	file := got.Attachments[0]
 	if filepath.Dir(file.Path) != filepath.Join(ben.Dir, "attachments") || filepath.Ext(file.Path) != ".jpg" || file.Name != files[0].Name || string(got.Data) != data {
@@ -73,14 +75,14 @@ func TestWhatARecipientCannotTakeIsRefusedBeforeItIsQueued(t *testing.T) {
 		must(ana.ownRelay().PostCard(t.Context(), must(card.Sign(key, 1, c))(t)))(t)
 		return key.DID().String()
 	}
-	for want, d := range map[string]Draft{
-		"takes no attachments":    {To: another(card.Card{}), Text: "hello", Data: []byte("{}")},
-		"opens no kind of sealed": {To: another(card.Card{Boxes: []string{"rot13"}}), Text: "hello"},
-		"a message holds 512 KiB": {To: ben.id, Files: photo(mail.MaxAttachedBytes + 1)},
-		"too large together":      {To: ben.id, Text: strings.Repeat("\x01", mail.MaxTextBytes), Files: photo(mail.MaxAttachedBytes)},
-		"must be a JSON object":   {To: ben.id, Data: []byte("[1]")},
-		"data cannot be read":     {To: ben.id, Data: []byte(`{"a":1,"a":2}`)},
-		"simplify it":             {To: ben.id, Data: []byte(strings.Repeat(`{"a":`, 30) + "1" + strings.Repeat("}", 30))},
+	for want, d := range map[string]compose.Draft{
+		"takes no attachments":    {To: another(card.Card{}), Content: outbox.Content{Text: "hello", Data: []byte("{}")}},
+		"opens no kind of sealed": {To: another(card.Card{Boxes: []string{"rot13"}}), Content: saying("hello")},
+		"a message holds 512 KiB": {To: ben.id, Content: outbox.Content{Files: photo(mail.MaxAttachedBytes + 1)}},
+		"too large together":      {To: ben.id, Content: outbox.Content{Text: strings.Repeat("\x01", mail.MaxTextBytes), Files: photo(mail.MaxAttachedBytes)}},
+		"must be a JSON object":   {To: ben.id, Content: outbox.Content{Data: []byte("[1]")}},
+		"data cannot be read":     {To: ben.id, Content: outbox.Content{Data: []byte(`{"a":1,"a":2}`)}},
+		"simplify it":             {To: ben.id, Content: outbox.Content{Data: []byte(strings.Repeat(`{"a":`, 30) + "1" + strings.Repeat("}", 30))}},
 	} {
 		_, err := ana.Send(t.Context(), d)
 		testkit.Refused(t, err, want)
@@ -91,7 +93,7 @@ func TestWhatARecipientCannotTakeIsRefusedBeforeItIsQueued(t *testing.T) {
 func TestAMissingAttachmentHoldsUpNothing(t *testing.T) {
 	w := newTown(t, "--max-mailbox", "64KiB")
 	ana, ben := w.friends()
-	stuck := ana.send(ben, Draft{Text: "too large for the mailbox", Files: photo(100 << 10)})
+	stuck := ana.send(ben, compose.Draft{Content: outbox.Content{Text: "too large for the mailbox", Files: photo(100 << 10)}})
 	ana.wantStatus(stuck, "unsent")
 	testkit.Must(t, os.Remove(stuck.Attachments[0].Path))
 	ana.write(ben, "next")

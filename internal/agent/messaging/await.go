@@ -9,6 +9,7 @@ import (
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging/changes"
+	"relayd/internal/agent/messaging/compose"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/wire/did"
@@ -37,7 +38,7 @@ func (s *Service) await(ctx context.Context, sent Sent, d time.Duration, done fu
 	listening := make(chan struct{})
 	go func() {
 		defer close(listening)
-		s.exchange(waiting, discard)
+		newExchange(s, discard).run(waiting)
 	}()
 	var err error
 	for running := true; running && err == nil && !done(sent); {
@@ -49,7 +50,7 @@ func (s *Service) await(ctx context.Context, sent Sent, d time.Duration, done fu
 	if err != nil || ctx.Err() != nil {
 		return sent, err
 	}
-	// The reply is owed its receipt, and its relay an acknowledgement.
+	// This sends the reply's receipt, and acknowledges the reply at the relay.
 	_ = s.Sync(ctx) // The next command makes up for a failure.
 	return s.sent(sent.Seq)
 }
@@ -61,7 +62,7 @@ func (s *Service) AskTrust(ctx context.Context, whom string, subject did.DID, d 
 		peer, err := s.Contacts.Get(subject)
 		return peer.Standing == consent.Contact, err
 	}
-	query := Draft{To: whom, Text: mail.MethodTrust + " " + subject.String(), ByOwner: true}
+	query := compose.Draft{To: whom, Content: outbox.Content{Text: mail.MethodTrust + " " + subject.String()}, ByOwner: true}
 	sent, err := s.syncAround(ctx, func() (Sent, error) { return s.request(ctx, mail.MethodTrust, query) })
 	if err == nil {
 		sent, err = s.await(ctx, sent, d, func(now Sent) bool { return now.Status.Final() })

@@ -34,7 +34,7 @@ func TestABacklogDoesNotSlowOtherMail(t *testing.T) {
 	want(2*time.Second, 0, did.DID{})
 
 	ana.write(ben, "hello")
-	testkit.Must(t, ben.Fetch(t.Context()))
+	testkit.Must(t, ben.receiver.Fetch(t.Context()))
 	const answers = 2 // To the redeem and to the message.
 	want(3*time.Second, answers, ana.DID())
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"relayd/internal/agent/messaging/compose"
 )
 
 func TestConnectSaysWhatItWasGiven(t *testing.T) {
@@ -18,7 +20,7 @@ func TestConnectSaysWhatItWasGiven(t *testing.T) {
 		`{"typ":"contact-gr`:                 "copy it again, whole",
 		w.relay.URL + "/" + ana.DID().ZKey(): "not for " + ben.id,
 	} {
-		if _, err := ana.SyncAndSend(t.Context(), Draft{To: ben.id, Text: "hello", Connect: connect}); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := ana.SyncAndSend(t.Context(), compose.Draft{To: ben.id, Content: saying("hello"), Connect: connect}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", connect, err, want)
 		}
 	}
@@ -28,7 +30,7 @@ func TestConnectTakesASitesAddressOrACardWithNoGrant(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.person(), w.person()
 	for _, connect := range []string{w.relay.URL + "/" + ben.DID().ZKey() + "/", fmt.Sprintf(`{"did":%q,"contact":null}`, ben.id)} {
-		sent := must(ana.SyncAndSend(t.Context(), Draft{To: ben.id, Text: "hello", Connect: connect}))(t)
+		sent := must(ana.SyncAndSend(t.Context(), compose.Draft{To: ben.id, Content: saying("hello"), Connect: connect}))(t)
 		turns(ben, ana)
 		ana.wantStatus(sent, "held")
 	}

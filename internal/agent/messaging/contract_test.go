@@ -13,6 +13,7 @@ import (
 
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/compose"
 	"relayd/internal/agent/messaging/door"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
@@ -78,14 +79,14 @@ func TestAPlainURLLeadsToItsCard(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.person(), w.person()
 	origin := ben.serveDoor("/support")
-	for _, d := range []Draft{{To: origin + "/support"}, {To: origin}, {To: origin + "/a/page.html"}, {To: ben.id, Connect: origin + "/"}} {
+	for _, d := range []compose.Draft{{To: origin + "/support"}, {To: origin}, {To: origin + "/a/page.html"}, {To: ben.id, Connect: origin + "/"}} {
 		d.Text = "hello"
 		wantEqual(t, must(ana.Send(t.Context(), d))(t).Status, outbox.Held)
 	}
-	_, err := ana.Send(t.Context(), Draft{To: w.relay.URL + "/health", Text: "hello"})
+	_, err := ana.Send(t.Context(), compose.Draft{To: w.relay.URL + "/health", Content: saying("hello")})
 	testkit.Refused(t, err, "has no agent card")
 	ana.guard()
-	_, err = ana.Send(t.Context(), Draft{To: origin, Text: "not typed by the owner"})
+	_, err = ana.Send(t.Context(), compose.Draft{To: origin, Content: saying("not typed by the owner")})
 	testkit.Refused(t, err, "--allow-private")
 }
 

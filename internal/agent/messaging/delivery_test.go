@@ -14,6 +14,7 @@ import (
 
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/compose"
 	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
@@ -51,7 +52,7 @@ func TestBadMailIsNeverDeliveredAndBlocksNothing(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.friends()
 	eve := w.person()
-	must(ben.Approve(eve.id, ""))(t)
+	must(ben.Decisions.Approve(eve.id, ""))(t)
 
 	altered := ana.signed(ben, "pay 5", 0)
 	altered.Parts[0].Text = "pay 500"
@@ -96,7 +97,7 @@ func TestALyingRelayDeliversNothing(t *testing.T) {
 	for _, item := range []mail.Item{forged, seal(ana.DID(), "from another mailbox"), seal(ben.DID(), "true")} {
 		batch = append(batch, must(json.Marshal(item))(t))
 	}
-	must(ben.storeBatch(t.Context(), ben.ownRelay(), batch))(t)
+	must(ben.receiver.Store(t.Context(), ben.ownRelay(), batch))(t)
 	ben.wantInbox("true")
 }
 
@@ -143,7 +144,7 @@ func TestLostMailAndLostReceiptsAreMadeGood(t *testing.T) {
 	w.pass(time.Hour)
 	turns(ana, ben, ana)
 	ana.wantStatus(sent, "held")
-	must(ben.Approve(ana.id, ""))(t)
+	must(ben.Decisions.Approve(ana.id, ""))(t)
 	turns(ben)
 	ana.lose()
 	w.pass(day)
@@ -184,15 +185,15 @@ func TestAFullMailboxLeavesMailUnsentAndInOrder(t *testing.T) {
 func TestWhatCannotBeSentStaysOutOfTheOutbox(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.friends()
-	if _, err := ana.SyncAndSend(t.Context(), Draft{To: did.NewKey().DID().String(), Text: "hello"}); !errors.Is(err, contacts.ErrUnknownDID) {
+	if _, err := ana.SyncAndSend(t.Context(), compose.Draft{To: did.NewKey().DID().String(), Content: saying("hello")}); !errors.Is(err, contacts.ErrUnknownDID) {
 		t.Errorf("got %v", err)
 	}
-	for want, d := range map[string]Draft{
-		"empty":           {To: ben.id, Text: " \n"},
-		"over the limit":  {To: ben.id, Text: strings.Repeat("a", mail.MaxTextBytes+1)},
-		"not UTF-8":       {To: ben.id, Text: "\xff"},
-		"nor a nickname":  {To: "Ben", Text: "hello"},
-		"neither a grant": {To: ben.id, Text: "hello", Connect: "please"},
+	for want, d := range map[string]compose.Draft{
+		"empty":           {To: ben.id, Content: saying(" \n")},
+		"over the limit":  {To: ben.id, Content: saying(strings.Repeat("a", mail.MaxTextBytes+1))},
+		"not UTF-8":       {To: ben.id, Content: saying("\xff")},
+		"nor a nickname":  {To: "Ben", Content: saying("hello")},
+		"neither a grant": {To: ben.id, Content: saying("hello"), Connect: "please"},
 	} {
 		if _, err := ana.SyncAndSend(t.Context(), d); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -218,13 +219,13 @@ func TestAWrongClockIsNamedAndExpiresNothing(t *testing.T) {
 	}))
 	defer behind.Close()
 	testkit.Must(t, ana.Update(func(tx *home.Tx) error {
-		s := home.Self.Get(tx)
+		s := home.GetSettings(tx)
 		s.Relay.URL = behind.URL
-		home.Self.Put(tx, s)
+		home.PutSettings(tx, s)
 		return nil
 	}))
 	w.pass(400 * day)
-	_, sendErr := ana.SyncAndSend(t.Context(), Draft{To: ben.id, Text: "from the future"})
+	_, sendErr := ana.SyncAndSend(t.Context(), compose.Draft{To: ben.id, Content: saying("from the future")})
 	for _, err := range []error{sendErr, ana.Sync(t.Context())} {
 		if !strings.Contains(fmt.Sprint(err), "set the clock") {
 			t.Errorf("got %v", err)

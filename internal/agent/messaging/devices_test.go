@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/compose"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/card"
@@ -43,7 +45,7 @@ func (p *phone) link() (secret string) {
 // fetch empties the phone's mailbox, and returns the results in it.
 func (p *phone) fetch() (results []device.Result) {
 	t, relay := p.owner.t, p.owner.ownRelay()
-	for _, raw := range must(relay.Listen(t.Context(), p.key, 0))(t) {
+	for _, raw := range must(relay.Poll(t.Context(), p.key, 0))(t).Messages {
 		item := must(mail.ParseItem(raw))(t).Item()
 		plaintext, box, err := mail.NewBoxKey(p.key).OpenWithBox(item.FromEnc, item.Blob)
 		if err != nil || box != mail.AESBox {
@@ -115,7 +117,7 @@ func TestADeviceReadsDecidesAndAnswersOnce(t *testing.T) {
 	ana, ben, eve := w.person(), w.person(), w.person()
 	p := w.phone(ben)
 	p.want("", device.Command{Op: device.Link, Secret: p.link()})
-	asked := ana.send(ben, Draft{Text: "can you fix this?", Files: photo(mail.MaxAttachedBytes)})
+	asked := ana.send(ben, compose.Draft{Content: outbox.Content{Text: "can you fix this?", Files: photo(mail.MaxAttachedBytes)}})
 	eve.write(ben, "junk")
 	waiting := p.want("", device.Command{Op: device.Pending})
 	wantEqual(t, fmt.Sprint(waiting.Waiting, len(waiting.Conversations)), "2 2")

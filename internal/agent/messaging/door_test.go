@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"relayd/internal/agent/consent"
+	"relayd/internal/agent/messaging/compose"
 	"relayd/internal/agent/messaging/door"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
@@ -86,7 +87,7 @@ func TestTheDoorRefuses(t *testing.T) {
 	if body := testkit.HTTP(t, http.MethodPost, door, []byte("{")).Want(t, http.StatusBadRequest).Body; !strings.Contains(body, "-32700") {
 		t.Errorf("got %s", body)
 	}
-	must(ben.Block(eve.id))(t)
+	must(ben.Decisions.Block(eve.id))(t)
 	testkit.HTTP(t, http.MethodPost, door, must(sendOf(eve.signed(ben, "blocked", 0)).Marshal())(t)).Want(t, http.StatusNoContent)
 
 	m := ana.signed(ben, "once", 0)
@@ -131,7 +132,7 @@ func TestADoorOfAnotherMake(t *testing.T) {
 	w := newTown(t)
 	ana, key, addr := w.person(), did.NewKey(), testkit.FreeAddr(t)
 	grant := must(card.SignGrant(key, card.Grant{GID: "g", URL: "http://" + addr, Uses: 1, Exp: card.Expiry(time.Now().Add(day).Unix())}))(t)
-	sent := must(ana.SyncAndSend(t.Context(), Draft{To: key.DID().String(), Text: "hello", Connect: string(grant)}))(t)
+	sent := must(ana.SyncAndSend(t.Context(), compose.Draft{To: key.DID().String(), Content: saying("hello"), Connect: string(grant)}))(t)
 	ana.wantStatus(sent, "unsent")
 
 	// By the time that it opens, the first signature is too old for it.

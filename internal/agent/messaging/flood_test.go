@@ -9,6 +9,10 @@ import (
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/compose"
+	"relayd/internal/agent/messaging/decisions"
+	"relayd/internal/agent/messaging/outbox"
+	"relayd/internal/agent/messaging/senderlists"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
@@ -35,7 +39,7 @@ func TestAStrangerWhoIsAnsweredMayGoOn(t *testing.T) {
 	turns(ben, ana)
 	ana.wantStatus(third, "-32004")
 	ben.wantLimitNote(ana.id + " was refused after 2 unanswered")
-	ben.send(ana, Draft{Text: "yes?"})
+	ben.send(ana, compose.Draft{Content: saying("yes?")})
 	ana.write(ben, "four")
 	turns(ben)
 	ben.wantInbox("one", "two", "four")
@@ -52,14 +56,14 @@ func TestAPrivateGrantHasRoomOfItsOwn(t *testing.T) {
 		}
 		return nil
 	}))
-	held := invited.send(ben, Draft{Text: "invited", Connect: string(must(ben.NewGrant(t.Context(), 1, day, true))(t))})
+	held := invited.send(ben, compose.Draft{Content: saying("invited"), Connect: string(must(ben.NewGrant(t.Context(), 1, day, true))(t))})
 	refused := late.write(ben, "no room")
 	turns(ben, invited, late)
 	invited.wantStatus(held, "held")
 	late.wantStatus(refused, "-32004")
 	ben.wantLimitNote("contact reject --all")
 
-	wantEqual(t, must(ben.RejectAll())(t), Rejection{Strangers: consent.MaxPending + 1, Messages: 1})
+	wantEqual(t, must(ben.Decisions.RejectAll())(t), decisions.Rejection{Strangers: consent.MaxPending + 1, Messages: 1})
 	again := late.write(ben, "now?")
 	turns(ben, invited, late)
 	invited.wantStatus(held, "rejected")
@@ -73,15 +77,15 @@ func TestStrangersMailIsBoundedInAll(t *testing.T) {
 	taken := home.NewCell[int]("stranger_bytes")
 	const before = consent.MaxStrangerBytes - 6000
 	testkit.Must(t, ben.Update(func(tx *home.Tx) error { taken.Put(tx, before); return nil }))
-	ana.send(ben, Draft{Text: "fits", Files: photo(100)})
+	ana.send(ben, compose.Draft{Content: outbox.Content{Text: "fits", Files: photo(100)}})
 	turns(ben)
-	refused := eve.send(ben, Draft{Text: "does not", Files: photo(100)})
+	refused := eve.send(ben, compose.Draft{Content: outbox.Content{Text: "does not", Files: photo(100)}})
 	eve.write(ben, "text alone")
 	turns(ben, eve)
 	eve.wantStatus(refused, "-32004")
 	ben.wantInbox("fits", "text alone")
 	ben.wantLimitNote("256 MiB")
-	must(ben.Approve(ana.id, ""))(t)
+	must(ben.Decisions.Approve(ana.id, ""))(t)
 	wantEqual(t, must(home.Read(ben.Identity, taken.Get))(t), before)
 }
 
@@ -113,8 +117,8 @@ func TestAFullMailboxKeepsRoomForContactsAndIsReported(t *testing.T) {
 	}
 	eve.wantStatus(last, "unsent")
 	ana.wantStatus(ana.write(ben, "hello"), "queued")
-	must(ben.Block(eve.id))(t)
-	testkit.Must(t, ben.PostSenders(t.Context()))
+	must(ben.Decisions.Block(eve.id))(t)
+	testkit.Must(t, senderlists.Post(t.Context(), ben.Account))
 	turns(ben)
 	ben.wantInbox("hello")
 	ben.wantLimitNote("mailbox was full for strangers")
@@ -127,10 +131,10 @@ func TestAGrantThatWasOnceInTheCardIsNotPrivate(t *testing.T) {
 	early, ben, late := w.person(), w.person(), w.person()
 	replaced := string(must(ben.NewGrant(t.Context(), 5, day, false))(t))
 	must(ben.NewGrant(t.Context(), 5, day, false))(t)
-	held := early.send(ben, Draft{Text: "there is room", Connect: replaced})
+	held := early.send(ben, compose.Draft{Content: saying("there is room"), Connect: replaced})
 	turns(ben, early)
 	early.wantStatus(held, "held")
-	wantEqual(t, len(must(home.Read(ben.Identity, senderLists))(t).Known), 0)
+	wantEqual(t, len(must(home.Read(ben.Identity, senderlists.Current))(t).Known), 0)
 
 	testkit.Must(t, ben.Update(func(tx *home.Tx) error {
 		for range consent.MaxPending {
@@ -138,7 +142,7 @@ func TestAGrantThatWasOnceInTheCardIsNotPrivate(t *testing.T) {
 		}
 		return nil
 	}))
-	refused := late.send(ben, Draft{Text: "there is none", Connect: replaced})
+	refused := late.send(ben, compose.Draft{Content: saying("there is none"), Connect: replaced})
 	turns(ben, late)
 	late.wantStatus(refused, "-32004")
 }
@@ -147,7 +151,7 @@ func TestAStrangersEmptyFilesTakeRoomToo(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.person(), w.person()
 	ben.choose(consent.Policy{DM: consent.Gate})
-	ana.send(ben, Draft{Files: []mail.File{{Bytes: []byte{}}, {Bytes: []byte("x")}}})
+	ana.send(ben, compose.Draft{Content: outbox.Content{Files: []mail.File{{Bytes: []byte{}}, {Bytes: []byte("x")}}}})
 	turns(ben)
 	wantEqual(t, must(home.Read(ben.Identity, home.NewCell[int]("stranger_bytes").Get))(t), 2*4096)
 }
@@ -163,7 +167,7 @@ func TestAStrangerWhoOnlyReachesTheLimitAgainIsNotReportedAsRefused(t *testing.T
 	ana.write(ben, "refused")
 	turns(ben)
 	ben.wantLimitNote("was refused")
-	ben.send(ana, Draft{Text: "yes?"})
+	ben.send(ana, compose.Draft{Content: saying("yes?")})
 	ana.write(ben, "two")
 	turns(ben)
 	wantEqual(t, len(ben.page().Limits), 0)
@@ -182,15 +186,15 @@ func TestRejectingEveryUserOfTheLargestGrant(t *testing.T) {
 	ana.write(ben, "a real customer")
 	turns(ben)
 	testkit.Must(t, ben.Update(func(tx *home.Tx) error {
-		grant, _ := home.Grants.Get(tx, home.Self.Get(tx).CardGrant)
+		grant, _ := home.GetGrant(tx, home.GetSettings(tx).CardGrant)
 		for grant.Left() > 0 {
 			peer := home.Peer{DID: did.NewKey().DID(), Standing: consent.Connected, Since: ben.Now(), GID: grant.GID}
 			home.PutPeer(tx, peer)
 			grant.UsedBy = append(grant.UsedBy, peer.DID)
 		}
-		home.Grants.Put(tx, grant.GID, grant)
+		home.PutGrant(tx, grant)
 		return nil
 	}))
-	wantEqual(t, must(ben.RejectAll())(t), Rejection{Strangers: account.MaxUses - 1})
+	wantEqual(t, must(ben.Decisions.RejectAll())(t), decisions.Rejection{Strangers: account.MaxUses - 1})
 	wantEqual(t, ben.used(), 1)
 }

@@ -34,12 +34,12 @@ func storedHome(t *testing.T, fixture string) person {
 func TestAHomeOfFormat2StillOpens(t *testing.T) {
 	shop := storedHome(t, "format2")
 	wantEqual(t, shop.thread(person{id: "Annie"}, "wheel"), "received:from a contact sent:with a quote")
-	must(shop.Approve(must(shop.Inbox.Pending())(t)[0].DID.String(), ""))(t)
+	must(shop.Decisions.Approve(must(shop.Inbox.Pending())(t)[0].DID.String(), ""))(t)
 	shop.wantInbox("from a contact", "walked in", "from a stranger")
 	got := shop.page().Messages
 	wantEqual(t, fmt.Sprintf("%s %t %s", got[0].Data, got[1].Unsigned, testkit.ReadFile(t, got[2].Attachments[0].Path)), `{"size":28} true held`)
 	quote := must(shop.Outbox.List())(t)[0]
-	wantEqual(t, string(must(shop.Attachment("Annie", quote.MessageID, 0))(t).Bytes), "quote")
+	wantEqual(t, string(must(shop.Conversations.Attachment("Annie", quote.MessageID, 0))(t).Bytes), "quote")
 	wantEqual(t, must(shop.Devices.List())(t)[0].Name, "A phone")
 	me := must(shop.Whoami())(t)
 	wantEqual(t, fmt.Sprint(me.Unanswered, me.KeepMailSeconds), "7 3153600000")
@@ -59,7 +59,7 @@ func TestAHomeOfFormat1StillOpens(t *testing.T) {
 	if listed != "answered to Annie: delivered; waiting to Annie: queued; not sent to Annie: unsent; " {
 		t.Errorf("the outbox is %s", listed)
 	}
-	must(shop.Approve(must(shop.Inbox.Pending())(t)[0].DID.String(), ""))(t)
+	must(shop.Decisions.Approve(must(shop.Inbox.Pending())(t)[0].DID.String(), ""))(t)
 	shop.wantInbox("from a contact", "from a stranger")
 	wantEqual(t, shop.thread(person{id: "Annie"}, ""), "received:from a contact sent:answered sent:waiting sent:not sent")
 

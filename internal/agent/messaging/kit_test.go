@@ -19,6 +19,7 @@ import (
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/compose"
 	"relayd/internal/agent/messaging/conversation"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
@@ -56,8 +57,9 @@ func (w town) pass(d time.Duration) { w.ahead.Add(int64(d)) }
 type person struct {
 	*Service
 	*account.Account
-	t  *testing.T
-	id string
+	t   *testing.T
+	id  string
+	box mail.BoxKey
 }
 
 func (w town) person() person {
@@ -67,13 +69,13 @@ func (w town) person() person {
 	testkit.Must(w, err)
 	a.Now = func() time.Time { return time.Now().Add(time.Duration(w.ahead.Load())) }
 	testkit.Must(w, a.PublishCard(w.Context()))
-	return person{New(a), a, w.T, a.DID().String()}
+	return person{New(a), a, w.T, a.DID().String(), mail.NewBoxKey(a.Key)}
 }
 
 // friends are two contacts.
 func (w town) friends() (person, person) {
 	ana, ben := w.person(), w.person()
-	must(ben.Approve(ana.id, ""))(w)
+	must(ben.Decisions.Approve(ana.id, ""))(w)
 	return ana, ben
 }
 
@@ -110,7 +112,7 @@ func (p person) used() (n int) {
 
 func (p person) write(to person, text string) Sent {
 	p.t.Helper()
-	return must(p.SyncAndSend(p.t.Context(), Draft{To: to.id, Text: text, ByOwner: true}))(p.t)
+	return must(p.SyncAndSend(p.t.Context(), compose.Draft{To: to.id, Content: saying(text), ByOwner: true}))(p.t)
 }
 
 // turns lets each fetch and send, in order.
@@ -157,7 +159,7 @@ func (p person) ownRelay() *client.Relay {
 
 // mailbox is what waits at the relay.
 func (p person) mailbox() (items []mail.Item) {
-	for _, raw := range must(p.ownRelay().Listen(p.t.Context(), p.Key, 0))(p.t) {
+	for _, raw := range must(p.ownRelay().Poll(p.t.Context(), p.Key, 0))(p.t).Messages {
 		items = append(items, must(mail.ParseItem(raw))(p.t).Item())
 	}
 	return items
@@ -217,7 +219,9 @@ func (p person) guard() {
 	p.t.Cleanup(p.Base.Close)
 }
 
-func (p person) send(to person, d Draft) Sent {
+func saying(text string) outbox.Content { return outbox.Content{Text: text} }
+
+func (p person) send(to person, d compose.Draft) Sent {
 	p.t.Helper()
 	d.To = to.id
 	return must(p.SyncAndSend(p.t.Context(), d))(p.t)
@@ -226,7 +230,7 @@ func (p person) send(to person, d Draft) Sent {
 // thread is a conversation as "direction:text" for each message.
 func (p person) thread(with person, contextID string) string {
 	var lines []string
-	for _, m := range must(p.Conversation(with.id, conversation.Query{ContextID: contextID}))(p.t).Messages {
+	for _, m := range must(p.Conversations.With(with.id, conversation.Query{ContextID: contextID}))(p.t).Messages {
 		lines = append(lines, m.Direction+":"+m.Text)
 	}
 	return strings.Join(lines, " ")

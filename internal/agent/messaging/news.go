@@ -9,7 +9,6 @@ import (
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging/changes"
-	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/notify"
 )
@@ -76,15 +75,13 @@ func (w *newsWatcher) look() error {
 		}
 	}
 	// Refused mail is no news, but it shows that a flood goes on, which puts off the next notice.
-	if refusals := w.refusals.Load(); refusals != w.refusalsSeen {
+	if refusals := w.receiver.Refusals(); refusals != w.refusalsSeen {
 		w.refusalsSeen = refusals
 		w.notify(notify.News{}, false)
 	}
 	notices, err := w.Devices.Notices()
-	for _, notice := range notices {
-		w.Sender.SendOnce(notice.Answer, false)
-	}
 	if len(notices) > 0 {
+		w.Sender.SendOnce(notices...)
 		w.changes.Announce()
 	}
 	return err
@@ -96,7 +93,7 @@ func (w *newsWatcher) reportMessages(messages []inbox.Received) error {
 	}
 	fromContact, err := home.Read(w.Account.Identity, func(tx *home.Tx) (list []bool) {
 		for _, m := range messages {
-			list = append(list, contacts.Is(tx, m.From, consent.Contact))
+			list = append(list, home.HasStanding(tx, m.From, consent.Contact))
 		}
 		return list
 	})

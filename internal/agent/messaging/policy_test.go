@@ -10,7 +10,9 @@ import (
 
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/compose"
 	"relayd/internal/testkit"
+	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
@@ -35,9 +37,9 @@ func TestPolicyTable(t *testing.T) {
 				ben.choose(consent.Policy{Connect: row.connect, DM: dm})
 				switch row.sender {
 				case "contact":
-					must(ben.Approve(ana.id, ""))(t)
+					must(ben.Decisions.Approve(ana.id, ""))(t)
 				case "blocked":
-					must(ben.Block(ana.id))(t)
+					must(ben.Decisions.Block(ana.id))(t)
 				case "ungranted":
 					ben.hideGrant()
 				}
@@ -89,7 +91,7 @@ func TestBadGrantsAreRefused(t *testing.T) {
 	ben.hideGrant()
 	issue := func(by person, ttl time.Duration) []byte { return must(by.NewGrant(t.Context(), 1, ttl, true))(t) }
 	write := func(from person, grant []byte) (Sent, error) {
-		return from.SyncAndSend(t.Context(), Draft{To: ben.id, Text: "hello", Connect: string(grant)})
+		return from.SyncAndSend(t.Context(), compose.Draft{To: ben.id, Content: saying("hello"), Connect: string(grant)})
 	}
 	refusedByIssuer := func(sent Sent) {
 		t.Helper()
@@ -104,7 +106,7 @@ func TestBadGrantsAreRefused(t *testing.T) {
 	other.wantStatus(first, "held")
 
 	revoked := issue(ben, day)
-	gid := must(ana.readConnect(t.Context(), nil, ben.DID(), string(revoked)))(t).grant.Grant().GID
+	gid := must(card.VerifyGrant(revoked, ben.DID(), ben.Now()))(t).Grant().GID
 	testkit.Must(t, ben.RevokeGrant(t.Context(), gid))
 	refusedByIssuer(must(write(ana, revoked))(t))
 
@@ -145,7 +147,9 @@ func TestTwentyStrangersRaceForFiveUses(t *testing.T) {
 	}
 	var wg sync.WaitGroup
 	for i, p := range strangers {
-		wg.Go(func() { sent[i], _ = p.SyncAndSend(t.Context(), Draft{To: ben.id, Text: "me first"}) })
+		wg.Go(func() {
+			sent[i], _ = p.SyncAndSend(t.Context(), compose.Draft{To: ben.id, Content: saying("me first")})
+		})
 	}
 	wg.Wait()
 	statuses := map[string]int{}
@@ -166,7 +170,7 @@ func TestRejectingOrBlockingGivesTheUseBack(t *testing.T) {
 	ana, ben := w.person(), w.person()
 	sent := ana.write(ben, "one")
 	turns(ben)
-	must(ben.Reject(ana.id))(t)
+	must(ben.Decisions.Reject(ana.id))(t)
 	turns(ben, ana)
 	if ana.wantStatus(sent, "rejected"); ben.used() != 0 {
 		t.Error("rejecting kept the use")
@@ -175,12 +179,12 @@ func TestRejectingOrBlockingGivesTheUseBack(t *testing.T) {
 	if turns(ben, ana); ben.used() != 1 {
 		t.Error("it cannot ask again")
 	}
-	must(ben.Block(ana.id))(t)
+	must(ben.Decisions.Block(ana.id))(t)
 	turns(ben, ana)
 	if ana.wantStatus(sent, "held"); ben.used() != 0 {
 		t.Error("blocking kept the use")
 	}
-	must(ben.Approve(ana.id, ""))(t)
+	must(ben.Decisions.Approve(ana.id, ""))(t)
 	ben.wantInbox()
 }
 
@@ -196,7 +200,7 @@ func TestAStrangerGetsFiveADay(t *testing.T) {
 	w.pass(day)
 	ana.write(ben, "tomorrow")
 	turns(ben)
-	must(ben.Approve(ana.id, ""))(t)
+	must(ben.Decisions.Approve(ana.id, ""))(t)
 	ben.wantInbox("0", "1", "2", "3", "4", "tomorrow")
 }
 
@@ -238,9 +242,9 @@ func TestMailDroppedWithItsStrangerIsNotCalledHeld(t *testing.T) {
 func TestOnlyTheOwnerAnswersAStranger(t *testing.T) {
 	w := newTown(t)
 	ana, ben, blocked := w.person(), w.person(), w.person()
-	must(ben.Block(blocked.id))(t)
+	must(ben.Decisions.Block(blocked.id))(t)
 	ana.write(ben, "hello")
-	for want, d := range map[string]Draft{
+	for want, d := range map[string]compose.Draft{
 		"pending": {To: ana.id}, "is blocked": {To: blocked.id}, "unblock": {To: blocked.id, ByOwner: true},
 	} {
 		d.Text = "hi"
@@ -260,14 +264,14 @@ func TestTheCardsGrantIsRenewedAndKeepsItsCount(t *testing.T) {
 	ben := w.person()
 	w.person().write(ben, "hello")
 	turns(ben)
-	must(ben.Approve(must(ben.Inbox.Pending())(t)[0].DID.String(), ""))(t)
+	must(ben.Decisions.Approve(must(ben.Inbox.Pending())(t)[0].DID.String(), ""))(t)
 	for range 4 {
 		w.pass(80 * day)
 		turns(ben)
 	}
 	ana := w.person()
 	envelope := must(ben.ownRelay().Card(t.Context(), ben.DID()))(t).Bytes()
-	sent := must(ana.SyncAndSend(t.Context(), Draft{To: ben.id, Text: "a year on", Connect: string(envelope)}))(t)
+	sent := must(ana.SyncAndSend(t.Context(), compose.Draft{To: ben.id, Content: saying("a year on"), Connect: string(envelope)}))(t)
 	turns(ben, ana)
 	if ana.wantStatus(sent, "held"); ben.used() != 2 || len(must(ben.Grants())(t)) != 1 {
 		t.Errorf("grants: %+v", must(ben.Grants())(t))
@@ -279,7 +283,7 @@ func TestAFormerContactIsIntroducedAgain(t *testing.T) {
 	ana, ben := w.friends()
 	ana.write(ben, "one")
 	turns(ben, ana)
-	must(ben.Reject(ana.id))(t)
+	must(ben.Decisions.Reject(ana.id))(t)
 	sent := ana.write(ben, "two")
 	turns(ben, ana, ben, ana)
 	ana.wantStatus(sent, "held")
@@ -288,12 +292,12 @@ func TestAFormerContactIsIntroducedAgain(t *testing.T) {
 func TestNicknames(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.friends()
-	must(ben.Rename(ana.id, "Ana Mar\u00eda"))(t)
+	must(ben.Decisions.Rename(ana.id, "Ana Mar\u00eda"))(t)
 	if got := must(ben.Contacts.Resolve(" ANA MARI\u0301A "))(t); got != ana.DID() {
 		t.Errorf("got %s", got)
 	}
 	for _, nickname := range []string{"ana mar\u00eda", ana.DID().ZKey(), "a\x1b[2J", "https://a.example"} {
-		if _, err := ben.Approve(did.NewKey().DID().String(), nickname); err == nil {
+		if _, err := ben.Decisions.Approve(did.NewKey().DID().String(), nickname); err == nil {
 			t.Errorf("%q was taken as a nickname", nickname)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/client"
+	"relayd/internal/agent/messaging/compose"
+	"relayd/internal/agent/messaging/senderlists"
 	"relayd/internal/wire/mail"
 )
 
@@ -21,7 +23,7 @@ const (
 
 // Refresh fetches waiting mail, and then does the maintenance that is due.
 func (s *Service) Refresh(ctx context.Context) error {
-	if err := s.Fetch(ctx); err != nil {
+	if err := s.receiver.Fetch(ctx); err != nil {
 		return err
 	}
 	return s.maintain(ctx)
@@ -34,7 +36,7 @@ func (s *Service) Flush(ctx context.Context) error {
 	defer cancel()
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	wg.Go(func() { _ = s.PostSenders(ctx) }) // Mail works without the lists, and the next flush tries again.
+	wg.Go(func() { _ = senderlists.Post(ctx, s.Account) }) // Mail works without the lists, and the next flush tries again.
 	return s.Sender.Flush(ctx, true)
 }
 
@@ -50,8 +52,8 @@ func (s *Service) Sync(ctx context.Context) error {
 // SyncAndSend is [Service.Send] for a process that may be the only one running. It
 // refreshes first, since waiting mail may change the recipient's standing, and
 // afterwards briefly sends whatever else is due.
-func (s *Service) SyncAndSend(ctx context.Context, d Draft) (Sent, error) {
-	if err := d.content().Check(); err != nil {
+func (s *Service) SyncAndSend(ctx context.Context, d compose.Draft) (Sent, error) {
+	if err := d.Check(); err != nil {
 		return Sent{}, err
 	}
 	return s.syncAround(ctx, func() (Sent, error) { return s.Send(ctx, d) })
@@ -67,7 +69,7 @@ func (s *Service) syncAround(ctx context.Context, send func() (Sent, error)) (Se
 		brief, cancel := context.WithTimeout(ctx, briefFlushTimeout)
 		defer cancel()
 		// The message is stored, and the next command makes up for a failure here.
-		_, _ = s.PostSenders(brief), s.Sender.Flush(brief, false)
+		_, _ = senderlists.Post(brief, s.Account), s.Sender.Flush(brief, false)
 	}
 	return sent, err
 }

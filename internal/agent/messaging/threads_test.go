@@ -7,44 +7,46 @@ import (
 	"time"
 
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/compose"
 	"relayd/internal/agent/messaging/conversation"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/testkit"
 )
 
 func TestThreadsStayApartAndInOrder(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.friends()
-	brakes := ana.send(ben, Draft{Text: "brakes?"})
-	ana.send(ben, Draft{Text: "tyres?", ContextID: "tyres"})
+	brakes := ana.send(ben, compose.Draft{Content: saying("brakes?")})
+	ana.send(ben, compose.Draft{Content: outbox.Content{Text: "tyres?", ContextID: "tyres"}})
 	turns(ben)
 	// Ben's clock is behind, which must not reorder anything.
 	ben.Now = func() time.Time { return time.Now().Add(-time.Hour) }
-	ben.send(ana, Draft{Text: "Monday", ContextID: "tyres"})
-	answer := ben.send(ana, Draft{Text: "Friday", ReplyTo: brakes.MessageID})
+	ben.send(ana, compose.Draft{Content: outbox.Content{Text: "Monday", ContextID: "tyres"}})
+	answer := ben.send(ana, compose.Draft{Content: outbox.Content{Text: "Friday", ReplyTo: brakes.MessageID}})
 	wantEqual(t, answer.ContextID, brakes.ContextID)
-	ana.send(ben, Draft{Text: "thanks", ReplyTo: answer.MessageID})
+	ana.send(ben, compose.Draft{Content: outbox.Content{Text: "thanks", ReplyTo: answer.MessageID}})
 	wantEqual(t, ana.thread(ben, ""), "sent:brakes? sent:tyres? received:Monday received:Friday sent:thanks")
 	wantEqual(t, ana.thread(ben, "tyres"), "sent:tyres? received:Monday")
 	wantEqual(t, must(ana.sent(brakes.Seq))(t).Reply, "Friday")
 
 	var paged []string
 	for q := (conversation.Query{Limit: 2}); ; {
-		page := must(ana.Conversation(ben.id, q))(t)
+		page := must(ana.Conversations.With(ben.id, q))(t)
 		paged = append(paged, page.Messages[0].Text)
 		if q.Before = page.Earlier; q.Before == "" {
 			break
 		}
 	}
 	wantEqual(t, fmt.Sprint(paged), "[Friday tyres? brakes?]")
-	_, err := ana.Send(t.Context(), Draft{To: ben.id, Text: "what?", ReplyTo: "mistyped"})
+	_, err := ana.Send(t.Context(), compose.Draft{To: ben.id, Content: outbox.Content{Text: "what?", ReplyTo: "mistyped"}})
 	testkit.Refused(t, err, `has no message "mistyped"`)
 }
 
 func TestAMessageInAnotherThreadIsNoReply(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.friends()
-	asked := ana.send(ben, Draft{Text: "brakes?", ContextID: "brakes"})
-	ben.send(ana, Draft{Text: "your tyres are ready", ContextID: "tyres"})
+	asked := ana.send(ben, compose.Draft{Content: outbox.Content{Text: "brakes?", ContextID: "brakes"}})
+	ben.send(ana, compose.Draft{Content: outbox.Content{Text: "your tyres are ready", ContextID: "tyres"}})
 	turns(ana)
 	wantEqual(t, must(ana.sent(asked.Seq))(t).Reply, "")
 }
@@ -54,8 +56,8 @@ func TestAProgramAnswersAPersonsReplyButNotAProgramsReply(t *testing.T) {
 	ana, ben := w.friends()
 	ana.run(Agent{Program: shout})
 	ben.run(Agent{Program: shout})
-	first := must(ana.Await(t.Context(), ana.send(ben, Draft{Text: "one"}), time.Minute))(t)
-	second := must(ana.Await(t.Context(), ana.send(ben, Draft{Text: "two", ReplyTo: first.ReplyMessage.MessageID}), time.Minute))(t)
+	first := must(ana.Await(t.Context(), ana.send(ben, compose.Draft{Content: saying("one")}), time.Minute))(t)
+	second := must(ana.Await(t.Context(), ana.send(ben, compose.Draft{Content: outbox.Content{Text: "two", ReplyTo: first.ReplyMessage.MessageID}}), time.Minute))(t)
 	wantEqual(t, second.Reply, "TWO")
 	wantEqual(t, ben.thread(ana, first.ContextID), "received:one sent:ONE received:two sent:TWO")
 }
@@ -64,11 +66,11 @@ func TestForgettingLeavesNothingOfOneConversation(t *testing.T) {
 	w := newTown(t)
 	ana, ben := w.friends()
 	eve := w.person()
-	ana.send(ben, Draft{Text: "my-private-words", Files: photo(10)})
+	ana.send(ben, compose.Draft{Content: outbox.Content{Text: "my-private-words", Files: photo(10)}})
 	items := ben.mailbox()
-	ben.send(ana, Draft{Text: "my-private-answer", Files: photo(10)})
+	ben.send(ana, compose.Draft{Content: outbox.Content{Text: "my-private-answer", Files: photo(10)}})
 	ben.write(eve, "other")
-	wantEqual(t, must(ben.Forget(ana.id))(t).Messages, 2)
+	wantEqual(t, must(ben.Decisions.Forget(ana.id))(t).Messages, 2)
 	for _, item := range items {
 		testkit.Must(t, ana.ownRelay().Send(t.Context(), item))
 	}
@@ -90,7 +92,7 @@ func TestMailIsKeptForTheSetTime(t *testing.T) {
 		s.KeepMailSeconds = int64(10 * day / time.Second)
 		return nil
 	}))
-	ana.send(ben, Draft{Text: "old", Files: photo(10)})
+	ana.send(ben, compose.Draft{Content: outbox.Content{Text: "old", Files: photo(10)}})
 	ben.write(ana, "taken")
 	turns(ana)
 	ben.write(ana, "still unanswered")
@@ -115,7 +117,7 @@ func TestTheTimeToKeepHeldMailStartsAtItsApproval(t *testing.T) {
 	ana.write(ben, "held for long")
 	turns(ben)
 	w.pass(10 * day)
-	must(ben.Approve(ana.id, ""))(t)
+	must(ben.Decisions.Approve(ana.id, ""))(t)
 	turns(ben)
 	ben.wantInbox("held for long")
 	w.pass(8 * day)

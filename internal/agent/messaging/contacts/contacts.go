@@ -74,7 +74,7 @@ func (b *Book) Describe(peer home.Peer) Contact {
 func (b *Book) List() ([]Contact, error) {
 	return home.Read(b.account.Identity, func(tx *home.Tx) (list []Contact) {
 		for _, standing := range []consent.Standing{consent.Contact, consent.Connected, consent.Blocked} {
-			for id := range With(tx, standing) {
+			for id := range home.PeersWith(tx, standing) {
 				list = append(list, b.Describe(home.GetPeer(tx, id)))
 			}
 		}

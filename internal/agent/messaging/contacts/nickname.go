@@ -46,7 +46,7 @@ func (b *Book) Address(typed string) (client.Address, error) {
 }
 
 func nicknamed(tx *home.Tx, nickname string) did.DID {
-	for _, peer := range home.Peers.Scan(tx, "") {
+	for peer := range home.AllPeers(tx) {
 		if peer.Nickname != "" && home.Fold(peer.Nickname) == home.Fold(nickname) {
 			return peer.DID
 		}

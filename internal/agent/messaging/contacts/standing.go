@@ -1,35 +1,12 @@
 package contacts
 
 import (
-	"iter"
 	"slices"
 
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/wire/did"
 )
-
-// With yields the DIDs that have a standing. The loop may change them.
-func With(tx *home.Tx, standing consent.Standing) iter.Seq[did.DID] {
-	return func(yield func(did.DID) bool) {
-		for _, id := range home.Standings.Scan(tx, home.StandingKey(standing)) {
-			if !yield(id) {
-				return
-			}
-		}
-	}
-}
-
-// Is reports whether a DID has a standing.
-func Is(tx *home.Tx, id did.DID, standing consent.Standing) bool {
-	_, found := home.Standings.Get(tx, home.StandingKey(standing)+id.String())
-	return found
-}
-
-// Count is how many DIDs have a standing.
-func Count(tx *home.Tx, standing consent.Standing) int {
-	return home.Standings.Count(tx, home.StandingKey(standing))
-}
 
 // Approve makes a contact of a DID. An empty nickname leaves the one that it has.
 func (b *Book) Approve(tx *home.Tx, id did.DID, nickname string) error {
@@ -61,25 +38,25 @@ func (b *Book) Demote(tx *home.Tx, standing consent.Standing, ids ...did.DID) {
 		home.PutPeer(tx, peer)
 	}
 	for gid := range gids {
-		if grant, found := home.Grants.Get(tx, gid); found {
+		if grant, found := home.GetGrant(tx, gid); found {
 			grant.UsedBy = slices.DeleteFunc(grant.UsedBy, func(id did.DID) bool { return redeemed[id] == gid })
-			home.Grants.Put(tx, gid, grant)
+			home.PutGrant(tx, grant)
 		}
 	}
 }
 
 // MayRedeem reports whether a DID can use one of our grants now.
 func (b *Book) MayRedeem(tx *home.Tx, id did.DID, gid string) bool {
-	grant, found := home.Grants.Get(tx, gid)
+	grant, found := home.GetGrant(tx, gid)
 	return found && !grant.Revoked && b.account.Now().Before(grant.Expires) && (grant.Left() > 0 || slices.Contains(grant.UsedBy, id))
 }
 
 // Redeem spends one use of a grant on a peer, which the caller must then store.
 func Redeem(tx *home.Tx, peer *home.Peer, gid string) {
 	peer.GID = gid
-	if grant, _ := home.Grants.Get(tx, gid); !slices.Contains(grant.UsedBy, peer.DID) {
+	if grant, _ := home.GetGrant(tx, gid); !slices.Contains(grant.UsedBy, peer.DID) {
 		grant.UsedBy = append(grant.UsedBy, peer.DID)
-		home.Grants.Put(tx, gid, grant)
+		home.PutGrant(tx, grant)
 	}
 }
 
@@ -94,16 +71,16 @@ func MarkAnswered(tx *home.Tx, id did.DID) {
 // IsPrivate reports whether gid is a grant that the owner handed out.
 func IsPrivate(tx *home.Tx, gid string) bool {
 	// The card's is not read, since a flood uses it and it may list thousands of users.
-	if gid == home.Self.Get(tx).CardGrant {
+	if gid == home.GetSettings(tx).CardGrant {
 		return false
 	}
-	grant, _ := home.Grants.Get(tx, gid)
+	grant, _ := home.GetGrant(tx, gid)
 	return grant.Private
 }
 
 // Invited lists the DIDs that have redeemed a private grant.
 func Invited(tx *home.Tx) (ids []did.DID) {
-	for _, grant := range home.Grants.Scan(tx, "") {
+	for _, grant := range home.AllGrants(tx) {
 		if grant.Private {
 			ids = append(ids, grant.UsedBy...)
 		}

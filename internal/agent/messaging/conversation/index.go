@@ -1,6 +1,6 @@
 // Package conversation puts the inbox and the outbox together by peer, in order. It
-// also deletes mail, since that must keep all three in step. Start at [Read]. Every
-// function here may write, so call it in an update.
+// also deletes mail, since that must keep all three in step. Start at [Reader].
+// Every function that takes a transaction may write, so call it in an update.
 package conversation
 
 import (

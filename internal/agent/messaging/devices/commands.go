@@ -3,14 +3,12 @@ package devices
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/agent/messaging/conversation"
-	"relayd/internal/agent/messaging/inbox"
 	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/device"
@@ -32,15 +30,9 @@ type outcome struct {
 	MessageID string `json:"message_id,omitempty"`
 }
 
-// A Response is a result or a notice that is ready to be sent.
-type Response struct {
-	outbox.Answer
-	// Linked is false for a refusal to someone who is no device of ours.
-	Linked bool
-}
-
-// Obey carries out a command that came in box, if its signer may give it.
-func (d *Devices) Obey(tx *home.Tx, verified device.VerifiedCommand, box mail.Box) (Response, error) {
+// Obey carries out a command that came in box, if its signer may give it, and
+// returns the result to send back.
+func (d *Devices) Obey(tx *home.Tx, verified device.VerifiedCommand, box mail.Box) (outbox.OnceAnswer, error) {
 	c := verified.Command()
 	dev, isLinked := linked.Get(tx, c.DID.String())
 	_, repeat := carriedOut.Get(tx, home.PeerKey(c.DID, c.ID))
@@ -72,13 +64,17 @@ func (d *Devices) Obey(tx *home.Tx, verified device.VerifiedCommand, box mail.Bo
 	}
 	result.To, result.ID, result.TS = c.DID, c.ID, d.account.Now().Unix()
 	document, err := device.SignResult(d.account.Key, result)
-	return Response{outbox.Answer{To: c.DID, ID: mail.NewID(), Frame: document, Route: dev.Route, Box: box}, isLinked}, err
+	answer := outbox.Answer{To: c.DID, ID: mail.NewID(), Frame: document, Route: dev.Route, Box: box}
+	return outbox.OnceAnswer{Answer: answer, ToStranger: !isLinked}, err
 }
 
 // run carries out the command of a linked device.
 func (d *Devices) run(tx *home.Tx, c device.Command) device.Result {
-	decide := func(action func(*home.Tx, did.DID) error) device.Result {
-		return d.once(tx, c, func() (string, error) { return "", action(tx, c.Peer) })
+	decide := func(action func(*home.Tx, did.DID) (int, error)) device.Result {
+		return d.once(tx, c, func() (string, error) {
+			_, err := action(tx, c.Peer)
+			return "", err
+		})
 	}
 	switch c.Op {
 	case device.Link, device.Unlink:
@@ -99,14 +95,14 @@ func (d *Devices) run(tx *home.Tx, c device.Command) device.Result {
 		return attachment(tx, c)
 	case device.Send:
 		return d.once(tx, c, func() (string, error) {
-			return d.actions.Send(tx, c.Peer, outbox.Content{Text: c.Text, ContextID: c.ContextID, ReplyTo: c.ReplyTo, Files: c.Files})
+			return d.composer.QueueIn(tx, c.Peer, outbox.Content{Text: c.Text, ContextID: c.ContextID, ReplyTo: c.ReplyTo, Files: c.Files})
 		})
 	case device.Approve:
-		return decide(d.actions.Approve)
+		return decide(func(tx *home.Tx, id did.DID) (int, error) { return d.decisions.ApproveIn(tx, id, "") })
 	case device.Reject:
-		return decide(d.actions.Reject)
+		return decide(d.decisions.RejectIn)
 	case device.Block:
-		return decide(d.actions.Block)
+		return decide(d.decisions.BlockIn)
 	}
 	return refusal(fmt.Errorf("the agent does not know the command %.40q; upgrade relayd where it runs", c.Op))
 }
@@ -134,32 +130,4 @@ func (d *Devices) once(tx *home.Tx, c device.Command, change func() (messageID s
 
 func refusal(err error) device.Result {
 	return device.Result{Error: &device.Error{Code: device.Refused, Message: "That was not done: " + strings.ToValidUTF8(err.Error(), "\uFFFD") + "."}}
-}
-
-// revision grows whenever there is something new for a device to show.
-func revision(tx *home.Tx) uint64 { return inbox.Revision(tx) + outbox.Revision(tx) }
-
-// Notices returns a notice for each device that has news and has not been told so,
-// and records that it has been.
-func (d *Devices) Notices() (notices []Response, err error) {
-	behind := func(tx *home.Tx) []record {
-		return slices.DeleteFunc(linked.All(tx, ""), func(r record) bool { return r.Notified || r.Revision == revision(tx) })
-	}
-	// Most calls find nothing, and a read does not lock other processes out.
-	if found, err := home.Read(d.account.Identity, behind); err != nil || len(found) == 0 {
-		return nil, err
-	}
-	err = d.account.Update(func(tx *home.Tx) error {
-		for _, dev := range behind(tx) {
-			document, err := device.SignNotice(d.account.Key, dev.DID, d.account.Now())
-			if err != nil {
-				return err
-			}
-			dev.Notified = true
-			linked.Put(tx, dev.DID.String(), dev)
-			notices = append(notices, Response{outbox.Answer{To: dev.DID, ID: mail.NewID(), Frame: document, Route: dev.Route, Box: mail.AESBox}, true})
-		}
-		return nil
-	})
-	return notices, err
 }

@@ -14,8 +14,9 @@ import (
 
 	"relayd/internal/agent/account"
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/compose"
 	"relayd/internal/agent/messaging/contacts"
-	"relayd/internal/agent/messaging/outbox"
+	"relayd/internal/agent/messaging/decisions"
 	"relayd/internal/wire/device"
 	"relayd/internal/wire/did"
 )
@@ -57,24 +58,18 @@ type record struct {
 	Notified bool   `json:"notified,omitzero"`
 }
 
-// Actions are all that a device may change. Each is given a transaction, and must
-// store nothing if it fails.
-type Actions struct {
-	Approve, Reject, Block func(*home.Tx, did.DID) error
-	// Send puts a message in the outbox, and returns its ID.
-	Send func(*home.Tx, did.DID, outbox.Content) (string, error)
-}
-
 // Devices are those of one account. It is safe for concurrent use.
 type Devices struct {
 	account  *account.Account
 	contacts *contacts.Book
-	actions  Actions
+	// These two make all the changes that a device may make to the mail.
+	decisions *decisions.Decider
+	composer  *compose.Composer
 }
 
 // New returns the devices of an account.
-func New(a *account.Account, book *contacts.Book, actions Actions) *Devices {
-	return &Devices{account: a, contacts: book, actions: actions}
+func New(a *account.Account, book *contacts.Book, decider *decisions.Decider, composer *compose.Composer) *Devices {
+	return &Devices{account: a, contacts: book, decisions: decider, composer: composer}
 }
 
 // A Link is an address that makes a linked device of the first browser to use it.

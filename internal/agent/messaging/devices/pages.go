@@ -5,7 +5,6 @@ import (
 
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
-	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/agent/messaging/conversation"
 	"relayd/internal/wire/device"
 	"relayd/internal/wire/did"
@@ -21,7 +20,7 @@ const (
 )
 
 func (d *Devices) conversations(tx *home.Tx, cursor string) device.Result {
-	result, last := device.Result{Waiting: contacts.Count(tx, consent.Pending)}, ""
+	result, last := device.Result{Waiting: home.CountPeers(tx, consent.Pending)}, ""
 	for position, peer := range conversation.Peers(tx, cursor) {
 		if len(result.Conversations) == pageConversations {
 			result.Next = last
@@ -34,8 +33,8 @@ func (d *Devices) conversations(tx *home.Tx, cursor string) device.Result {
 
 // pending lists the waiting strangers by DID, which is also its cursor.
 func (d *Devices) pending(tx *home.Tx, cursor string) device.Result {
-	result := device.Result{Waiting: contacts.Count(tx, consent.Pending)}
-	for peer := range contacts.With(tx, consent.Pending) {
+	result := device.Result{Waiting: home.CountPeers(tx, consent.Pending)}
+	for peer := range home.PeersWith(tx, consent.Pending) {
 		if n := len(result.Conversations); n == pageConversations {
 			result.Next = result.Conversations[n-1].DID.String()
 			break

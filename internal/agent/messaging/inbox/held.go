@@ -53,7 +53,7 @@ type Stranger struct {
 // Pending lists the strangers who wait, longest first, with their held mail.
 func (in *Inbox) Pending() ([]Stranger, error) {
 	return home.Read(in.account.Identity, func(tx *home.Tx) (list []Stranger) {
-		for id := range contacts.With(tx, consent.Pending) {
+		for id := range home.PeersWith(tx, consent.Pending) {
 			peer := home.GetPeer(tx, id)
 			stranger := Stranger{Contact: in.contacts.Describe(peer)}
 			for _, m := range Held(tx, id) {

@@ -9,7 +9,6 @@ import (
 
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
-	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
 )
@@ -78,7 +77,7 @@ func (in *Inbox) limitNotes(tx *home.Tx) (notes []string) {
 		if in.account.Now().Sub(hit.At) >= limitNoteLife {
 			continue
 		}
-		policy := home.Self.Get(tx).Policy
+		policy := home.GetSettings(tx).Policy
 		standing, room := policy.Stranger()
 		switch hit.Limit {
 		case consent.UnansweredLimit:
@@ -86,7 +85,7 @@ func (in *Inbox) limitNotes(tx *home.Tx) (notes []string) {
 				notes = append(notes, fmt.Sprintf("%s was refused after %d unanswered messages. Answer or approve it, or raise `relayd profile set --max-unanswered`.", hit.From, len(peer.Recent)))
 			}
 		case consent.RoomLimit:
-			if contacts.Count(tx, standing) >= room {
+			if home.CountPeers(tx, standing) >= room {
 				notes = append(notes, fmt.Sprintf("New strangers are refused, since %d are %s already. `relayd contact reject --all` makes room.", room, standing))
 			}
 		case consent.StorageLimit:

@@ -83,7 +83,7 @@ func (in *Inbox) ReadLatest(limit int) (Page, error) {
 func (in *Inbox) page(tx *home.Tx, since uint64, limit int) Page {
 	page := Page{
 		Messages: []Received{}, Cursor: min(since, LastSeq(tx)),
-		Pending: contacts.Count(tx, consent.Pending), Note: in.account.GrantNote(tx), Limits: in.limitNotes(tx),
+		Pending: home.CountPeers(tx, consent.Pending), Note: in.account.GrantNote(tx), Limits: in.limitNotes(tx),
 	}
 	peerOf := contacts.Cache(tx)
 	for seq, m := range After(tx, since) {

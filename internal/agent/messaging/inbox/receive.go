@@ -35,7 +35,7 @@ func (in *Inbox) Receive(tx *home.Tx, req Request) Outcome {
 	if at := m.Time(); at.Before(oldest) || at.After(newest) || !at.After(progress.Get(tx).Forgotten) {
 		return refused(mail.CodeStale)
 	}
-	policy := home.Self.Get(tx).Policy
+	policy := home.GetSettings(tx).Policy
 	if req.Attached != nil && (req.AtDoor || req.Method != mail.MethodSend) {
 		return Outcome{Refusal: mail.Errorf(mail.CodeParams, "files and data are taken only in sealed mail, since no signature covers them here; send them to the relay in the card")}
 	}
@@ -67,7 +67,7 @@ func (in *Inbox) sender(tx *home.Tx, policy consent.Policy, peer *home.Peer, gid
 	from := consent.Sender{Standing: peer.Standing, Granted: gid != "", Unanswered: len(peer.Recent)}
 	from.Invited = from.Granted && contacts.IsPrivate(tx, gid)
 	if standing, room := policy.Stranger(); peer.Standing != consent.Contact && peer.Standing != standing {
-		from.Crowded = contacts.Count(tx, standing) >= room
+		from.Crowded = home.CountPeers(tx, standing) >= room
 	}
 	return from
 }

@@ -1,8 +1,14 @@
 package inbox
 
 import (
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
 	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/outbox"
 	"relayd/internal/wire/card"
+	"relayd/internal/wire/did"
 	"relayd/internal/wire/mail"
 )
 
@@ -17,7 +23,7 @@ type Request struct {
 	Card *card.Verified
 	// Route is from a relayed redeem, whose params the item's signature covers.
 	Route home.Route
-	// AtDoor narrows the time that it may bear.
+	// AtDoor says that it came directly, so its timestamp must be within [mail.DoorSkew].
 	AtDoor bool
 }
 
@@ -72,4 +78,18 @@ func (in *Inbox) Response(m mail.Message, o Outcome) (mail.Frame, error) {
 		})
 	}
 	return mail.Frame{Result: &result}, err
+}
+
+// Answer is [Inbox.Response] for a request that came through a mailbox, as it is
+// sent back that way.
+func (in *Inbox) Answer(to did.DID, frameID jsontext.Value, m mail.Message, o Outcome) (outbox.Answer, error) {
+	frame, err := in.Response(m, o)
+	if err != nil {
+		return outbox.Answer{}, err
+	}
+	frame.ID = frameID
+	// The same answer gets the same ID, so a mailbox keeps one of them.
+	answer := outbox.Answer{To: to, ID: outbox.ShortID(fmt.Sprintf("%s %s %s %v", frameID, o.Disposition, o.Text, o.Refusal))}
+	answer.Frame, err = frame.Marshal()
+	return answer, err
 }

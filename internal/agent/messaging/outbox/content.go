@@ -3,17 +3,9 @@ package outbox
 import (
 	"cmp"
 	"fmt"
-	"io"
-	"mime"
-	"net/http"
-	"os"
-	"path/filepath"
-	"strings"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/unicode/norm"
 
 	"relayd/internal/wire/canon"
 	"relayd/internal/wire/did"
@@ -28,6 +20,8 @@ type Content struct {
 	Files              []mail.File
 	// Data is a JSON object, or nil.
 	Data jsontext.Value
+	// Automatic marks a program's answer, which no other program will answer.
+	Automatic bool
 }
 
 // Attached is the files and data, as parts.
@@ -54,45 +48,14 @@ func (c Content) Check() error {
 	return mail.CheckAttached(attached)
 }
 
-// Sign makes a request of the content. With no ContextID it starts a new thread.
+// Sign makes a request of the content. With no ContextID a message starts a new
+// thread, but a program's answer stays without one, like the message that it answers.
 func (o *Outbox) Sign(to did.DID, c Content) (Outgoing, error) {
-	m := mail.NewMessage(to, mail.NewID(), new(cmp.Or(c.ContextID, mail.NewID())), c.Text)
-	m.Metadata.ReplyTo, m.Metadata.WantsReply = c.ReplyTo, c.ReplyTo != ""
-	m, err := m.Signed(o.account.Key, o.account.Now())
-	return Outgoing{Method: mail.MethodSend, Message: m, InThread: c.ContextID != ""}, err
-}
-
-// SignAnswer makes a request of a program's answer, which no other program answers.
-// With no ContextID it has none, like the message that it answers.
-func (o *Outbox) SignAnswer(to did.DID, c Content) (Outgoing, error) {
 	m := mail.NewMessage(to, mail.NewID(), nil, c.Text)
-	if m.Metadata.ReplyTo = c.ReplyTo; c.ContextID != "" {
-		m.ContextID = &c.ContextID
+	if c.ContextID != "" || !c.Automatic {
+		m.ContextID = new(cmp.Or(c.ContextID, mail.NewID()))
 	}
+	m.Metadata.ReplyTo, m.Metadata.WantsReply = c.ReplyTo, c.ReplyTo != "" && !c.Automatic
 	m, err := m.Signed(o.account.Key, o.account.Now())
-	return Outgoing{Method: mail.MethodSend, Message: m, InThread: true}, err
-}
-
-// ReadFile reads a file of this machine for sending. Its type comes from its name,
-// or else from its content.
-func ReadFile(path string) (mail.File, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return mail.File{}, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, mail.MaxAttachedBytes+1))
-	if err == nil && len(content) > mail.MaxAttachedBytes {
-		err = fmt.Errorf("%s is over the %s that a message holds; shrink it, or publish it and send a link", path, humanize.IBytes(mail.MaxAttachedBytes))
-	}
-	return NewFile(filepath.Base(path), "", content), err
-}
-
-// NewFile labels content. With no mediaType, the name or else the content gives one.
-func NewFile(name, mediaType string, content []byte) mail.File {
-	return mail.File{
-		Name:  norm.NFC.String(strings.ToValidUTF8(name, "\uFFFD")),
-		Type:  cmp.Or(mediaType, mime.TypeByExtension(filepath.Ext(name)), http.DetectContentType(content)),
-		Bytes: append([]byte{}, content...), // An empty file still has its bytes.
-	}
+	return Outgoing{Method: mail.MethodSend, Message: m, InThread: c.ContextID != "" || c.Automatic}, err
 }

@@ -6,7 +6,6 @@ import (
 	"relayd/internal/agent/consent"
 	"relayd/internal/agent/home"
 	"relayd/internal/agent/messaging/changes"
-	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/wire/did"
 )
 
@@ -35,14 +34,14 @@ func (o *Outbox) scanDue(eager bool, prefixes ...string) (Due, error) {
 	return home.Read(o.account.Identity, func(tx *home.Tx) Due {
 		found, now := Due{Peers: map[did.DID]bool{}, OnlyStrangersReceipts: map[did.DID]bool{}}, o.account.Now()
 		for _, prefix := range prefixes {
-			var leader did.DID
+			var lastQueuedTo did.DID
 			for _, a := range schedule.Scan(tx, prefix) {
 				found.Read++
 				if a.Status == Queued {
-					if a.To == leader {
+					if a.To == lastQueuedTo {
 						continue // It is repeated with the first: see sendScheduled.
 					}
-					leader = a.To
+					lastQueuedTo = a.To
 				}
 				if a.Due(now) || (eager && a.Status == Unsent) {
 					found.Peers[a.To] = true
@@ -55,7 +54,7 @@ func (o *Outbox) scanDue(eager bool, prefixes ...string) (Due, error) {
 					continue
 				}
 				// A stranger who names a dead relay must not slow every command.
-				if contact := contacts.Is(tx, a.To, consent.Contact); due || contact {
+				if contact := home.HasStanding(tx, a.To, consent.Contact); due || contact {
 					found.Peers[a.To], found.OnlyStrangersReceipts[a.To] = true, !contact
 				}
 			}

@@ -22,31 +22,37 @@ const (
 	maxOnce = 200
 )
 
-// A onceQueue holds answers that are tried once and never stored. Losing one is
-// harmless, since its recipient repeats the request.
+// A OnceAnswer is tried once and never stored. Losing one is harmless, since its
+// recipient repeats the request.
+type OnceAnswer struct {
+	Answer
+	// ToStranger is set if the recipient is neither a contact nor a linked device.
+	ToStranger bool
+}
+
 type onceQueue struct {
 	mu        sync.Mutex
-	waiting   []onceAnswer
+	waiting   []OnceAnswer
 	strangers *rate.Limiter
 }
 
-type onceAnswer struct {
-	Answer
-	timeout time.Duration
-}
-
-// SendOnce hands an answer to the next [Sender.FlushOnce]. One for a stranger is
+// SendOnce hands answers to the next [Sender.FlushOnce]. One for a stranger is
 // dropped if there have been too many.
-func (s *Sender) SendOnce(answer Answer, stranger bool) {
+func (s *Sender) SendOnce(answers ...OnceAnswer) {
 	s.once.mu.Lock()
 	defer s.once.mu.Unlock()
-	switch {
-	case len(s.once.waiting) >= maxOnce:
-	case !stranger:
-		s.once.waiting = append(s.once.waiting, onceAnswer{answer, onceTimeout})
-	case s.once.strangers.Allow():
-		s.once.waiting = append(s.once.waiting, onceAnswer{answer, strangerTimeout})
+	for _, answer := range answers {
+		if len(s.once.waiting) < maxOnce && (!answer.ToStranger || s.once.strangers.Allow()) {
+			s.once.waiting = append(s.once.waiting, answer)
+		}
 	}
+}
+
+// HasOnce reports whether [Sender.FlushOnce] has anything to send.
+func (s *Sender) HasOnce() bool {
+	s.once.mu.Lock()
+	defer s.once.mu.Unlock()
+	return len(s.once.waiting) > 0
 }
 
 // FlushOnce tries each answer that [Sender.SendOnce] was given.
@@ -58,7 +64,10 @@ func (s *Sender) FlushOnce(ctx context.Context) {
 
 	byPeer, timeouts := map[did.DID][]Answer{}, map[did.DID]time.Duration{}
 	for _, answer := range waiting {
-		byPeer[answer.To], timeouts[answer.To] = append(byPeer[answer.To], answer.Answer), answer.timeout
+		byPeer[answer.To], timeouts[answer.To] = append(byPeer[answer.To], answer.Answer), onceTimeout
+		if answer.ToStranger {
+			timeouts[answer.To] = strangerTimeout
+		}
 	}
 	var wg sync.WaitGroup
 	for to, list := range byPeer {

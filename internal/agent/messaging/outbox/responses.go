@@ -10,7 +10,7 @@ import (
 	"relayd/internal/wire/mail"
 )
 
-// redeemMark follows a message's ID in the ID of the redeem that leads it.
+// redeemMark follows a message's ID in the ID of the redeem that is sent before it.
 const redeemMark = ".redeem."
 
 // ApplyResponse records a peer's response to one of our requests. applied is false

@@ -31,12 +31,12 @@ type round struct {
 }
 
 func (s *Sender) newRound(tx *home.Tx, to did.DID, typed ...string) *round {
-	settings := home.Self.Get(tx)
+	settings := home.GetSettings(tx)
 	return &round{Sender: s, settings: settings, web: s.account.Client(settings).Trusting(typed...), peer: home.GetPeer(tx, to)}
 }
 
 // runRound sends one DID its answers, and then its unsent mail and due repeats.
-func (s *Sender) runRound(ctx context.Context, to did.DID, typed ...string) finished {
+func (s *Sender) runRound(ctx context.Context, to did.DID, typed ...string) roundResult {
 	var r *round
 	var due []Answer
 	var attempts []Attempt
@@ -45,10 +45,10 @@ func (s *Sender) runRound(ctx context.Context, to did.DID, typed ...string) fini
 		return nil
 	})
 	if err != nil {
-		return finished{to: to, err: err}
+		return roundResult{to: to, err: err}
 	}
 	answered := r.sendAnswers(ctx, due)
-	return finished{to: to, answered: answered, err: r.sendScheduled(ctx, attempts)}
+	return roundResult{to: to, answered: answered, err: r.sendScheduled(ctx, attempts)}
 }
 
 // sendScheduled sends in order, up to the first failure. It returns only a failure
@@ -174,7 +174,7 @@ func (r *round) abandon(seq uint64, cause error) error {
 	})
 }
 
-// frames is a request, led by a redeem if the peer may not know us. Only the oldest
+// frames is a request, with a redeem before it if the peer may not know us. Only the oldest
 // unfinished message needs one, since the rest arrive after it.
 func (r *round) frames(out Outgoing, attached []mail.Part, first bool) ([]mail.Frame, error) {
 	request := requestFrame(out, attached, r.settings.Card)

@@ -76,8 +76,8 @@ func (s *Sender) Flush(ctx context.Context, eager bool) error {
 // FlushDue writes to those who are due, for as long as it takes.
 func (s *Sender) FlushDue(ctx context.Context, due Due) error { return s.flush(ctx, ctx, due) }
 
-// A finished is a round that has ended. One that never started has only its peer.
-type finished struct {
+// A roundResult is what a round did. One that never started has only its peer.
+type roundResult struct {
 	to       did.DID
 	answered answerResults
 	err      error
@@ -85,7 +85,7 @@ type finished struct {
 
 // flush passes over those whom another flush is writing to.
 func (s *Sender) flush(ctx, forStrangers context.Context, due Due) error {
-	done, started := make(chan finished, len(due.Peers)), 0
+	done, started := make(chan roundResult, len(due.Peers)), 0
 	for to := range due.Peers {
 		if _, busy := s.busy.LoadOrStore(to, true); busy {
 			continue
@@ -99,13 +99,13 @@ func (s *Sender) flush(ctx, forStrangers context.Context, due Due) error {
 			slots <- struct{}{}
 			defer func() { <-slots }()
 			if ctx.Err() != nil {
-				done <- finished{to: to}
+				done <- roundResult{to: to}
 				return
 			}
 			done <- s.runRound(ctx, to)
 		}()
 	}
-	var all []finished
+	var all []roundResult
 	var failure error
 	for len(all) < started {
 		batch := gather(done, started-len(all))
@@ -117,8 +117,8 @@ func (s *Sender) flush(ctx, forStrangers context.Context, due Due) error {
 }
 
 // gather waits for one round to finish, and then a little for up to most in all.
-func gather(done <-chan finished, most int) []finished {
-	batch := []finished{<-done}
+func gather(done <-chan roundResult, most int) []roundResult {
+	batch := []roundResult{<-done}
 	for deadline := time.After(commitInterval); len(batch) < most; {
 		select {
 		case next := <-done:
@@ -131,7 +131,7 @@ func gather(done <-chan finished, most int) []finished {
 }
 
 // commit records the answers of finished rounds, and frees their peers.
-func (s *Sender) commit(batch []finished) error {
+func (s *Sender) commit(batch []roundResult) error {
 	var results []answerResults
 	for _, f := range batch {
 		results = append(results, f.answered)
@@ -148,7 +148,7 @@ func (s *Sender) commit(batch []finished) error {
 	return failure
 }
 
-func (s *Sender) reportUnanswered(rounds ...finished) {
+func (s *Sender) reportUnanswered(rounds ...roundResult) {
 	var peers []did.DID
 	var cause error
 	for _, f := range rounds {

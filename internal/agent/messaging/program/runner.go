@@ -103,7 +103,7 @@ func (r *Runner) handle(ctx context.Context, asked inbox.Message, m Input) error
 	var inline *mail.Message
 	err := r.Account.Update(func(tx *home.Tx) error {
 		inbox.SetHandled(tx, m.Seq)
-		if answering && !contacts.Is(tx, m.From, consent.Blocked) {
+		if answering && !home.HasStanding(tx, m.From, consent.Blocked) {
 			inline, failure = r.queueReply(tx, asked, content, waiting)
 		}
 		return nil
@@ -124,7 +124,8 @@ func (r *Runner) queueReply(tx *home.Tx, asked inbox.Message, content outbox.Con
 		return nil, err
 	}
 	content.ContextID, content.ReplyTo = cmp.Or(content.ContextID, asked.Context()), cmp.Or(content.ReplyTo, asked.MessageID)
-	out, err := r.Outbox.SignAnswer(asked.Metadata.From, content)
+	content.Automatic = true
+	out, err := r.Outbox.Sign(asked.Metadata.From, content)
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,10 @@
-package messaging
+package receiver
 
 import (
 	"context"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"relayd/internal/agent/client"
 	"relayd/internal/agent/consent"
@@ -19,38 +18,34 @@ import (
 	"relayd/internal/wire/mail"
 )
 
-// A batchSummary says what one batch from a mailbox held.
-type batchSummary struct {
-	items int
-	// newStrangers is set if it let in a DID that had no standing.
-	newStrangers bool
-	// commands is set if a linked device gave one.
-	commands bool
+// A Summary says what one batch from a mailbox held.
+type Summary struct {
+	Items int
+	// NewStrangers is set if it let in a DID that had no standing.
+	NewStrangers bool
+	// Commands is set if a linked device gave one.
+	Commands bool
 }
 
 // A batch is the work of one transaction on items from a mailbox.
 type batch struct {
-	*Service
-	batchSummary
-	tx *home.Tx
+	*Receiver
+	Summary
+	tx  *home.Tx
+	box mail.BoxKey
 	// changed has the peers whose mail it has touched, and answered those who have
 	// responded to ours.
 	changed  []did.DID
 	answered map[did.DID]bool
 	// once has the answers that are tried once, after the commit.
-	once []onceAnswer
+	once []outbox.OnceAnswer
 }
 
-type onceAnswer struct {
-	outbox.Answer
-	stranger bool
-}
-
-// storeBatch stores a batch and then acknowledges all of it, so that an item that
+// Store stores a batch from a relay and then acknowledges all of it, so that an item that
 // cannot be read does not stay in the way. Its sender gets no receipt, and repeats it.
-func (s *Service) storeBatch(ctx context.Context, relay *client.Relay, deliveries []client.Delivery) (batchSummary, error) {
+func (r *Receiver) Store(ctx context.Context, relay *client.Relay, deliveries []client.Delivery) (Summary, error) {
 	if len(deliveries) == 0 {
-		return batchSummary{}, nil
+		return Summary{}, nil
 	}
 	var refs []api.ItemRef
 	var items []mail.Item
@@ -59,15 +54,15 @@ func (s *Service) storeBatch(ctx context.Context, relay *client.Relay, deliverie
 		if json.Unmarshal(raw, &ref) == nil && !ref.From.IsZero() {
 			refs = append(refs, ref)
 		}
-		if verified, err := mail.ParseItem(raw); err == nil && verified.Item().To == s.Account.DID() {
+		if verified, err := mail.ParseItem(raw); err == nil && verified.Item().To == r.Account.DID() {
 			items = append(items, verified.Item())
 		}
 	}
 	if len(refs) == 0 {
-		return batchSummary{}, fmt.Errorf("%s hands over things that are not mail; tell its operator, or `relayd move` elsewhere", relay.URL)
+		return Summary{}, fmt.Errorf("%s hands over things that are not mail; tell its operator, or `relayd move` elsewhere", relay.URL)
 	}
-	b := &batch{Service: s, batchSummary: batchSummary{items: len(deliveries)}, answered: map[did.DID]bool{}}
-	err := s.Account.Update(func(tx *home.Tx) error {
+	b := &batch{Receiver: r, box: mail.NewBoxKey(r.Account.Key), Summary: Summary{Items: len(deliveries)}, answered: map[did.DID]bool{}}
+	err := r.Account.Update(func(tx *home.Tx) error {
 		b.tx = tx
 		for _, item := range items {
 			if err := b.receive(item); err != nil {
@@ -81,18 +76,17 @@ func (s *Service) storeBatch(ctx context.Context, relay *client.Relay, deliverie
 		return nil
 	})
 	if err != nil {
-		return batchSummary{}, err
+		return Summary{}, err
 	}
-	for _, answer := range b.once {
-		s.Sender.SendOnce(answer.Answer, answer.stranger)
-	}
-	s.changes.Announce(b.changed...)
-	return b.batchSummary, relay.Ack(ctx, s.Account.Key, refs)
+	r.Sender.SendOnce(b.once...)
+	r.Changes.Announce(b.changed...)
+	return b.Summary, relay.Ack(ctx, r.Account.Key, refs)
 }
 
 // receive opens an item, and acts on the request, response or command in it.
 func (b *batch) receive(item mail.Item) error {
-	// The key that an item names is only a hint, which either opens its box or does not.
+	// No signature covers the key that an item names, so if that does not open it,
+	// the one from the sender's card is tried.
 	plaintext, box, err := b.box.OpenWithBox(item.FromEnc, item.Blob)
 	if err != nil {
 		plaintext, box, err = b.box.OpenWithBox(home.GetPeer(b.tx, item.From).Route.EncPub, item.Blob)
@@ -118,9 +112,9 @@ func (b *batch) receive(item mail.Item) error {
 }
 
 func (b *batch) receiveCommand(command device.VerifiedCommand, box mail.Box) error {
-	response, err := b.Devices.Obey(b.tx, command, box)
-	b.once = append(b.once, onceAnswer{response.Answer, !response.Linked})
-	b.changed, b.commands = append(b.changed, command.Command().Peer), b.commands || response.Linked
+	answer, err := b.Devices.Obey(b.tx, command, box)
+	b.once = append(b.once, answer)
+	b.changed, b.Commands = append(b.changed, command.Command().Peer), b.Commands || !answer.ToStranger
 	return err
 }
 
@@ -140,38 +134,25 @@ func (b *batch) receiveRequest(from did.DID, box mail.Box, frame mail.Frame, ref
 		}
 		outcome = b.Inbox.Receive(b.tx, req)
 	}
-	if outcome.Silent() || contacts.Is(b.tx, from, consent.Blocked) {
+	if outcome.Silent() || home.HasStanding(b.tx, from, consent.Blocked) {
 		return nil
 	}
 	if outcome.Refusal != nil {
 		b.refusals.Add(1)
 	}
-	b.newStrangers = b.newStrangers || outcome.NewStranger
-	answer, err := b.answer(from, frame.ID, req.Message, outcome)
+	b.NewStrangers = b.NewStrangers || outcome.NewStranger
+	answer, err := b.Inbox.Answer(from, frame.ID, req.Message, outcome)
 	if answer.Route, answer.Box = req.Route, box; req.Card != nil {
 		answer.Route = contacts.RouteOf(req.Card.Card())
 	}
-	// Only an answer that a contact or an accepted message has earned is stored, so
-	// junk costs no write.
-	contact := contacts.Is(b.tx, from, consent.Contact)
+	// An answer is stored only if it is for a contact or an accepted message, so
+	// refused mail costs no write.
+	contact := home.HasStanding(b.tx, from, consent.Contact)
 	accepted := frame.Method == mail.MethodSend && !outcome.Repeat
 	if outcome.Refusal == nil && (contact || accepted) {
 		b.Outbox.QueueAnswer(b.tx, answer)
 	} else {
-		b.once = append(b.once, onceAnswer{answer, !contact})
+		b.once = append(b.once, outbox.OnceAnswer{Answer: answer, ToStranger: !contact})
 	}
 	return err
-}
-
-// answer makes the response that tells the sender of m its outcome.
-func (s *Service) answer(to did.DID, frameID jsontext.Value, m mail.Message, o inbox.Outcome) (outbox.Answer, error) {
-	frame, err := s.Inbox.Response(m, o)
-	if err != nil {
-		return outbox.Answer{}, err
-	}
-	frame.ID = frameID
-	// The same answer gets the same ID, so a mailbox keeps one of them.
-	answer := outbox.Answer{To: to, ID: outbox.ShortID(fmt.Sprintf("%s %s %s %v", frameID, o.Disposition, o.Text, o.Refusal))}
-	answer.Frame, err = frame.Marshal()
-	return answer, err
 }

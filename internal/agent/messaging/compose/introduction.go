@@ -1,6 +1,7 @@
-package messaging
+package compose
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"relayd/internal/agent/client"
+	"relayd/internal/agent/home"
+	"relayd/internal/agent/messaging/contacts"
 	"relayd/internal/wire/canon"
 	"relayd/internal/wire/card"
 	"relayd/internal/wire/did"
@@ -25,14 +28,52 @@ type introduction struct {
 	grant *card.VerifiedGrant
 }
 
+// introduce gathers the recipient's grant and newest card, and its DID if to is a
+// plain URL. If no relay can be asked, the card is left for when the message is sent.
+func (c *Composer) introduce(ctx context.Context, settings home.Settings, web *client.Client, to *client.Address, d Draft) (intro introduction, err error) {
+	if to.DID.IsZero() {
+		if intro, err = c.readConnect(ctx, web, did.DID{}, to.URL); err != nil {
+			return intro, err
+		}
+		to.DID = intro.did
+	}
+	peer, err := c.contacts.Get(to.DID)
+	if err != nil {
+		return intro, err
+	}
+	if err := checkWritable(peer, d); err != nil {
+		return intro, err
+	}
+	if connect := strings.TrimSpace(d.Connect); connect != "" {
+		given, err := c.readConnect(ctx, web, to.DID, connect)
+		if err != nil {
+			return intro, err
+		}
+		intro.card, intro.grant = cmp.Or(given.card, intro.card), given.grant
+	}
+	if intro.grant != nil {
+		grant := intro.grant.Grant()
+		peer.Route = cmp.Or(peer.Route, contacts.NewRoute(grant.URL, grant.Relay, grant.EncPub))
+	}
+	found, err := contacts.LookUp(ctx, web, to.DID, slices.Concat([]string{to.Gateway}, settings.RelayURLs(), []string{peer.Route.Relay})...)
+	wontBeFound := errors.Is(err, contacts.ErrUnknownDID) || errors.Is(err, client.ErrPrivate)
+	switch {
+	case err == nil && (intro.card == nil || found.Version().Compare(intro.card.Version()) > 0):
+		intro.card = found
+	case wontBeFound && intro.card == nil && peer.Route == (home.Route{}):
+		return intro, err
+	}
+	return intro, nil
+}
+
 // errNoIntroduction ends the message about a --connect that is something else.
 var errNoIntroduction = errors.New("neither a grant nor a card; give the recipient's grant, or the URL of its card, site or door")
 
 // readConnect reads a grant, a card or a card's envelope, given or at a URL. It must
 // be that of to, unless to is zero.
-func (s *Service) readConnect(ctx context.Context, web *client.Client, to did.DID, connect string) (introduction, error) {
+func (c *Composer) readConnect(ctx context.Context, web *client.Client, to did.DID, connect string) (introduction, error) {
 	if strings.HasPrefix(connect, "{") {
-		return s.parseIntroduction([]byte(connect), to, "what was given to connect with")
+		return c.parseIntroduction([]byte(connect), to, "what was given to connect with")
 	}
 	if _, err := mail.Origin(connect); err != nil {
 		return introduction{}, fmt.Errorf("%.80q is %w", connect, errNoIntroduction)
@@ -43,7 +84,7 @@ func (s *Service) readConnect(ctx context.Context, web *client.Client, to did.DI
 	} else if err != nil {
 		return introduction{}, err
 	}
-	return s.parseIntroduction(raw, to, fmt.Sprintf("the answer from %.200q", foundAt))
+	return c.parseIntroduction(raw, to, fmt.Sprintf("the answer from %.200q", foundAt))
 }
 
 // cardURLs lists where to look for the card that an address stands for: at the
@@ -64,7 +105,7 @@ func cardURLs(connect string) []string {
 	return urls
 }
 
-func (s *Service) parseIntroduction(raw []byte, to did.DID, source string) (intro introduction, err error) {
+func (c *Composer) parseIntroduction(raw []byte, to did.DID, source string) (intro introduction, err error) {
 	var shape struct {
 		Typ     string         `json:"typ"`
 		DID     string         `json:"did"`
@@ -93,7 +134,7 @@ func (s *Service) parseIntroduction(raw []byte, to did.DID, source string) (intr
 	if len(raw) == 0 || jsontext.Value(raw).Kind() == 'n' {
 		return intro, nil
 	}
-	if intro.grant, err = card.VerifyGrant(raw, intro.did, s.Account.Now()); err != nil {
+	if intro.grant, err = card.VerifyGrant(raw, intro.did, c.account.Now()); err != nil {
 		return intro, fmt.Errorf("%w; ask the recipient for a new grant", err)
 	}
 	return intro, nil

@@ -1,0 +1,101 @@
+package home
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"relayd/internal/agent/consent"
+	"relayd/internal/wire/card"
+)
+
+var settingsCell = NewCell[Settings]("settings")
+
+// Settings are what the owner chose, and the card that was made from it.
+type Settings struct {
+	// Relay hosts the site.
+	Relay Relay `json:"relay"`
+	// MailRelay keeps the mailbox, when Relay does not.
+	MailRelay Relay `json:"mail_relay,omitzero"`
+	// Former relays may still hold or receive mail.
+	Former []FormerRelay `json:"former,omitempty"`
+	// NewMailbox is set from when the owner chooses a mailbox in this home until
+	// its relay has the card that names it.
+	NewMailbox bool `json:"new_mailbox,omitzero"`
+	// PublishOnly is set when another home reads the mail and signs the card.
+	PublishOnly bool `json:"publish_only,omitzero"`
+
+	Profile card.Profile `json:"profile,omitzero"`
+	// Listed asks relays to show the card in their directory.
+	Listed  bool           `json:"listed,omitzero"`
+	Skills  []card.Skill   `json:"skills,omitempty"`
+	Policy  consent.Policy `json:"policy"`
+	Org     jsontext.Value `json:"org,omitzero"`
+	DoorURL string         `json:"door_url,omitempty"`
+	// KeepMailSeconds is how long delivered and sent mail is kept. Zero keeps it for ever.
+	KeepMailSeconds int64 `json:"keep_mail_seconds,omitzero"`
+	// CardGrant is the GID of the grant in the card.
+	CardGrant string `json:"card_grant,omitempty"`
+
+	// Card is the envelope last signed, and CardSent says whether the relays
+	// have accepted it.
+	Card     jsontext.Value `json:"card,omitzero"`
+	CardSent bool           `json:"card_sent,omitzero"`
+	// SiteTS is the greatest ts that a site was signed with.
+	SiteTS int64 `json:"site_ts,omitzero"`
+	// SiteEpoch is the greatest epoch that a site or a site key was signed with.
+	SiteEpoch int64 `json:"site_epoch,omitzero"`
+}
+
+// Mailbox is the relay that keeps the mail.
+func (s Settings) Mailbox() Relay { return cmp.Or(s.MailRelay, s.Relay) }
+
+// RelayURLs lists the relays in use, the mailbox's first.
+func (s Settings) RelayURLs() []string {
+	urls := slices.Compact([]string{s.Mailbox().URL, s.Relay.URL})
+	return slices.DeleteFunc(urls, func(url string) bool { return url == "" })
+}
+
+// Left reports whether url is one of the former relays.
+func (s Settings) Left(url string) bool {
+	return slices.ContainsFunc(s.Former, func(f FormerRelay) bool { return f.URL == url })
+}
+
+// GetSettings returns the identity's settings.
+func GetSettings(tx *Tx) Settings { return settingsCell.Get(tx) }
+
+// PutSettings stores them.
+func PutSettings(tx *Tx, s Settings) { settingsCell.Put(tx, s) }
+
+// Settings reads the identity's settings.
+func (id *Identity) Settings() (Settings, error) { return Read(id, GetSettings) }
+
+// A Relay is the URL that the owner gave, and what its /info last said.
+type Relay struct {
+	URL       string `json:"url"`
+	PublicURL string `json:"public_url,omitempty"`
+	PeerID    string `json:"peer_id,omitempty"`
+}
+
+// Address is the URL to give to others.
+func (r Relay) Address() string { return cmp.Or(r.PublicURL, r.URL) }
+
+// A FormerRelay is one that the identity has moved away from.
+type FormerRelay struct {
+	URL  string    `json:"url"`
+	Left time.Time `json:"left"`
+	// Told is set once it has the card that says so.
+	Told bool `json:"told,omitzero"`
+}
+
+// EditSettings changes the settings in a transaction of its own. It signs no card.
+func (id *Identity) EditSettings(change func(*Settings)) error {
+	return id.Update(func(tx *Tx) error {
+		s := GetSettings(tx)
+		change(&s)
+		PutSettings(tx, s)
+		return nil
+	})
+}
