@@ -11,13 +11,14 @@ import (
 	"github.com/alecthomas/kong"
 
 	"relayd/internal/relay/appliance/setup"
+	"relayd/internal/settings"
 	"relayd/internal/testkit"
 )
 
 func knownSettings(t testing.TB) map[string][]*kong.Flag {
 	parser, err := newParser(&commandLine{}, &console{Out: io.Discard, Err: io.Discard})
 	testkit.Must(t, err)
-	return settingFlags(parser.Model)
+	return settings.Flags(parser.Model)
 }
 
 func TestManualListsEverySetting(t *testing.T) {
@@ -47,10 +48,10 @@ func TestManualListsEverySetting(t *testing.T) {
 func TestPackagedExamplesAreSettings(t *testing.T) {
 	for _, template := range [][]byte{setup.Template, setup.UserTemplate()} {
 		switchedOn := regexp.MustCompile(`(?m)^#(\w)`).ReplaceAll(template, []byte("$1"))
-		settings, err := parseSettings(switchedOn, knownSettings(t))
+		file, err := settings.Parse(switchedOn, knownSettings(t))
 		testkit.Must(t, err)
-		if settings["leds.status"] != "GPIO17" {
-			t.Errorf("the examples were not read: %v", settings)
+		if file["leds.status"] != "GPIO17" {
+			t.Errorf("the examples were not read: %v", file)
 		}
 	}
 }

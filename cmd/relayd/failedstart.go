@@ -13,6 +13,7 @@ import (
 
 	"relayd/internal/relay"
 	"relayd/internal/relay/config"
+	"relayd/internal/settings"
 )
 
 // isService reports whether this is the relay as systemd starts it, with nobody at a terminal.
@@ -62,6 +63,6 @@ func boardSettings(path string) config.Board {
 	}
 	return config.Board{
 		StatusLED: pin(file.LEDs.Status), MeshLED: pin(file.LEDs.Mesh), ActivityLED: pin(file.LEDs.Activity), OnboardLED: file.LEDs.Onboard,
-		Sysfs: cmp.Or(os.Getenv(variableOf("sysfs")), file.Sysfs, config.Default().Board.Sysfs),
+		Sysfs: cmp.Or(os.Getenv(settings.Variable("sysfs")), file.Sysfs, config.Default().Board.Sysfs),
 	}
 }

@@ -16,13 +16,9 @@ import (
 	"relayd/internal/agent/client"
 	"relayd/internal/pages"
 	"relayd/internal/safetext"
-	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
 )
-
-// maxFetches is how often a fetch starts, if the site keeps being replaced.
-const maxFetches = 3
 
 type fetchCommand struct {
 	Site     string `arg:"" help:"A DID, a zKey, or a site's address."`
@@ -59,27 +55,15 @@ func (c *fetchCommand) Run(ctx context.Context, term *console, agent *agentFlags
 		_, err = fmt.Fprintln(term.Out, safetext.JSON(string(e.Bytes())))
 		return err
 	}
-	c.Origin = c.Origin || address.OnOrigin
-	for try := 1; ; try++ {
-		e, err := relay.Site(ctx, address.DID)
-		if err != nil {
-			return err
-		}
-		view := pages.Listed{Listing: e.Listing(), OnOrigin: c.Origin, Read: relay.Blobs(ctx, e)}
-		if c.Out != "" && e.Withdrawn() {
-			return fmt.Errorf("the author withdrew this site at %s, so there is nothing to save", signedAt(e))
-		} else if c.Out != "" {
-			err = author.Save(view, c.Out, showProgress(term, "Saved"))
-		}
-		switch {
-		case err == nil:
-			return c.describe(term, e, view)
-		// A relay gives out the blobs of the current version only.
-		case client.Code(err) != api.NotFound || try == maxFetches || relay.HasSite(ctx, e):
-			return err
-		}
-		term.note("The site was replaced meanwhile, so the new version is being fetched.")
+	fetch := author.Fetch{
+		Relay: relay, DID: address.DID, OnOrigin: c.Origin || address.OnOrigin, Dir: c.Out, Progress: showProgress(term, "Saved"),
+		Replaced: func() { term.note("The site was replaced meanwhile, so the new version is being fetched.") },
 	}
+	e, err := fetch.Run(ctx)
+	if err != nil {
+		return err
+	}
+	return c.describe(term, e, pages.Listed{Listing: e.Listing(), OnOrigin: fetch.OnOrigin})
 }
 
 func signedAt(e site.Envelope) string { return e.Head().Version.Time().Format(time.RFC3339) }

@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"relayd/internal/agent/messaging"
+	"relayd/internal/agent/messaging/door"
 	"relayd/internal/agent/messaging/notify"
 	"relayd/internal/agent/messaging/program"
 	"relayd/internal/safetext"
@@ -84,15 +85,10 @@ func (c *agentCommand) Run(ctx context.Context, line *kong.Context, term *consol
 		options.Program = program.Shell(c.Exec, time.Duration(c.ExecTimeout), plainWriter{term})
 	}
 	if c.Door != "" {
-		if options.Door, err = net.Listen("tcp", c.Door); err != nil {
+		if options.Door, options.DoorURL, err = door.Listen(c.Door, c.DoorURL); err != nil {
 			return fmt.Errorf("the door cannot open: %w; give --door a free HOST:PORT", err)
 		}
 		defer options.Door.Close()
-		if listening := options.Door.Addr().(*net.TCPAddr); c.DoorURL != "" {
-			options.DoorURL = c.DoorURL
-		} else if !listening.IP.IsUnspecified() {
-			options.DoorURL = "http://" + listening.String() + "/"
-		}
 		options.Log.Info("door is open", "listen", options.Door.Addr(), "url", options.DoorURL)
 		if options.DoorURL == "" {
 			options.Log.Warn("the door listens on every address, so your card names none; give --door-url")
@@ -101,7 +97,8 @@ func (c *agentCommand) Run(ctx context.Context, line *kong.Context, term *consol
 	return service.Run(ctx, options)
 }
 
-// A plainWriter passes on a program's complaints, which may quote a message.
+// A plainWriter passes on a program's standard error without its control characters,
+// since it may quote a stranger's message.
 type plainWriter struct{ term *console }
 
 func (w plainWriter) Write(p []byte) (int, error) {

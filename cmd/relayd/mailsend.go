@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,7 +65,7 @@ func (c *dmCommand) Run(ctx context.Context, term *console, agent *agentFlags) e
 // draft reads what the command's files and input hold.
 func (c *dmCommand) draft(term *console) (d compose.Draft, err error) {
 	d = compose.Draft{To: c.Whom, Content: outbox.Content{Text: c.Text, ContextID: strings.TrimSpace(c.Context), ReplyTo: strings.TrimSpace(c.ReplyTo)}, Connect: c.Connect, Nickname: c.Nickname, ByOwner: true}
-	if c.Text == "-" && (c.Data == "-" || c.Connect == "-") {
+	if len(slices.DeleteFunc([]string{c.Text, c.Data, c.Connect}, func(arg string) bool { return arg != "-" })) > 1 {
 		return d, errors.New("only one thing can be read from standard input; put the other in a file")
 	}
 	if c.Text == "-" {

@@ -14,6 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"relayd/internal/safetext"
+	"relayd/internal/settings"
 	"relayd/internal/silence"
 	"relayd/internal/version"
 )
@@ -50,9 +51,9 @@ func newParser(line *commandLine, term *console) (*kong.Kong, error) {
 		kong.Writers(term.Out, term.Err),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.ValueFormatter(helpWithDefault),
-		kong.NamedMapper("path", kong.MapperFunc(decodePathAsTyped)),
+		kong.NamedMapper("path", kong.MapperFunc(settings.DecodePathAsTyped)),
 		kong.PostBuild(addExamples),
-		kong.PostBuild(nameVariables),
+		kong.PostBuild(settings.NameVariables),
 		kong.Bind(term, &line.Agent),
 	)
 }

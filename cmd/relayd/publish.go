@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/dustin/go-humanize"
 
@@ -76,7 +78,10 @@ func (c *publishCommand) Run(ctx context.Context, term *console, agent *agentFla
 	} else {
 		term.note("Sent %s.", humanize.IBytes(uint64(outcome.SentBytes)))
 	}
-	if err := p.me.sendCard(ctx, p.Relay.URL); err != nil {
+	if err := p.me.SendCard(ctx, p.Relay.URL); err != nil {
+		if errors.Is(err, author.ErrCardNotSent) {
+			err = fmt.Errorf("%w; `relayd move %s` brings it to this one", err, quotedForShell(p.Relay.URL))
+		}
 		term.note("The site is published, but your card is not, so visitors may be unable to write to you: %v", err)
 	}
 	err = c.report(term, struct {

@@ -1,56 +1,20 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
-	"slices"
-	"strings"
-	"unicode/utf8"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/alecthomas/kong"
-	"github.com/pelletier/go-toml/v2"
 
 	"relayd/internal/relay/appliance/setup"
+	"relayd/internal/settings"
 )
-
-// A setting is a flag with a `key` tag. If a flag with `key:"gateway.serve"` is not
-// given, its value comes from RELAYD_GATEWAY_SERVE, or else from that key of the TOML file.
 
 // systemConfig is where the package keeps its settings.
 const systemConfig = "/etc/relayd/relayd.toml"
-
-// settingFlags maps each key to the flags that it sets.
-func settingFlags(app *kong.Application) map[string][]*kong.Flag {
-	flags := map[string][]*kong.Flag{}
-	_ = kong.Visit(app, func(v kong.Visitable, next kong.Next) error { // The visitor makes no error.
-		if flag, ok := v.(*kong.Flag); ok && flag.Tag.Has("key") {
-			key := flag.Tag.Get("key")
-			flags[key] = append(flags[key], flag)
-		}
-		return next(nil)
-	})
-	return flags
-}
-
-func variableOf(key string) string {
-	return "RELAYD_" + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
-}
-
-func nameVariables(parser *kong.Kong) error {
-	for key, flags := range settingFlags(parser.Model) {
-		for _, flag := range flags {
-			flag.Envs = []string{variableOf(key)}
-			flag.Tag.Envs = flag.Envs
-		}
-	}
-	return nil
-}
 
 // namedConfig is the value of --config, before kong has filled in the command line.
 func namedConfig(ctx *kong.Context) (named string) {
@@ -65,7 +29,7 @@ func namedConfig(ctx *kong.Context) (named string) {
 // BeforeResolve is kong's hook between reading the flags and filling in the rest.
 func (*commandLine) BeforeResolve(ctx *kong.Context) error {
 	named := namedConfig(ctx)
-	path, err := expandPath(cmp.Or(named, systemConfig))
+	path, err := settings.ExpandPath(cmp.Or(named, systemConfig))
 	if err != nil {
 		return fmt.Errorf("--config: %w", err)
 	}
@@ -85,120 +49,15 @@ func (*commandLine) BeforeResolve(ctx *kong.Context) error {
 			return nil
 		}
 	}
-	settings, err := parseSettings(text, settingFlags(ctx.Model))
+	file, err := settings.Parse(text, settings.Flags(ctx.Model))
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	ctx.AddResolver(settings)
+	ctx.AddResolver(file)
 	return nil
 }
 
-// settingsFile maps keys to values in the shapes that kong decodes flags from:
-// a string, or a list or table of strings.
-type settingsFile map[string]any
-
-func parseSettings(text []byte, known map[string][]*kong.Flag) (settingsFile, error) {
-	var root map[string]any
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
-	if err := toml.Unmarshal(text, &root); err != nil {
-		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-			return nil, explainSyntax(text, syntax)
-		}
-		return nil, err
-	}
-	settings := settingsFile{}
-	return settings, settings.addTable("", root, known)
-}
-
-// explainSyntax names the faults that are hard to see in an editor, such as curly
-// quotes or another encoding. The parser's own error shows only their first byte.
-func explainSyntax(text []byte, syntax *toml.DecodeError) error {
-	number, column := syntax.Position()
-	line := bytes.Split(text, []byte("\n"))[number-1]
-	found, _ := utf8.DecodeRune(line[min(column-1, len(line)):])
-	switch {
-	case !utf8.Valid(line):
-		return fmt.Errorf("line %d is not UTF-8; save the file in that encoding", number)
-	case found >= utf8.RuneSelf && found != utf8.RuneError:
-		return fmt.Errorf(`line %d has %#U outside quotes; retype it with plain spaces and quotes, as key = "value"`, number, found)
-	}
-	return fmt.Errorf(`line %d: %w; lines look like key = "value"`, number, syntax)
-}
-
-func (s settingsFile) addTable(prefix string, table map[string]any, known map[string][]*kong.Flag) error {
-	for _, name := range slices.Sorted(maps.Keys(table)) {
-		key := prefix + strings.ReplaceAll(strings.ToLower(name), "-", "_")
-		flags := known[key]
-		if flags == nil {
-			section, ok := table[name].(map[string]any)
-			if !ok {
-				return fmt.Errorf("unknown key %q; did you mean %q?", prefix+name, nearestKey(key, known))
-			}
-			if err := s.addTable(key+".", section, known); err != nil {
-				return err
-			}
-			continue
-		}
-		if _, twice := s[key]; twice {
-			return fmt.Errorf("%q is set twice, in two spellings; keep one", key)
-		}
-		value, err := flagValue(table[name], flags[0])
-		if err != nil {
-			return fmt.Errorf("%q %w", key, err)
-		}
-		s[key] = value
-	}
-	return nil
-}
-
-// flagValue turns a TOML value into text, so that it is parsed as the flag is.
-func flagValue(value any, flag *kong.Flag) (any, error) {
-	text := func(v any) string { return strings.TrimSpace(fmt.Sprint(v)) }
-	switch value := value.(type) {
-	case []any:
-		if !flag.IsSlice() {
-			return nil, errors.New("takes one value, not a list")
-		}
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = text(item)
-		}
-		return items, nil
-	case map[string]any:
-		if !flag.IsMap() {
-			return nil, errors.New("takes a value, not a table")
-		}
-		entries := make(map[string]any, len(value))
-		for name, entry := range value {
-			if _, dotted := entry.(map[string]any); dotted {
-				return nil, fmt.Errorf(`has a name with a dot after %q; put the whole name in quotes`, name)
-			}
-			entries[name] = text(entry)
-		}
-		return entries, nil
-	default:
-		return text(value), nil
-	}
-}
-
-// nearestKey prefers a key of the same name in another section, since a line
-// added at the end of a file lands in whichever section is last.
-func nearestKey(key string, known map[string][]*kong.Flag) string {
-	name := func(key string) string { return key[strings.LastIndexByte(key, '.')+1:] }
-	distance := func(candidate string) int {
-		return min(2*levenshtein.ComputeDistance(key, candidate), 4*levenshtein.ComputeDistance(name(key), name(candidate))+3)
-	}
-	return slices.MinFunc(slices.Sorted(maps.Keys(known)), func(a, b string) int { return distance(a) - distance(b) })
-}
-
-// Validate is part of kong.Resolver. parseSettings has checked the keys.
-func (settingsFile) Validate(*kong.Application) error { return nil }
-
-// Resolve gives the file's value of a flag that the command line left unset.
-func (s settingsFile) Resolve(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
-	key := flag.Tag.Get("key")
-	if _, inEnvironment := os.LookupEnv(variableOf(key)); inEnvironment {
-		return nil, nil
-	}
-	return s[key], nil
+// AfterApply is kong's hook once every flag has its value, from whichever source.
+func (*commandLine) AfterApply(ctx *kong.Context, term *console) error {
+	return settings.ExpandPaths(ctx, term.note)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"relayd/internal/relay/config"
+	"relayd/internal/settings"
 	"relayd/internal/testkit"
 	"relayd/internal/wire/did"
 )
@@ -107,8 +108,8 @@ func FuzzSettings(f *testing.F) {
 	}
 	known := knownSettings(f)
 	f.Fuzz(func(t *testing.T, text []byte) {
-		settings, _ := parseSettings(text, known)
-		for key := range settings {
+		file, _ := settings.Parse(text, known)
+		for key := range file {
 			if known[key] == nil {
 				t.Errorf("%q set the unknown key %q", text, key)
 			}

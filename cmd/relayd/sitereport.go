@@ -12,8 +12,8 @@ import (
 	"relayd/internal/safetext"
 )
 
-// most is how many names, or repeats of one problem, are printed.
-const most = 3
+// maxShown is how many names, or repeats of one problem, are printed.
+const maxShown = 3
 
 // A draftReport is the JSON of what was noticed about a site.
 type draftReport struct {
@@ -46,9 +46,9 @@ func sizeOfDraft(d *author.Draft) string {
 // describeDraft prints what was left out and what was found.
 func describeDraft(print func(string, ...any), d *author.Draft) {
 	if n := len(d.LeftOut); n > 0 {
-		names := slices.Clone(d.LeftOut[:min(n, most)])
-		if n > most {
-			names = append(names, fmt.Sprintf("%d more", n-most))
+		names := slices.Clone(d.LeftOut[:min(n, maxShown)])
+		if n > maxShown {
+			names = append(names, fmt.Sprintf("%d more", n-maxShown))
 		}
 		print("Left out, as hidden or not ordinary files: %s.", safetext.Line(english.WordSeries(names, "and")))
 	}
@@ -72,7 +72,7 @@ func describeFindings(print func(string, ...any), r adapt.Report) {
 		// A site that needs an origin has many of these, and an origin cures them all.
 		case r.NeedsOrigin && f.Kind == adapt.Broken && f.Place == adapt.UnderPath:
 			underPath++
-		case seen[f.Problem] == most || i > 0 && f == r.Findings[i-1]:
+		case seen[f.Problem] == maxShown || i > 0 && f == r.Findings[i-1]:
 			repeats++
 		default:
 			seen[f.Problem]++

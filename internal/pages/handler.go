@@ -14,18 +14,6 @@ import (
 // same on every gateway, and outlasts a publish that leaves the file alone.
 func ETag(sum []byte) string { return `"` + hex.EncodeToString(sum[:16]) + `"` }
 
-// Files is the [Site] of a folder in memory.
-type Files map[string][]byte
-
-// Single is false: a folder is not a one-page site.
-func (Files) Single() bool { return false }
-
-// Has reports whether there is a file at path.
-func (f Files) Has(path string) bool {
-	_, ok := f[path]
-	return ok
-}
-
 // A Server serves one site in one place as a gateway does, but for [Scripts].
 // It is for the preview and the visiting agent, and reads only the blobs that a
 // request needs.

@@ -2,8 +2,8 @@
 // back into a folder. Neither is ever whole in memory.
 //
 // Start at [Prepare], which reads a [Source] and makes a [Draft] of it.
-// [Publisher] sends a draft, [Preview] serves one, and [NewSite] writes a first
-// page. How files are rewritten is in package adapt.
+// [Publisher] sends a draft, [Preview] serves one, [Fetch] downloads a site, and
+// [NewSite] writes a first page. How files are rewritten is in package adapt.
 package author
 
 import (

@@ -1,10 +1,14 @@
 package author
 
 import (
+	"context"
+	"errors"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"relayd/internal/pages"
 	"relayd/internal/wire/siteaddr"
@@ -51,6 +55,16 @@ func (p *Preview) current() (*Draft, error) {
 	p.files, p.draft = tree.files, draft
 	p.onDraft(draft)
 	return draft, nil
+}
+
+// Serve answers on listener until ctx ends.
+func (p *Preview) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{Handler: p, ReadHeaderTimeout: 10 * time.Second}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })() // Serve reports the outcome.
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
 }
 
 func (p *Preview) ServeHTTP(w http.ResponseWriter, r *http.Request) {

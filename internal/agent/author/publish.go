@@ -130,7 +130,8 @@ func (p *Publisher) publish(ctx context.Context, v Version, least lowerBound) (O
 		case client.Code(err) != api.Rollback && !errors.Is(err, client.ErrUploadReplaced):
 			return Outcome{}, err
 		case race == maxRaces && s.heldErr != nil:
-			// Outbidding the relay's bare word could push ts to its ceiling for good.
+			// The relay claims a later ts but shows no envelope with it. Signing above an
+			// unproven claim could use up the greatest ts, after which nothing can be published.
 			return Outcome{}, fmt.Errorf("%w\nIt shows no newer site signed by you, so check this machine's clock, or ask its operator: %w", err, s.heldErr)
 		case race == maxRaces:
 			return Outcome{}, err
@@ -147,7 +148,7 @@ func pause(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-time.After(d + rand.N(d)): //nolint:gosec // It only keeps two jobs out of step.
+	case <-time.After(d + rand.N(d)): // The random part keeps two jobs from retrying together.
 		return nil
 	}
 }
@@ -159,7 +160,7 @@ func (p *Publisher) isUpToDate(s state, v Version) bool {
 	}
 	head, listing := s.held.Head(), s.held.Listing()
 	switch {
-	// A relay that has gone back must be brought past what others have seen.
+	// The relay serves an older version than our last, which other relays may have.
 	case s.last != nil && s.last.Head().Version.Compare(head.Version) > 0:
 		return false
 	// The owner's version is what a revocation goes back to, so it is always signed.

@@ -22,27 +22,21 @@ type Records interface {
 	SaveSite(context.Context, site.Envelope, site.BlobReader) error
 }
 
-// NoRecords are the [Records] of a key that has no home, as in CI.
-type NoRecords struct{}
+// noRecords are the [Records] of a key that has no home, as in CI. They keep nothing.
+type noRecords struct{}
 
-// NextSiteTS goes by the clock and verified alone.
-func (NoRecords) NextSiteTS(now time.Time, verified ...float64) (int64, error) {
+func (noRecords) NextSiteTS(now time.Time, verified ...float64) (int64, error) {
 	return signed.NextTS(now, verified...), nil
 }
 
-// SiteEpoch knows of none greater.
-func (NoRecords) SiteEpoch(atLeast int64) (int64, error) { return atLeast, nil }
+func (noRecords) SiteEpoch(atLeast int64) (int64, error) { return atLeast, nil }
 
-// LastSite has none.
-func (NoRecords) LastSite() (site.Envelope, error) { return nil, nil }
+func (noRecords) LastSite() (site.Envelope, error) { return nil, nil }
 
-// ReadSiteBlob has none.
-func (NoRecords) ReadSiteBlob(site.Blob) ([]byte, error) {
+func (noRecords) ReadSiteBlob(site.Blob) ([]byte, error) {
 	return nil, errors.New("no copy of the site is kept here")
 }
 
-// SaveSiteBlob keeps nothing.
-func (NoRecords) SaveSiteBlob(site.Blob, []byte) error { return nil }
+func (noRecords) SaveSiteBlob(site.Blob, []byte) error { return nil }
 
-// SaveSite keeps nothing.
-func (NoRecords) SaveSite(context.Context, site.Envelope, site.BlobReader) error { return nil }
+func (noRecords) SaveSite(context.Context, site.Envelope, site.BlobReader) error { return nil }

@@ -111,8 +111,8 @@ func (p *page) frameElement(t token) {
 	}
 }
 
-// formElement reports a form that cannot be sent, or notes what it needs. The polyfill turns one that asks for a page of the
-// site, as a search box does, into a link.
+// formElement reports a form that cannot be sent, or notes what it needs. The
+// polyfill turns one that asks for a page of the site, as a search box does, into a link.
 func (p *page) formElement(t token) {
 	action, method := t.get("action"), t.word("method")
 	to, local := p.locate(action, p.dir)

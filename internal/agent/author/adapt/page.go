@@ -50,12 +50,12 @@ func (f *file) fragment() string {
 	return f.page()
 }
 
-// maxKeptTokens is the size in bytes of the largest page that is tokenized only
+// maxBytesForKeptTokens is the size of the largest page that is tokenized only
 // once for both places. Tokens take ten times as much memory as their text.
-const maxKeptTokens = 1 << 20
+const maxBytesForKeptTokens = 1 << 20
 
 func (f *file) tokens() iter.Seq[token] {
-	if len(f.text) > maxKeptTokens {
+	if len(f.text) > maxBytesForKeptTokens {
 		return tokens(f.text)
 	}
 	if f.shared.tokens == nil {

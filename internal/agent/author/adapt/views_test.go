@@ -21,10 +21,20 @@ import (
 	"relayd/internal/wire/site"
 )
 
+// A view is a site's files in one place, as a [pages.Site].
+type view map[string][]byte
+
+func (view) Single() bool { return false }
+
+func (v view) Has(path string) bool {
+	_, ok := v[path]
+	return ok
+}
+
 // bothViews is a whole site in each place.
 type bothViews struct {
 	Report
-	path, origin pages.Files
+	path, origin view
 }
 
 func inputOf(given files) Input {
@@ -44,7 +54,7 @@ func views(t *testing.T, options Options, extra files) bothViews {
 	for name, text := range extra {
 		given[name] = spell(text)
 	}
-	v := bothViews{path: pages.Files{}, origin: pages.Files{}}
+	v := bothViews{path: view{}, origin: view{}}
 	for name, text := range given {
 		v.path[name], v.origin[name] = []byte(text), []byte(text)
 	}
@@ -299,7 +309,7 @@ func TestFindingsNameTheirPlace(t *testing.T) {
 }
 
 // answer asks a site's origin for a path, and returns the status with the Location or the body.
-func answer(origin pages.Files, path string) (string, http.Header) {
+func answer(origin view, path string) (string, http.Header) {
 	w := httptest.NewRecorder()
 	blobs, listing := wiretest.Blobs{}, site.Listing{Files: map[string]site.FileRef{}}
 	for name, body := range origin {
@@ -311,10 +321,10 @@ func answer(origin pages.Files, path string) (string, http.Header) {
 
 func TestAnAppWithARouterIsServedAsItExpects(t *testing.T) {
 	const routerCode = `h={back:null,current:c,forward:null,position:n}`
-	app := func(base, code string, extra files) (pages.Files, Report) {
+	app := func(base, code string, extra files) (view, Report) {
 		given := files{site.Index: `<script src="` + base + `js/app.js"></script>`, "js/app.js": code, "a b.txt": "text"}
 		maps.Copy(given, extra)
-		origin := pages.Files{}
+		origin := view{}
 		for name, text := range given {
 			origin[name] = []byte(text)
 		}

@@ -105,6 +105,19 @@ func (d *Door) Handler() http.Handler {
 	})
 }
 
+// Listen opens the door's port, and returns the URL for the card. That is givenURL,
+// or else the port's own address, or empty if it listens on every address.
+func Listen(address, givenURL string) (_ net.Listener, doorURL string, _ error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, "", err
+	}
+	if own := listener.Addr().(*net.TCPAddr); givenURL == "" && !own.IP.IsUnspecified() {
+		return listener, "http://" + own.String() + "/", nil
+	}
+	return listener, givenURL, nil
+}
+
 // Serve answers on listener until ctx ends.
 func (d *Door) Serve(ctx context.Context, listener net.Listener) error {
 	d.stopped = ctx.Done()

@@ -1,4 +1,4 @@
-package main
+package settings
 
 import (
 	"errors"
@@ -30,16 +30,17 @@ func isPath(value *kong.Value) bool {
 	return (named || value.Tag.Type == "path") && !value.Tag.Has("notpath")
 }
 
-// decodePathAsTyped replaces kong's mapper for `type:"path"`, which would expand
+// DecodePathAsTyped replaces kong's mapper for `type:"path"`, which would expand
 // "~" by rules of its own.
-func decodePathAsTyped(ctx *kong.DecodeContext, target reflect.Value) error {
+func DecodePathAsTyped(ctx *kong.DecodeContext, target reflect.Value) error {
 	registry := kong.NewRegistry().RegisterDefaults()
 	registry.RegisterName("path", registry.ForType(reflect.TypeFor[string]()))
 	return registry.ForValue(target).Decode(ctx, target)
 }
 
-// AfterApply is kong's hook once every flag has its value, from whichever source.
-func (*commandLine) AfterApply(ctx *kong.Context, term *console) error {
+// ExpandPaths expands each flag and argument that is a path. Call it once they all
+// have their values. note prints a line for the user.
+func ExpandPaths(ctx *kong.Context, note func(format string, args ...any)) error {
 	var values []*kong.Value
 	for _, flag := range ctx.Flags() {
 		values = append(values, flag.Value)
@@ -52,7 +53,7 @@ func (*commandLine) AfterApply(ctx *kong.Context, term *console) error {
 			continue
 		}
 		for _, target := range stringsIn(value.Target) {
-			path, err := resolvePath(term, target.String())
+			path, err := resolvePath(note, target.String())
 			// `type:"path"` is for a path that is kept or compared, and so must be absolute.
 			if err == nil && path != "" && value.Tag.Type == "path" {
 				path, err = filepath.Abs(path)
@@ -79,10 +80,10 @@ func stringsIn(field reflect.Value) (found []reflect.Value) {
 	return found
 }
 
-// resolvePath is [expandPath], except that it keeps using what an earlier version
+// resolvePath is [ExpandPath], except that it keeps using what an earlier version
 // stored in a folder that is really named "~": that may be a user's only key.
-func resolvePath(term *console, typed string) (string, error) {
-	path, err := expandPath(typed)
+func resolvePath(note func(string, ...any), typed string) (string, error) {
+	path, err := ExpandPath(typed)
 	if err != nil || path == typed {
 		return path, err
 	}
@@ -91,13 +92,13 @@ func resolvePath(term *console, typed string) (string, error) {
 		return path, nil
 	}
 	literal, err := filepath.Abs(typed)
-	term.note("Using %s, since %s does not exist. Move it there, so that it is found from every folder.", literal, path)
+	note("Using %s, since %s does not exist. Move it there, so that it is found from every folder.", literal, path)
 	return literal, err
 }
 
-// expandPath replaces a leading ~, ~user, $HOME or ${HOME} as a shell does. It
+// ExpandPath replaces a leading ~, ~user, $HOME or ${HOME} as a shell does. It
 // also drops the carriage return that a file of variables saved on Windows leaves.
-func expandPath(typed string) (string, error) {
+func ExpandPath(typed string) (string, error) {
 	path := strings.TrimRight(typed, "\r\n")
 	first, rest, _ := strings.Cut(filepath.ToSlash(path), "/")
 	switch name, tilde := strings.CutPrefix(first, "~"); {

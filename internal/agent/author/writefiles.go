@@ -10,35 +10,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
-	"relayd/internal/agent/client"
-	"relayd/internal/pages"
 	"relayd/internal/wire/site"
 )
 
 // parallelWrites is how many files are written at once, so that a site of many
 // small files does not wait for each request in turn.
 const parallelWrites = 4
-
-// Save writes one view of a verified site into dir, which must be new or empty.
-// Its reader must be safe for concurrent use, and progress may be nil.
-func Save(view pages.Listed, dir string, progress client.Progress) error {
-	if children, _ := os.ReadDir(dir); len(children) > 0 { // If it cannot be read, writing says why.
-		return fmt.Errorf("%s is not empty; choose a new folder", dir)
-	}
-	names := slices.Sorted(maps.Keys(view.Listing.Files))
-	for _, name := range names {
-		// A stranger's .git/config would run commands as soon as git looked at it.
-		if slices.ContainsFunc(strings.Split(name, "/"), func(s string) bool { return strings.EqualFold(s, ".git") }) {
-			return fmt.Errorf("the site has a file %.200q, which git would take for its own; read it with --envelope instead", name)
-		}
-	}
-	read := progress.Reading(view.Read, view.Listing.Size(view.OnOrigin))
-	return writeAll(dir, names, func(w io.Writer, name string) error { return view.File(name).Copy(w, read) })
-}
 
 // writeNew is [writeAll] for files that are in memory.
 func writeNew(dir string, files map[string][]byte) error {

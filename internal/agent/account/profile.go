@@ -1,0 +1,97 @@
+package account
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"relayd/internal/agent/consent"
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/card"
+)
+
+// A ProfileEdit is a change to the profile and the policies, as a person types it.
+// What is nil or empty stays as it is.
+type ProfileEdit struct {
+	Name, Bio, Affiliation, Role *string
+	// Tags has commas between the keywords.
+	Tags   *string
+	Listed *bool
+	// Skills replace all of the card's. Each is "NAME" or "NAME: DESCRIPTION".
+	Skills []string
+	// Policy holds the connect, DM and trust query policies.
+	Policy        consent.Policy
+	MaxUnanswered *int
+	// KeepMail is zero to keep mail for ever.
+	KeepMail *time.Duration
+}
+
+// EditProfile is [Account.Edit] for a typed change.
+func (a *Account) EditProfile(ctx context.Context, e ProfileEdit) error {
+	return a.Edit(ctx, func(_ *home.Tx, s *home.Settings) error { return e.apply(s) })
+}
+
+func (e ProfileEdit) apply(s *home.Settings) (err error) {
+	p := &s.Profile
+	for field, typed := range map[*string]*string{&p.DisplayName: e.Name, &p.Bio: e.Bio, &p.Affiliation: e.Affiliation, &p.Role: e.Role} {
+		if typed != nil {
+			*field = strings.TrimSpace(*typed)
+		}
+	}
+	if e.Tags != nil {
+		p.Tags = parseTags(*e.Tags)
+	}
+	if e.Listed != nil {
+		s.Listed = *e.Listed
+	}
+	if e.Skills != nil {
+		if s.Skills, err = parseSkills(e.Skills); err != nil {
+			return err
+		}
+	}
+	if e.KeepMail != nil {
+		s.KeepMailSeconds = int64(*e.KeepMail / time.Second)
+	}
+	if e.MaxUnanswered != nil {
+		if *e.MaxUnanswered < 1 || *e.MaxUnanswered > consent.MaxUnanswered {
+			return fmt.Errorf("--max-unanswered is 1 to %d; to take no strangers at all, use --connect-policy closed", consent.MaxUnanswered)
+		}
+		s.Policy.Unanswered = *e.MaxUnanswered
+	}
+	s.Policy, err = s.Policy.With(e.Policy)
+	return err
+}
+
+func parseTags(typed string) (tags []string) {
+	for tag := range strings.SplitSeq(typed, ",") {
+		if tag = strings.TrimSpace(tag); tag != "" {
+			tags = append(tags, tag)
+		}
+	}
+	return tags
+}
+
+// parseSkills reads each "NAME" or "NAME: DESCRIPTION". An empty one adds nothing.
+func parseSkills(typed []string) (skills []card.Skill, err error) {
+	for _, text := range typed {
+		if strings.TrimSpace(text) == "" {
+			continue
+		}
+		name, description, _ := strings.Cut(text, ":")
+		name, description = strings.TrimSpace(name), strings.TrimSpace(description)
+		id := strings.Join(strings.FieldsFunc(card.Fold(name), func(r rune) bool { return !unicode.In(r, unicode.L, unicode.M, unicode.N) }), "-")
+		switch {
+		case id == "":
+			return nil, fmt.Errorf("--skill %q has no name; write it as 'Repairs: we mend bicycles'", text)
+		case slices.ContainsFunc(skills, func(s card.Skill) bool { return s.ID == id }):
+			return nil, fmt.Errorf("--skill: two skills are named %q; give each a name of its own", name)
+		case description == "":
+			description = name // A2A requires one.
+		}
+		skills = append(skills, card.Skill{ID: id, Name: name, Description: description})
+	}
+	return skills, nil
+}

@@ -1,0 +1,64 @@
+package author
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"relayd/internal/agent/account"
+	"relayd/internal/agent/client"
+	"relayd/internal/agent/home"
+	"relayd/internal/wire/site"
+)
+
+// ErrCardNotSent means that a site went to another relay than the identity's own,
+// which has never taken its card.
+var ErrCardNotSent = errors.New("your own relay has not taken it")
+
+// An Author is who signs a site: an identity in a home, an exported one, or a site key.
+type Author struct {
+	site.Signer
+	Settings home.Settings
+	// account is nil for an author that came from a secret.
+	account *account.Account
+}
+
+// FromAccount returns the author that is an identity in a home.
+func FromAccount(a *account.Account) (Author, error) {
+	settings, err := a.Settings()
+	return Author{Signer: site.Signer{Key: a.Key}, Settings: settings, account: a}, err
+}
+
+// FromSecret reads a site key's secret or an exported identity. Such an author has
+// no home, and so keeps no records.
+func FromSecret(text []byte) (Author, error) {
+	if home.IsSiteSecret(text) {
+		secret, err := home.ParseSiteSecret(text)
+		return Author{Signer: secret.Signer, Settings: home.Settings{Relay: secret.Relay}}, err
+	}
+	export, err := home.ParseExport(text)
+	return Author{Signer: site.Signer{Key: export.Key}, Settings: export.Settings}, err
+}
+
+// PublisherTo returns the author's publisher for a relay.
+func (a Author) PublisherTo(relay *client.Relay) *Publisher {
+	p := &Publisher{Signer: a.Signer, Relay: relay, Records: noRecords{}, Now: time.Now}
+	if a.account != nil {
+		p.Records = a.account.Identity
+	}
+	return p
+}
+
+// SendCard posts the author's card after a site has gone to relayURL. A card names
+// a mailbox, so it goes only to the identity's own relay.
+func (a Author) SendCard(ctx context.Context, relayURL string) error {
+	switch s := a.Settings; {
+	case a.account == nil:
+		return nil
+	case s.Relay.URL == relayURL:
+		return a.account.SyncCard(ctx)
+	case !s.PublishOnly && !s.CardSent:
+		return ErrCardNotSent
+	}
+	return nil
+}
