@@ -63,6 +63,8 @@ func (c *siteKeyRevokeCommand) Run(ctx context.Context, term *console, agent *ag
 	}{p.reportOf(r.Outcome), r.Epoch, withdrawn}, func() {
 		term.say("All site keys are revoked.")
 		switch {
+		case r.NoRoom:
+			term.say("The relay has no room for your own last version, so the site is withdrawn until you or a new key publish one that fits.")
 		case r.Replaced && withdrawn:
 			term.say("There is no version of your own to go back to, so the site is withdrawn until you or a new key publish it.")
 		case r.Replaced:

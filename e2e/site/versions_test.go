@@ -183,6 +183,58 @@ func TestRevokingWithNoVersionOfTheOwnersWithdraws(t *testing.T) {
 	testkit.Get(t, relay.URL+"/"+me.ZKey+"/").Want(t, http.StatusGone)
 }
 
+func TestASiteOverItsQuotaCanRevoke(t *testing.T) {
+	t.Parallel()
+	padding := strings.Repeat(" ", 100<<10)
+	for name, lowerLimit := range map[string]func(*testing.T, *testkit.Relay, author){
+		"its own quota": func(t *testing.T, relay *testkit.Relay, me author) { relay.Run(t, "admin", "quota", me.DID, "1KiB") },
+		"the store's": func(t *testing.T, relay *testkit.Relay, _ author) {
+			relay.Stop(t)
+			relay.Args = append(relay.Args, "--max-store", "100KiB")
+			relay.Start(t)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			for _, row := range []struct {
+				keyPublishes bool
+				flags        []string
+				want         string
+			}{{false, nil, "by the owner"}, {true, nil, "by the owner"}, {true, []string{"--keep-site"}, "by CI"}} {
+				relay := testkit.StartRelay(t)
+				me := newAuthor(t, relay)
+				me.publish(t, folder(t, files{"index.html": "by the owner" + padding}))
+				ci, dir := me.newSiteKey(t), folder(t, files{"index.html": "by CI" + padding})
+				if row.keyPublishes {
+					ci.publish(t, dir)
+				}
+				lowerLimit(t, relay, me)
+
+				me.Run(t, append([]string{"site", "key", "revoke"}, row.flags...)...)
+				wantFront(t, relay, me, row.want)
+				// Other relays learn of the revocation from this envelope.
+				wantContains(t, testkit.Get(t, relay.URL+"/site/"+me.DID+"?form=manifest").Body, `"epoch":2`)
+				ci.Fail(t, "has been revoked", "publish", dir)
+				me.Fail(t, "The largest files", "publish", folder(t, files{"index.html": "larger" + padding + padding}))
+			}
+		})
+	}
+}
+
+func TestRevokingWithdrawsIfTheOwnersVersionDoesNotFit(t *testing.T) {
+	t.Parallel()
+	first, small := testkit.StartRelay(t), testkit.StartRelay(t, "--max-site-total", "50KiB")
+	me := newAuthor(t, first)
+	me.publish(t, folder(t, files{"index.html": "by the owner" + strings.Repeat(" ", 100<<10)}))
+	me.newSiteKey(t).publish(t, folder(t, files{"index.html": "by CI"}))
+	me.Run(t, "move", small.URL)
+	wantFront(t, small, me, "by CI")
+
+	wantContains(t, me.Run(t, "site", "key", "revoke"), "no room for your own last version")
+	testkit.Get(t, small.URL+"/"+me.ZKey+"/").Want(t, http.StatusGone)
+	wantContains(t, testkit.Get(t, small.URL+"/site/"+me.DID).Body, `"epoch":2`)
+}
+
 // The owner's last version was signed on another machine, and is no manifest.
 func TestRevokingNeverBringsBackAReplacedVersion(t *testing.T) {
 	t.Parallel()

@@ -80,10 +80,15 @@ type Outcome struct {
 // Publish signs and sends a draft.
 func (p *Publisher) Publish(ctx context.Context, d *Draft) (Outcome, error) {
 	outcome, err := p.publish(ctx, d.Version, lowerBound{})
-	if code := client.Code(err); code == api.TooLarge || code == api.StoreFull {
+	if isOverLimit(err) {
 		err = fmt.Errorf("%w\n%s", err, d.tree.largestFiles())
 	}
 	return outcome, err
+}
+
+// isOverLimit reports whether a relay refused a site for its size.
+func isOverLimit(err error) bool {
+	return client.Code(err) == api.TooLarge || client.Code(err) == api.StoreFull
 }
 
 // Withdraw takes the site down, and with it the earlier versions.

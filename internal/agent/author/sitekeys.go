@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"relayd/internal/agent/client"
+	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
 )
@@ -59,6 +61,9 @@ type Revocation struct {
 	Restored site.Envelope
 	// Replaced says that the site was a key's version, and is so no longer.
 	Replaced bool
+	// NoRoom says that the relay had no room for the owner's version, so a withdrawal
+	// was signed instead.
+	NoRoom bool
 }
 
 // RevokeKeys ends every site key, by signing the owner's own last version again
@@ -87,8 +92,24 @@ func (p *Publisher) RevokeKeys(ctx context.Context, keepSite bool) (r Revocation
 	if r.Restored != nil {
 		v = p.versionOf(ctx, r.Restored)
 	}
-	if r.Outcome, err = p.publish(ctx, v, least); err != nil {
+	r.Outcome, err = p.publish(ctx, v, least)
+	// Other relays learn of a revocation only from an envelope that this one has stored.
+	if isOverLimit(err) && r.Replaced && p.hasNoVersionOfOwner(ctx) {
+		r.Restored, r.NoRoom = nil, true
+		r.Outcome, err = p.publish(ctx, Version{}, least)
+	}
+	switch {
+	case isOverLimit(err):
+		return r, fmt.Errorf("the keys may still be valid: %w\nA smaller `relayd publish` from this home also ends them, and so does `relayd unpublish`", err)
+	case err != nil:
 		return r, fmt.Errorf("the keys may still be valid: %w\nRun this again. The next `relayd publish` from this home also ends them", err)
 	}
 	return r, nil
+}
+
+// hasNoVersionOfOwner reports whether the relay serves a site key's version, or
+// none. A withdrawal then takes down nothing that the owner signed.
+func (p *Publisher) hasNoVersionOfOwner(ctx context.Context) bool {
+	held, err := p.Relay.Site(ctx, p.Owner())
+	return client.Code(err) == api.NotFound || (err == nil && held.Head().ByKey())
 }

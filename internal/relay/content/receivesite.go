@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"weak"
 
 	"github.com/dustin/go-humanize"
@@ -38,6 +39,12 @@ func (s *Repository) receiveSite(ctx context.Context, raw []byte, d Delivery) (e
 		return e, false, err
 	}
 	refusal := s.permit(d, e)
+	if refusal == nil && s.onlyRevokes(v, head) {
+		// No limit on its size applies. If it fails all the same, it is treated as any other.
+		if newer, err := s.storeSite(ctx, v, d, head); err == nil {
+			return e, newer, nil
+		}
+	}
 	// A revocation holds even if the envelope that brings it is then refused.
 	if epoch := v.Head().Epoch; epoch > head.Floor && (refusal == nil || head != store.Head{}) {
 		if err := s.store.RaiseFloor(e.DID, epoch); err != nil {
@@ -52,21 +59,36 @@ func (s *Repository) receiveSite(ctx context.Context, raw []byte, d Delivery) (e
 	if err := cmp.Or(refusal, store.CheckSiteOrder(v.Head(), head, d.From), s.checkTotal(v)); err != nil {
 		return e, newer, err
 	}
-	var stored bool
-	switch v := v.(type) {
-	case *site.Verified:
-		stored, err = s.storeWhole(ctx, v, d)
-	case *site.Manifest:
-		s.lastReceived.Store(new(weak.Make(v)))
-		// A site that is kept whole stays so: it changes only once the next version is whole too.
-		staysKept := head.Hosted || s.store.Rule(e.DID).MirrorsSite(v.Listing().Total())
-		if d.From == store.FromPeer && (!head.Kept() || head.Partial || !staysKept) {
-			stored, err = s.putSite(v, store.Arrival{From: d.From, Peer: d.Peer, Partial: true})
-		} else {
-			stored, err = s.beginUpload(ctx, v, d.From)
-		}
-	}
+	stored, err := s.storeSite(ctx, v, d, head)
 	return e, newer || stored, err
+}
+
+// storeSite stores a permitted envelope in the way that suits its form. old is the
+// site's head until now.
+func (s *Repository) storeSite(ctx context.Context, v site.Envelope, d Delivery, old store.Head) (newer bool, err error) {
+	m, isManifest := v.(*site.Manifest)
+	if !isManifest {
+		return s.storeWhole(ctx, v.(*site.Verified), d)
+	}
+	s.lastReceived.Store(new(weak.Make(m)))
+	// A site that is kept whole stays so: it changes only once the next version is whole too.
+	staysKept := old.Hosted || s.store.Rule(m.DID()).MirrorsSite(m.Listing().Total())
+	if d.From == store.FromPeer && (!old.Kept() || old.Partial || !staysKept) {
+		return s.putSite(m, store.Arrival{From: d.From, Peer: d.Peer, Partial: true})
+	}
+	return s.beginUpload(ctx, m, d.From)
+}
+
+// onlyRevokes reports whether v ends the site's keys, and names no blob that the site
+// does not already have. An owner must be able to do that even if the limits have
+// been lowered since the site was published.
+func (s *Repository) onlyRevokes(v site.Envelope, old store.Head) bool {
+	if !store.Revokes(v.Head(), old) {
+		return false
+	}
+	use, err := s.store.BlobsInUse(v.Head().DID)
+	stored := syncedBlobs(use)
+	return err == nil && !slices.ContainsFunc(v.Listing().Blobs(), func(blob site.Blob) bool { return !stored[blob.Hash] })
 }
 
 // checkTotal holds a site's files to its DID's quota, or else to the relay's limit.

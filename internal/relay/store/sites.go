@@ -18,6 +18,13 @@ type Arrival struct {
 	Partial bool
 }
 
+// epochBytes is more than an envelope grows by when it gains an "epoch" member.
+const epochBytes = 32
+
+// Revokes reports whether e is the owner's, and ends the site keys of a site that
+// is hosted or mirrored here.
+func Revokes(e site.Head, old Head) bool { return !e.ByKey() && e.Epoch > old.Floor && old.Kept() }
+
 // PutSite makes v the current version of its site. The stored version is
 // accepted again, and repairs whatever differs from it. newer says that the
 // version, or its being hosted or whole, is new.
@@ -28,8 +35,8 @@ func (s *Store) PutSite(v site.Envelope, how Arrival) (newer bool, err error) {
 		return false, err
 	}
 	w := &write{growth: stored.size()}
-	if v.Withdrawn() { // Taking a site down makes room, so a full disk must not stop it.
-		if old, err := s.Head(Site, e.DID); err == nil && old.Size >= stored.size() {
+	if v.Withdrawn() || e.Epoch > 0 { // A full disk must not stop a withdrawal or a revocation.
+		if old, err := s.Head(Site, e.DID); err == nil && old.Size >= stored.size() && (v.Withdrawn() || Revokes(e, old)) {
 			w.growth = 0
 		}
 	}
@@ -55,7 +62,8 @@ func (s *Store) PutSite(v site.Envelope, how Arrival) (newer bool, err error) {
 			state.Pending = slices.DeleteFunc(state.Pending, func(p Pending) bool { return p.Head.Sig == e.Sig })
 		}
 		state.incomingSig, state.incoming = e.Sig, stored
-		if err := t.admitSite(state); err != nil {
+		// A revocation that signs the same files again is taken even if the store is full.
+		if err := t.admitSite(state); err != nil && (!Revokes(e, old) || state.Size > old.Size+epochBytes) {
 			return err
 		}
 		newer = old.Envelope().Sig != e.Sig || hosted != old.Hosted || !old.Present() || old.Partial != state.Partial
