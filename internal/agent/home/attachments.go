@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"relayd/internal/atomicfile"
 	"relayd/internal/wire/mail"
 )
 
@@ -79,7 +80,7 @@ func StoreAttached(tx *Tx, parts []mail.Part) (a Attached) {
 		}
 	}
 	if a.Files != nil {
-		syncDir(tx.attachmentPath(""))
+		tx.check(atomicfile.SyncDir(tx.attachmentPath("")))
 	}
 	return a
 }
@@ -99,7 +100,7 @@ func storeFile(tx *Tx, f mail.File) StoredFile {
 	stored := StoredFile{Name: f.Name, Type: f.Type, Size: len(f.Bytes), File: mail.NewID() + cmp.Or(extensions[mediaType], ".bin")}
 	path := tx.attachmentPath(stored.File)
 	if err := os.Mkdir(filepath.Dir(path), 0o700); err == nil {
-		syncDir(filepath.Dir(filepath.Dir(path)))
+		tx.check(atomicfile.SyncDir(filepath.Dir(filepath.Dir(path))))
 	}
 	if err := WriteSecret(path, f.Bytes); err != nil {
 		tx.check(fmt.Errorf("an attachment cannot be stored: %w", err))

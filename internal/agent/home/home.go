@@ -24,6 +24,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"relayd/internal/atomicfile"
 	"relayd/internal/wire/did"
 )
 
@@ -167,7 +168,9 @@ func (h Home) Create(name string, from Export) (*Identity, error) {
 	if err := id.Update(from.Restore); err != nil {
 		return nil, err
 	}
-	syncDir(draft)
+	if err := atomicfile.SyncDir(draft); err != nil {
+		return nil, err
+	}
 	id.Dir = filepath.Join(h.Dir, name)
 	if err := os.Rename(draft, id.Dir); err != nil {
 		if _, statErr := os.Lstat(id.Dir); statErr == nil {
@@ -175,8 +178,7 @@ func (h Home) Create(name string, from Export) (*Identity, error) {
 		}
 		return nil, err
 	}
-	syncDir(h.Dir)
-	return id, nil
+	return id, atomicfile.SyncDir(h.Dir)
 }
 
 // WriteSecret writes a new file that only its owner can read.
@@ -193,11 +195,4 @@ func WriteSecret(path string, data []byte) error {
 		_ = os.Remove(path) // Half a secret is of no use, and would block the next try.
 	}
 	return err
-}
-
-func syncDir(path string) {
-	if dir, err := os.Open(path); err == nil {
-		_ = dir.Sync() // Windows and some file systems cannot sync a folder.
-		dir.Close()
-	}
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2/maybe"
 
+	"relayd/internal/atomicfile"
 	"relayd/internal/wire/signed"
 	"relayd/internal/wire/site"
 )
@@ -128,7 +128,7 @@ func (id *Identity) SaveSite(ctx context.Context, e site.Envelope, read site.Blo
 		return err
 	}
 	if saved == nil || saved.Head() != e.Head() {
-		if err := maybe.WriteFile(filepath.Join(id.Dir, file), e.Bytes(), 0o600); err != nil {
+		if err := atomicfile.WriteFile(filepath.Join(id.Dir, file), e.Bytes()); err != nil {
 			return err
 		}
 	}
