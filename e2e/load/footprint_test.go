@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -82,16 +83,14 @@ func BenchmarkPublish(b *testing.B) {
 	}
 }
 
-// BenchmarkBinarySize is that of the stripped program for arm64, as
-// scripts/release packs it and as a plain `go build` makes it.
+// BenchmarkBinarySize is that of the program for arm64, as scripts/build makes it.
 func BenchmarkBinarySize(b *testing.B) {
+	output := filepath.Join(b.TempDir(), "relayd")
 	for b.Loop() {
-		release := exec.Command("sh", "-ec", `scripts/release arm64 >&2; tar -xOf "$DIST"/*.tar.gz --wildcards '*/relayd'`)
-		release.Dir, release.Env, release.Stderr = testkit.Root(b), append(os.Environ(), "DIST="+b.TempDir()), b.Output()
-		released, err := release.Output()
-		testkit.Must(b, err)
-		b.ReportMetric(float64(len(released))/1e6, "released-MB")
-		b.ReportMetric(float64(len(testkit.ReadFile(b, testkit.BinaryFor(b, "arm64", "GOARCH=arm64"))))/1e6, "plain-MB")
+		build := exec.Command("sh", "scripts/build", "-o", output)
+		build.Dir, build.Env, build.Stderr = testkit.Root(b), append(os.Environ(), "GOOS=linux", "GOARCH=arm64"), b.Output()
+		testkit.Must(b, build.Run())
 	}
 	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(len(testkit.ReadFile(b, output)))/1e6, "MB")
 }

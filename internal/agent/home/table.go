@@ -14,36 +14,45 @@ import (
 )
 
 // A Table holds records in the order of their keys.
-type Table[T any] struct{ name string }
+type Table[T any] struct{ bucket }
+
+// A bucket does the part of a table's work that does not depend on the type of its
+// records. The compiler copies a generic method for each type, so those stay short.
+type bucket string
 
 // NewTable declares a table. Its name is part of the stored format.
-func NewTable[T any](name string) Table[T] { return Table[T]{name} }
+func NewTable[T any](name string) Table[T] { return Table[T]{bucket(name)} }
 
 // Get returns the record at key, or the zero record and false.
 func (t Table[T]) Get(tx *Tx, key string) (record T, found bool) {
-	if raw := t.raw(tx, key); raw != nil {
-		return t.decode(tx, raw), true
-	}
-	return record, false
+	found = t.get(tx, key, &record)
+	return record, found
 }
 
-func (t Table[T]) raw(tx *Tx, key string) []byte {
-	if b := tx.bolt.Bucket([]byte(t.name)); b != nil {
+func (t bucket) get(tx *Tx, key string, record any) (found bool) {
+	raw := t.raw(tx, key)
+	if raw != nil {
+		t.decode(tx, raw, record)
+	}
+	return raw != nil
+}
+
+func (t bucket) raw(tx *Tx, key string) []byte {
+	if b := tx.bolt.Bucket([]byte(t)); b != nil {
 		return b.Get([]byte(key))
 	}
 	return nil
 }
 
-func (t Table[T]) decode(tx *Tx, raw []byte) (record T) {
-	if err := json.Unmarshal(raw, &record); err != nil {
-		tx.check(fmt.Errorf("a record of %q in %s is damaged: %w; restore the file from a backup", t.name, tx.bolt.DB().Path(), err))
+func (t bucket) decode(tx *Tx, raw []byte, record any) {
+	if err := json.Unmarshal(raw, record); err != nil {
+		tx.check(fmt.Errorf("a record of %q in %s is damaged: %w; restore the file from a backup", t, tx.bolt.DB().Path(), err))
 	}
-	return record
 }
 
-func (t Table[T]) write(tx *Tx, do func(*bolt.Bucket) error) {
+func (t bucket) write(tx *Tx, do func(*bolt.Bucket) error) {
 	tx.changed = true
-	b, err := tx.bolt.CreateBucketIfNotExists([]byte(t.name))
+	b, err := tx.bolt.CreateBucketIfNotExists([]byte(t))
 	if err == nil {
 		err = do(b)
 	}
@@ -51,7 +60,9 @@ func (t Table[T]) write(tx *Tx, do func(*bolt.Bucket) error) {
 }
 
 // Put stores record at key.
-func (t Table[T]) Put(tx *Tx, key string, record T) {
+func (t Table[T]) Put(tx *Tx, key string, record T) { t.put(tx, key, record) }
+
+func (t bucket) put(tx *Tx, key string, record any) {
 	raw, err := json.Marshal(record)
 	tx.check(err)
 	if !bytes.Equal(raw, t.raw(tx, key)) {
@@ -60,14 +71,14 @@ func (t Table[T]) Put(tx *Tx, key string, record T) {
 }
 
 // Delete removes the record at key, if there is one.
-func (t Table[T]) Delete(tx *Tx, key string) {
+func (t bucket) Delete(tx *Tx, key string) {
 	if t.raw(tx, key) != nil {
 		t.write(tx, func(b *bolt.Bucket) error { return b.Delete([]byte(key)) })
 	}
 }
 
 // Next returns a number that this table has never given before, from 1 up.
-func (t Table[T]) Next(tx *Tx) (n uint64) {
+func (t bucket) Next(tx *Tx) (n uint64) {
 	t.write(tx, func(b *bolt.Bucket) (err error) {
 		n, err = b.NextSequence()
 		return err
@@ -76,8 +87,8 @@ func (t Table[T]) Next(tx *Tx) (n uint64) {
 }
 
 // Last is the number that [Table.Next] last gave.
-func (t Table[T]) Last(tx *Tx) uint64 {
-	if b := tx.bolt.Bucket([]byte(t.name)); b != nil {
+func (t bucket) Last(tx *Tx) uint64 {
+	if b := tx.bolt.Bucket([]byte(t)); b != nil {
 		return b.Sequence()
 	}
 	return 0
@@ -104,16 +115,28 @@ func BySeq[T any](records iter.Seq2[string, T]) iter.Seq2[uint64, T] {
 
 // Scan yields the records whose keys start with prefix. The loop may change
 // the table.
-func (t Table[T]) Scan(tx *Tx, prefix string) iter.Seq2[string, T] { return t.scan(tx, prefix, prefix) }
+func (t Table[T]) Scan(tx *Tx, prefix string) iter.Seq2[string, T] {
+	return decoded[T](tx, t.bucket, t.scan(tx, prefix, prefix))
+}
 
 // After yields the records whose keys follow SeqKey(n).
 func (t Table[T]) After(tx *Tx, n uint64) iter.Seq2[string, T] {
-	return t.scan(tx, "", SeqKey(n)+"\x00")
+	return decoded[T](tx, t.bucket, t.scan(tx, "", SeqKey(n)+"\x00"))
 }
 
-func (t Table[T]) scan(tx *Tx, prefix, from string) iter.Seq2[string, T] {
+func decoded[T any](tx *Tx, from bucket, stored iter.Seq2[string, []byte]) iter.Seq2[string, T] {
 	return func(yield func(string, T) bool) {
-		b := tx.bolt.Bucket([]byte(t.name))
+		stored(func(key string, raw []byte) bool {
+			var record T
+			from.decode(tx, raw, &record)
+			return yield(key, record)
+		})
+	}
+}
+
+func (t bucket) scan(tx *Tx, prefix, from string) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		b := tx.bolt.Bucket([]byte(t))
 		if b == nil {
 			return
 		}
@@ -124,7 +147,7 @@ func (t Table[T]) scan(tx *Tx, prefix, from string) iter.Seq2[string, T] {
 				return
 			}
 			next = string(key) + "\x00"
-			if !yield(string(key), t.decode(tx, raw)) {
+			if !yield(string(key), raw) {
 				return
 			}
 		}
@@ -134,8 +157,12 @@ func (t Table[T]) scan(tx *Tx, prefix, from string) iter.Seq2[string, T] {
 // Backward yields the records whose keys start with prefix, the last first. Unless
 // before is empty, it starts below that key. The loop must not change the table.
 func (t Table[T]) Backward(tx *Tx, prefix, before string) iter.Seq2[string, T] {
-	return func(yield func(string, T) bool) {
-		b := tx.bolt.Bucket([]byte(t.name))
+	return decoded[T](tx, t.bucket, t.backward(tx, prefix, before))
+}
+
+func (t bucket) backward(tx *Tx, prefix, before string) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		b := tx.bolt.Bucket([]byte(t))
 		if b == nil {
 			return
 		}
@@ -156,7 +183,7 @@ func (t Table[T]) Backward(tx *Tx, prefix, before string) iter.Seq2[string, T] {
 			for key == nil {
 				key, raw = cursor.Prev()
 			}
-			if !bytes.HasPrefix(key, []byte(prefix)) || !yield(string(key), t.decode(tx, raw)) || bytes.Equal(key, first) {
+			if !bytes.HasPrefix(key, []byte(prefix)) || !yield(string(key), raw) || bytes.Equal(key, first) {
 				return
 			}
 			key = nil
@@ -174,8 +201,8 @@ func (t Table[T]) All(tx *Tx, prefix string) []T {
 }
 
 // Count is how many keys start with prefix. It decodes nothing.
-func (t Table[T]) Count(tx *Tx, prefix string) (n int) {
-	if b := tx.bolt.Bucket([]byte(t.name)); b != nil {
+func (t bucket) Count(tx *Tx, prefix string) (n int) {
+	if b := tx.bolt.Bucket([]byte(t)); b != nil {
 		cursor := b.Cursor()
 		for key, _ := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, _ = cursor.Next() {
 			n++
@@ -185,8 +212,8 @@ func (t Table[T]) Count(tx *Tx, prefix string) (n int) {
 }
 
 // CountBelow is how many keys sort before key. It decodes nothing.
-func (t Table[T]) CountBelow(tx *Tx, key string) (n int) {
-	if b := tx.bolt.Bucket([]byte(t.name)); b != nil {
+func (t bucket) CountBelow(tx *Tx, key string) (n int) {
+	if b := tx.bolt.Bucket([]byte(t)); b != nil {
 		cursor := b.Cursor()
 		for found, _ := cursor.First(); found != nil && string(found) < key; found, _ = cursor.Next() {
 			n++
@@ -194,6 +221,8 @@ func (t Table[T]) CountBelow(tx *Tx, key string) (n int) {
 	}
 	return n
 }
+
+const cells bucket = "cells"
 
 // A Cell holds a single record, which starts as the zero value.
 type Cell[T any] struct{ name string }
@@ -203,9 +232,10 @@ func NewCell[T any](name string) Cell[T] { return Cell[T]{name} }
 
 // Get returns the record.
 func (c Cell[T]) Get(tx *Tx) T {
-	record, _ := Table[T]{"cells"}.Get(tx, c.name)
+	var record T
+	cells.get(tx, c.name, &record)
 	return record
 }
 
 // Put stores the record.
-func (c Cell[T]) Put(tx *Tx, record T) { Table[T]{"cells"}.Put(tx, c.name, record) }
+func (c Cell[T]) Put(tx *Tx, record T) { cells.put(tx, c.name, record) }

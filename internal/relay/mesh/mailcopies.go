@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/maypok86/otter/v2"
 
 	"relayd/internal/wire/api"
 	"relayd/internal/wire/did"
@@ -28,21 +28,21 @@ const (
 
 // mirrorList is the holders of one DID that have not yet failed to take its mail.
 type mirrorList struct {
-	mu    sync.Mutex
-	peers []peer.ID
+	search sync.Once
+	mu     sync.Mutex
+	peers  []peer.ID
 }
 
 // Mail is a [Mesh] as the mailbox uses it, which can also leave mail at mirrors.
 type Mail struct {
 	*Mesh
-	mirrorLists *otter.Cache[did.DID, *mirrorList]
+	mirrorLists *lru.Cache[did.DID, *mirrorList]
 }
 
 // NewMail returns the mail side of m.
 func NewMail(m *Mesh) *Mail {
-	return &Mail{m, otter.Must(&otter.Options[did.DID, *mirrorList]{
-		MaximumSize: 256, ExpiryCalculator: otter.ExpiryCreating[did.DID, *mirrorList](mirrorsFreshFor),
-	})}
+	lists, _ := lru.New[did.DID, *mirrorList](256) // Only a size below one is an error.
+	return &Mail{m, lists}
 }
 
 // Connected reports whether a connection to the relay with that peer ID is open.
@@ -54,10 +54,7 @@ func (m *Mail) Connected(peerID string) bool {
 // LeaveCopies gives an item to some of its recipient's holders, other than the
 // relay that has the mailbox, and reports whether one took it.
 func (m *Mail) LeaveCopies(ctx context.Context, to did.DID, mailboxPeer string, item []byte) (left bool) {
-	list, err := m.mirrorLists.Get(ctx, to, otter.LoaderFunc[did.DID, *mirrorList](m.findMirrors))
-	if err != nil {
-		return false
-	}
+	list := m.mirrorsOf(to)
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
 	list.mu.Lock()
@@ -85,18 +82,26 @@ func (m *Mail) LeaveCopies(ctx context.Context, to did.DID, mailboxPeer string, 
 	return left
 }
 
-func (m *Mail) findMirrors(_ context.Context, id did.DID) (*mirrorList, error) {
-	ctx, cancel := context.WithTimeout(m.ctx, mirrorSearch)
-	defer cancel()
+// mirrorsOf searches for a DID's mirrors, unless that has just been done. Callers
+// share a search that is under way.
+func (m *Mail) mirrorsOf(id did.DID) *mirrorList {
 	list := &mirrorList{}
-	for holder := range m.Providers(ctx, Key(id), 2*maxHolders) {
-		list.peers = append(list.peers, holder)
+	if known, found, _ := m.mirrorLists.PeekOrAdd(id, list); found {
+		list = known
 	}
-	// A holder that was just started may not have announced itself yet.
-	if len(list.peers) < 2 {
-		time.AfterFunc(missFor, func() { m.mirrorLists.Invalidate(id) })
-	}
-	// In one order, a sender's later tries go to the mirrors that have the item already.
-	slices.Sort(list.peers)
-	return list, nil
+	list.search.Do(func() {
+		ctx, cancel := context.WithTimeout(m.ctx, mirrorSearch)
+		defer cancel()
+		for holder := range m.Providers(ctx, Key(id), 2*maxHolders) {
+			list.peers = append(list.peers, holder)
+		}
+		// In one order, a sender's later tries go to the mirrors that have the item already.
+		slices.Sort(list.peers)
+		keepFor := mirrorsFreshFor
+		if len(list.peers) < 2 { // A holder that was just started may not have announced itself yet.
+			keepFor = missFor
+		}
+		time.AfterFunc(keepFor, func() { m.mirrorLists.Remove(id) })
+	})
+	return list
 }
