@@ -68,6 +68,8 @@ func (r *Rules) parseHeaders(content []byte) {
 		case rule.size+len(line) > maxHeaderBytes:
 			r.ignore(HeadersFile, number, "the headers of one path are over %d KiB", maxHeaderBytes>>10)
 		default:
+			// A response's header would otherwise keep the whole file in memory.
+			name, value = strings.Clone(name), strings.Clone(value)
 			rule.fields = append(rule.fields, headerField{line: number, name: name, value: value, from: from})
 			rule.size += len(line)
 		}

@@ -36,8 +36,8 @@ func (v *Site) PrepareWhole(ctx context.Context) (has bool, err error) {
 	if v.manifest != nil && !v.manifest.Listing().TwinMayFit(site.MaxLimits) {
 		return false, nil
 	}
-	for _, f := range v.files {
-		if err := f.Plain.verifyAll(ctx); err != nil {
+	for path := range v.files.refs() {
+		if err := v.files.get(path).Plain.verifyAll(ctx); err != nil {
 			return false, err
 		}
 	}
@@ -100,7 +100,7 @@ func (v *Site) WriteWhole(ctx context.Context, w io.Writer) error {
 func (v *Site) copier(ctx context.Context) site.FileCopier {
 	var r Reader
 	return func(w io.Writer, path string) error {
-		r = Reader{ctx: ctx, form: &v.files[path].Plain, checked: r.checked[:0]}
+		r = Reader{ctx: ctx, form: &v.files.get(path).Plain, checked: r.checked[:0]}
 		_, err := r.WriteTo(w)
 		return err
 	}

@@ -13,3 +13,6 @@ func (f *File) HotBytes() []byte {
 	}
 	return nil
 }
+
+// ForgetSites empties the cache of verified sites.
+func (s *Repository) ForgetSites() { s.sites.InvalidateAll() }

@@ -39,7 +39,7 @@ func WithoutFetching(ctx context.Context) context.Context {
 
 // fetch gets one of the site's blobs from a holder. Readers share one transfer,
 // which goes on if they leave.
-func (v *Site) fetch(ctx context.Context, blob site.Blob) error {
+func (v *version) fetch(ctx context.Context, blob site.Blob) error {
 	s, name := v.repository, v.blobName(blob)
 	if ctx.Value(noFetchKey{}) != nil {
 		return errNotFetched
@@ -83,7 +83,7 @@ const copyStep = 8 << 20
 // makeRoom counts a blob that is about to be fetched against its copy's part of
 // the quota. A copy that can grow no more is emptied, so a site of any size can
 // be read through a small gateway.
-func (v *Site) makeRoom(blob site.Blob) error {
+func (v *version) makeRoom(blob site.Blob) error {
 	if !v.Head.Partial {
 		return nil
 	}
@@ -96,8 +96,12 @@ func (v *Site) makeRoom(blob site.Blob) error {
 	}
 	used, counted := s.copyUse.Get(v.DID)
 	if !counted {
-		if err := v.eachStoredBlob(func(name blobs.Name) error {
-			used += store.BlobCost(v.Blob(name.Hash).Plain.Size)
+		use, err := s.store.BlobsInUse(v.DID)
+		if err != nil {
+			return err
+		}
+		if err := s.eachStoredBlob(v.DID, use.Current(), func(_ blobs.Name, size int) error {
+			used += store.BlobCost(int64(size))
 			return nil
 		}); err != nil {
 			return err
@@ -117,7 +121,7 @@ func (v *Site) makeRoom(blob site.Blob) error {
 // emptyCopy deletes the blobs of a partial copy, but for those that a pending or
 // earlier version names. It holds the DID's lock, as collection does, so an upload
 // cannot become the site between counting a blob and its deletion.
-func (v *Site) emptyCopy() error {
+func (v *version) emptyCopy() error {
 	s := v.repository
 	unlock, err := s.locks.lock(context.Background(), v.DID)
 	if err != nil {
@@ -138,7 +142,7 @@ func (v *Site) emptyCopy() error {
 	for _, e := range use.Versions.Earlier {
 		addHashes(needed, use.BySig[e.Head.Sig])
 	}
-	return v.eachStoredBlob(func(name blobs.Name) error {
+	return s.eachStoredBlob(v.DID, use.Current(), func(name blobs.Name, _ int) error {
 		if needed[name.Hash] {
 			return nil
 		}
@@ -146,11 +150,16 @@ func (v *Site) emptyCopy() error {
 	})
 }
 
-func (v *Site) eachStoredBlob(f func(blobs.Name) error) error {
-	names, err := v.repository.blobs.List(v.DID)
+// eachStoredBlob calls f for those of a DID's blobs in list that are on the disk.
+func (s *Repository) eachStoredBlob(id did.DID, list []site.Blob, f func(name blobs.Name, size int) error) error {
+	sizes := make(map[site.Hash]int, len(list))
+	for _, blob := range list {
+		sizes[blob.Hash] = blob.Size
+	}
+	names, err := s.blobs.List(id)
 	for _, name := range names {
-		if err == nil && name.Suffix == "" && v.Blob(name.Hash) != nil {
-			err = f(name)
+		if size, listed := sizes[name.Hash]; err == nil && name.Suffix == "" && listed {
+			err = f(name, size)
 		}
 	}
 	return err

@@ -15,7 +15,7 @@ type File struct {
 	// Plain is the file as its author signed it.
 	Plain Form
 
-	site *Site
+	site *version
 	path string
 	ref  site.FileRef
 	// damaged says that one of its blobs was found damaged, and may still be.
@@ -39,7 +39,7 @@ type Form struct {
 	parts []part
 }
 
-func (v *Site) newFile(path string, ref site.FileRef) *File {
+func (v *version) newFile(path string, ref site.FileRef) *File {
 	f := &File{site: v, path: path, ref: ref}
 	f.Plain = Form{Size: ref.Size, ETag: []string{pages.FileETag(ref)}, Length: lengthHeader(ref.Size), parts: make([]part, len(ref.Hashes))}
 	for i := range ref.Hashes {
@@ -99,23 +99,39 @@ func (f *File) ContentType(ctx context.Context) ([]string, error) {
 // withStart passes use the file's first size bytes, which end where a blob does.
 // It holds a slot of limit meanwhile, but not while it waits for a holder.
 func (f *File) withStart(ctx context.Context, size int64, limit workLimit, use func([]byte) error) error {
-	for i := 0; int64(i)*site.BlobSize < size; i++ {
-		if _, err := f.Plain.parts[i].digests(ctx); err != nil {
-			return err
-		}
+	if err := f.verifyStart(ctx, size); err != nil {
+		return err
 	}
 	leave, err := limit.enter(ctx, size)
 	if err != nil {
 		return err
 	}
 	defer leave()
-	start := make([]byte, size)
-	if err := f.Plain.ReadAll(WithoutFetching(ctx), start); notFetched(err) {
-		return ErrChanged // A blob has left the disk just now, and the next try fetches it.
-	} else if err != nil {
+	start, err := f.readStart(ctx, size)
+	if err != nil {
 		return err
 	}
 	return use(start)
+}
+
+// verifyStart hashes the blobs of the file's first size bytes, and may wait for a holder.
+func (f *File) verifyStart(ctx context.Context, size int64) error {
+	for i := 0; int64(i)*site.BlobSize < size; i++ {
+		if _, err := f.Plain.parts[i].digests(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readStart returns the bytes that [File.verifyStart] has passed. It waits for no holder.
+func (f *File) readStart(ctx context.Context, size int64) ([]byte, error) {
+	start := make([]byte, size)
+	err := f.Plain.ReadAll(WithoutFetching(ctx), start)
+	if notFetched(err) {
+		err = ErrChanged // A blob has left the disk just now, and the next try fetches it.
+	}
+	return start, err
 }
 
 // ReadAll fills buf, of length Size, with checked bytes.

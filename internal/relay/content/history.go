@@ -49,7 +49,7 @@ func (s *Repository) earlierEnvelope(ctx context.Context, id did.DID, head site.
 		return nil, err
 	}
 	defer leave()
-	v := &Site{DID: id, Head: store.Head{Version: head.Version}, repository: s, notCurrent: true}
+	v := &Site{version: &version{DID: id, Head: store.Head{Version: head.Version}, repository: s, notCurrent: true}}
 	if err := v.loadWhole(ctx, stored); err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (s *Repository) EarlierBlob(id did.DID, hash site.Hash) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &Site{DID: id, repository: s, notCurrent: true}
+	v := &version{DID: id, repository: s, notCurrent: true}
 	return v.blobFile(blob), nil
 }
 

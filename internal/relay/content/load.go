@@ -36,7 +36,7 @@ func (s *Repository) loadSite(ctx context.Context, id did.DID) (*Site, error) {
 		if !head.Present() {
 			return nil, store.ErrNotFound
 		}
-		v := &Site{DID: id, Head: head, repository: s}
+		v := &Site{version: &version{DID: id, Head: head, repository: s}}
 		if head.ManifestSig != "" {
 			err = v.loadManifest(stored.Body)
 		} else {
@@ -66,7 +66,7 @@ func (v *Site) loadManifest(raw []byte) error {
 	if err != nil {
 		return v.repository.damaged(store.Site, v.DID, err)
 	}
-	v.manifest, v.files, v.origin = m, v.newFiles(m.Listing().Files), v.newFiles(m.Listing().Origin)
+	v.manifest, v.files, v.origin = m, v.newFileSet(m.Listing().Files), v.newFileSet(m.Listing().Origin)
 	return nil
 }
 
@@ -85,17 +85,6 @@ func (s *Repository) verifyStored(raw []byte, id did.DID, sig string) (m *site.M
 	return m, err
 }
 
-func (v *Site) newFiles(refs map[string]site.FileRef) map[string]*File {
-	if len(refs) == 0 {
-		return nil
-	}
-	files := make(map[string]*File, len(refs))
-	for path, ref := range refs {
-		files[path] = v.newFile(path, ref)
-	}
-	return files
-}
-
 // loadWhole verifies a version 1 or 2 envelope. No signature covers the hashes
 // that were stored with it, so all its files are read, as a stream.
 func (v *Site) loadWhole(ctx context.Context, stored store.StoredEnvelope) error {
@@ -111,13 +100,13 @@ func (v *Site) loadWhole(ctx context.Context, stored store.StoredEnvelope) error
 	if err := json.Unmarshal(stored.Files, &refs); err != nil {
 		return damaged(err)
 	}
-	v.files = make(map[string]*File, len(outline.Entries))
+	v.files.all = make(map[string]*File, len(outline.Entries))
 	for _, e := range outline.Entries {
 		ref, ok := refs[e.Path]
 		if !ok {
 			return damaged(fmt.Errorf("file %.200q is missing", e.Path))
 		}
-		v.files[e.Path] = v.newFile(e.Path, ref)
+		v.files.all[e.Path] = v.newFile(e.Path, ref)
 	}
 	v.whole.Store(&wholeEnvelope{outline, stored.Body})
 	err = outline.Verify(bytes.NewReader(stored.Body), v.copier(ctx))

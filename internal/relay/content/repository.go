@@ -44,7 +44,7 @@ var (
 // The memory that the digests of sites, and verified cards, may take. What is
 // evicted is verified again when it is next asked for.
 const (
-	siteCacheBytes = 32 << 20
+	siteCacheBytes = 18 << 20
 	cardCacheBytes = 4 << 20
 )
 
@@ -72,6 +72,8 @@ type Repository struct {
 	locks siteLocks
 	// uploads is by the manifest's signature. One that is evicted is worked out again.
 	uploads *otter.Cache[string, *upload]
+	// heldBlobs counts the blobs of the large uploads whose tars are arriving.
+	heldBlobs, resuming *semaphore.Weighted
 
 	holders atomic.Pointer[Holders]
 	fetches singleflight.Group
@@ -101,6 +103,7 @@ func New(db *store.Store, limits site.Limits, log *slog.Logger) *Repository {
 		blobs: blobs.New(db.Dir(), func(path string) error { return store.GiveToOwnerOf(db.Dir(), path) }),
 		locks: siteLocks{byDID: map[did.DID]*siteLock{}}, compressedUse: usage{byDID: map[did.DID]int64{}},
 		collectionDue: make(chan struct{}, 1),
+		heldBlobs:     semaphore.NewWeighted(rememberedBlobs), resuming: semaphore.NewWeighted(1),
 		spools: map[store.Source]*semaphore.Weighted{
 			store.FromClient: semaphore.NewWeighted(maxSpools * limits.Bytes),
 			store.FromPeer:   semaphore.NewWeighted(maxSpools * limits.Bytes),

@@ -20,21 +20,27 @@ import (
 	"relayd/internal/wire/site"
 )
 
-// A Site is what verifying a stored site left in memory: its paths and their
-// hashes, and none of their content.
-type Site struct {
+// A version is what a [File] needs to know of its site. A slow reader holds its
+// file for many minutes, and must not keep the whole [Site] in memory with it.
+type version struct {
 	DID  did.DID
 	Head store.Head
 
 	repository *Repository
+	// notCurrent marks a pending or earlier version, whose blobs no holder offers.
+	notCurrent bool
+}
+
+// A Site is what verifying a stored site left in memory: its paths and their
+// hashes, and none of their content.
+type Site struct {
+	*version
 	// manifest is nil for a site that came as a version 1 or 2 envelope.
 	manifest *site.Manifest
 	// whole is that envelope, or the manifest's twin once it has been checked.
 	whole atomic.Pointer[wholeEnvelope]
-	// notCurrent marks a pending or earlier version, whose blobs no holder offers.
-	notCurrent bool
 	// origin has the files that differ on the site's own origin.
-	files, origin map[string]*File
+	files, origin fileSet
 
 	// pathRules and originRules are nil until they are first read.
 	pathRules, originRules atomic.Pointer[parsedRules]
@@ -61,16 +67,16 @@ func (s *Repository) KnownSite(zKey string) *Site {
 func (v *Site) Single() bool { return v.manifest == nil && v.whole.Load().outline.Single }
 
 // Withdrawn reports whether the author has taken the site down.
-func (v *Site) Withdrawn() bool { return len(v.files) == 0 }
+func (v *Site) Withdrawn() bool { return v.files.len() == 0 }
 
 // NeedsOrigin reports whether the author says that the site does not work under /<zKey>/.
 func (v *Site) NeedsOrigin() bool { return v.manifest != nil && v.manifest.Listing().NeedsOrigin }
 
 // Has reports whether the site has a file at path.
-func (v *Site) Has(path string) bool { return v.files[path] != nil }
+func (v *Site) Has(path string) bool { return v.files.has(path) }
 
 // File returns the file at path as it is under /<zKey>/, or nil.
-func (v *Site) File(path string) *File { return v.files[path] }
+func (v *Site) File(path string) *File { return v.files.get(path) }
 
 // A View is a site as it is served in one place. Both views have the same paths.
 type View struct {
@@ -83,19 +89,21 @@ func (v *Site) View(onOrigin bool) View { return View{v, onOrigin} }
 
 // File returns the file at path, or nil.
 func (v View) File(path string) *File {
-	if v.onOrigin && v.origin[path] != nil {
-		return v.origin[path]
+	if v.onOrigin && v.origin.has(path) {
+		return v.origin.get(path)
 	}
-	return v.files[path]
+	return v.files.get(path)
 }
 
 // Blob returns one of the site's blobs as a file without a name, or nil.
 func (v *Site) Blob(hash site.Hash) *File {
 	v.indexOnce.Do(func() {
 		v.blobSizes = map[site.Hash]int{}
-		for _, f := range v.allFiles() {
-			for blob := range f.ref.Blobs() {
-				v.blobSizes[blob.Hash] = blob.Size
+		for _, set := range []fileSet{v.files, v.origin} {
+			for _, ref := range set.refs() {
+				for blob := range ref.Blobs() {
+					v.blobSizes[blob.Hash] = blob.Size
+				}
 			}
 		}
 	})
@@ -106,30 +114,41 @@ func (v *Site) Blob(hash site.Hash) *File {
 	return v.blobFile(site.Blob{Hash: hash, Size: size})
 }
 
-func (v *Site) blobFile(blob site.Blob) *File {
+func (v *version) blobFile(blob site.Blob) *File {
 	return v.newFile("", site.FileRef{Size: int64(blob.Size), Hashes: []site.Hash{blob.Hash}})
 }
 
-func (v *Site) blobName(blob site.Blob) blobs.Name { return blobs.Name{DID: v.DID, Hash: blob.Hash} }
+func (v *version) blobName(blob site.Blob) blobs.Name { return blobs.Name{DID: v.DID, Hash: blob.Hash} }
 
-func (v *Site) allFiles() []*File {
-	return slices.AppendSeq(slices.Collect(maps.Values(v.files)), maps.Values(v.origin))
+func (v *Site) eachFile(yield func(*File) bool) {
+	for _, set := range []fileSet{v.files, v.origin} {
+		for path := range set.refs() {
+			if !yield(set.get(path)) {
+				return
+			}
+		}
+	}
 }
 
-// weight estimates the memory that v holds once all of it has been read. It is
-// capped so that even the largest site stays cached, and is not verified anew
-// for each request.
-func (v *Site) weight() uint32 {
-	const perSite, perFile = 900, 650
-	weight := perSite + v.Head.Size/blockSize*sumSize
-	for path := range v.files {
-		weight += int64(perFile + 3*len(path))
+// weight is capped so that even the largest site stays cached, and is not verified
+// anew for each request.
+func (v *Site) weight() uint32 { return uint32(min(v.MemoryBytes(), siteCacheBytes/3)) }
+
+// MemoryBytes estimates what v holds once all of it has been read.
+func (v *Site) MemoryBytes() int64 {
+	const perSite, perManifest = 900, 600
+	weight := perSite + v.Head.Size/blockSize*sumSize + v.files.weight() + v.origin.weight()
+	if v.manifest != nil {
+		weight += int64(perManifest + len(v.Manifest()))
 	}
-	return uint32(min(weight+v.rulesWeight(), siteCacheBytes/4))
+	if whole := v.whole.Load(); whole != nil {
+		weight += int64(len(whole.skeleton))
+	}
+	return weight + v.rulesWeight()
 }
 
 // changed reports whether this version has been replaced or removed.
-func (v *Site) changed() bool {
+func (v *version) changed() bool {
 	head, err := v.repository.store.Head(store.Site, v.DID)
 	return err == nil && (!head.Present() || head.Envelope().Sig != v.Head.Envelope().Sig)
 }
@@ -142,7 +161,7 @@ const maxNamedFiles = 10
 func (v *Site) check(ctx context.Context) error {
 	var first error
 	failed := map[string]bool{}
-	for _, f := range v.allFiles() {
+	for f := range v.eachFile {
 		for i := range f.Plain.parts {
 			if err := ctx.Err(); err != nil {
 				return err

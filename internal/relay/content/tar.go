@@ -2,6 +2,7 @@ package content
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,17 +26,19 @@ func (s *Repository) ReceiveBlobs(ctx context.Context, id did.DID, body io.Reade
 	if s.store.Rule(id).Blocked {
 		return e, false, fmt.Errorf("%s: %w", id, ErrBlocked)
 	}
-	uploads, err := s.pendingUploads(ctx, id)
-	if err != nil {
-		return e, false, err
-	}
-	if len(uploads) == 0 {
-		return e, false, ErrNoUpload
+	if versions, err := s.store.Versions(id); err != nil || len(versions.Pending) == 0 {
+		return e, false, cmp.Or(err, ErrNoUpload)
 	}
 	leave, err := s.enterSpool(ctx, store.FromClient, site.BlobSize)
 	if err != nil {
 		return e, false, err
 	}
+	uploads, release, err := s.holdUploads(ctx, id)
+	if err != nil {
+		leave()
+		return e, false, err
+	}
+	defer release()
 	u, err := s.readTar(ctx, uploads, body)
 	if leave(); err != nil {
 		s.collectSoon(id) // The manifest may have been replaced meanwhile.
@@ -43,6 +46,39 @@ func (s *Repository) ReceiveBlobs(ctx context.Context, id did.DID, body io.Reade
 	}
 	newer, err = s.advance(ctx, u)
 	return Envelope{DID: id, Version: u.head.Version}, newer, err
+}
+
+// smallUploadBlobs is the most blobs of an upload whose tars need not wait for
+// those of larger ones.
+const smallUploadBlobs = 500
+
+// holdUploads returns a DID's uploads for a tar that may take long to arrive. They
+// then stay in memory even if the cache drops them, so large ones wait for room.
+func (s *Repository) holdUploads(ctx context.Context, id did.DID) ([]*upload, func(), error) {
+	uploads, err := s.pendingUploads(ctx, id)
+	if err != nil || len(uploads) == 0 {
+		return nil, nil, cmp.Or(err, ErrNoUpload)
+	}
+	var count int64
+	for _, u := range uploads {
+		count = min(count+int64(len(u.blobs)), rememberedBlobs)
+	}
+	if count <= smallUploadBlobs {
+		return uploads, func() {}, nil
+	}
+	// The uploads are let go while this waits, and looked up again afterwards.
+	waiting, cancel := context.WithTimeout(ctx, spoolWait)
+	defer cancel()
+	if s.heldBlobs.Acquire(waiting, count) != nil {
+		return nil, nil, ErrBusy
+	}
+	release := func() { s.heldBlobs.Release(count) }
+	again, err := s.pendingUploads(ctx, id)
+	if err != nil || len(again) == 0 {
+		release()
+		return nil, nil, cmp.Or(err, ErrNoUpload)
+	}
+	return again, release, nil
 }
 
 var errTarTooLarge = fmt.Errorf("%w: one tar of blobs has at most %d bytes", site.ErrTooLarge, api.MaxBlobUpload)

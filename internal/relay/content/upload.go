@@ -185,7 +185,7 @@ func (s *Repository) findLost(u *upload) error {
 // that is missing again in u.
 func (s *Repository) finishUpload(ctx context.Context, u *upload, m *site.Manifest) (newer bool, err error) {
 	if m.Head().HasTwin() {
-		v := &Site{DID: m.DID(), repository: s, manifest: m, notCurrent: true}
+		v := &Site{version: &version{DID: m.DID(), repository: s, notCurrent: true}, manifest: m}
 		if err := v.checkTwin(ctx); wrongTwin(err) {
 			s.uploads.Invalidate(u.head.Sig)
 			return false, errors.Join(err, s.store.DropPending(m.DID(), u.head.Sig))
@@ -225,19 +225,32 @@ func (s *Repository) pendingUploads(ctx context.Context, id did.DID) (uploads []
 	for _, p := range versions.Pending {
 		u, known := s.uploads.GetIfPresent(p.Head.Sig)
 		if !known {
-			use, err := s.store.BlobsInUse(id)
-			if err != nil {
+			if u, err = s.resumeUpload(ctx, p); err != nil {
 				return nil, err
 			}
-			if u, err = s.findMissing(ctx, p.Head, use.BySig[p.Head.Sig], use); err != nil {
-				return nil, err
-			}
-			u.from = p.From
-			s.uploads.Set(p.Head.Sig, u)
 		}
 		uploads = append(uploads, u)
 	}
 	return uploads, nil
+}
+
+// resumeUpload works out the progress of a pending manifest again. It takes
+// megabytes for a large one, so one runs at a time.
+func (s *Repository) resumeUpload(ctx context.Context, p store.Pending) (*upload, error) {
+	if err := s.resuming.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.resuming.Release(1)
+	use, err := s.store.BlobsInUse(p.Head.DID)
+	if err != nil {
+		return nil, err
+	}
+	u, err := s.findMissing(ctx, p.Head, use.BySig[p.Head.Sig], use)
+	if err == nil {
+		u.from = p.From
+		s.uploads.Set(p.Head.Sig, u)
+	}
+	return u, err
 }
 
 // addBlob stores a blob that uploads name. It does not hold the lock while it reads.

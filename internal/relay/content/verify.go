@@ -132,7 +132,7 @@ func (p *part) verify(ctx context.Context) ([]digest, error) {
 }
 
 // replace gets a blob that is not on the disk from a holder, or says why it cannot.
-func (v *Site) replace(ctx context.Context, blob site.Blob, cause error) error {
+func (v *version) replace(ctx context.Context, blob site.Blob, cause error) error {
 	s := v.repository
 	if v.notCurrent {
 		return fmt.Errorf("%w: %w", ErrDamaged, cause)

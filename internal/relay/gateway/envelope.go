@@ -65,10 +65,12 @@ func (route envelopeRoute) getSite(w http.ResponseWriter, r *http.Request, id di
 	defer httpd.Weigh(r)()
 	if whole {
 		httpd.AllowWriting(w, 2*v.Head.Size)
+		defer envelopeDownloads.begin(w, v)()
 		abortOn(v.WriteWhole(r.Context(), w))
 		return nil
 	}
 	httpd.AllowWriting(w, int64(len(v.Manifest())))
+	defer envelopeDownloads.begin(w, v)()
 	w.Header().Set("Content-Length", strconv.Itoa(len(v.Manifest())))
 	_, _ = w.Write(v.Manifest()) // The client has left.
 	return nil

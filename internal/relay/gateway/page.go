@@ -84,12 +84,14 @@ func (g *Gateway) serveFromSite(w http.ResponseWriter, r *http.Request, v *conte
 		answer.Redirect(w)
 		return nil
 	}
+	// Only the file is held from here on, since a slow reader would keep the site in memory.
+	id, f := v.DID, view.File(answer.File)
 	if answer.File != "" {
-		if err := serveFile(w, r, view.File(answer.File), answer); err != nil {
+		if err := serveFile(w, r, f, answer); err != nil {
 			return err
 		}
 	}
-	g.count(r, view, at, answer)
+	g.count(r, id, f, at, answer)
 	switch {
 	case answer.File != "":
 		return nil
@@ -118,17 +120,17 @@ func (g *Gateway) sendToOrigin(w http.ResponseWriter, r *http.Request, id did.DI
 	return true
 }
 
-func (g *Gateway) count(r *http.Request, view content.View, at pages.Address, answer pages.Answer) {
+func (g *Gateway) count(r *http.Request, id did.DID, f *content.File, at pages.Address, answer pages.Answer) {
 	if g.Stats == nil || r.Method != http.MethodGet || len(r.Header["Sec-Purpose"]) > 0 {
 		return
 	}
 	switch path := cmp.Or(at.Path, "/"); answer.Status {
 	case http.StatusNotFound:
-		g.Stats.Miss(view.DID, path)
+		g.Stats.Miss(id, path)
 	case http.StatusOK:
 		// The file has just been served, so its type is in memory.
-		if contentType, err := view.File(answer.File).ContentType(r.Context()); err == nil && strings.HasPrefix(contentType[0], "text/html") {
-			g.Stats.View(view.DID, path)
+		if contentType, err := f.ContentType(r.Context()); err == nil && strings.HasPrefix(contentType[0], "text/html") {
+			g.Stats.View(id, path)
 		}
 	}
 }
