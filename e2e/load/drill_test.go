@@ -10,7 +10,8 @@ import (
 	"relayd/internal/wire/site"
 )
 
-// What must hold in every drill.
+// What must hold in every drill. The bound is on anonymous memory: the kernel can
+// drop the rest of what is resident, which is the mapped program and database.
 const (
 	memoryBound = 128 * mib
 	pageBound   = time.Second
@@ -44,7 +45,7 @@ func newDrill(t *testing.T, flags ...string) drill {
 func (d drill) during(t *testing.T, load func()) {
 	t.Helper()
 	d.Usage(t) // It skips where memory cannot be read.
-	peak, stop, slowest := peakMemory(d.Process), make(chan struct{}), make(chan time.Duration)
+	peak, stop, slowest := peakUsage(d.Process), make(chan struct{}), make(chan time.Duration)
 	go func() {
 		var most time.Duration
 		for {
@@ -64,8 +65,9 @@ func (d drill) during(t *testing.T, load func()) {
 	defer func() {
 		close(stop)
 		memory, wait := peak(), <-slowest
-		t.Logf("peak anonymous memory %.0f MiB; slowest hosted page %s", testkit.MiB(memory), wait.Round(time.Millisecond))
-		if memory > memoryBound {
+		t.Logf("peak memory %.0f MiB anonymous, %.0f MiB resident; slowest hosted page %s",
+			testkit.MiB(memory.Anonymous), testkit.MiB(memory.Resident), wait.Round(time.Millisecond))
+		if memory.Anonymous > memoryBound {
 			t.Errorf("the relay took over %d MiB", memoryBound/mib)
 		}
 		if testkit.Long() && wait > pageBound {
@@ -79,4 +81,11 @@ func (d drill) during(t *testing.T, load func()) {
 func (d drill) crash(t *testing.T) {
 	d.Kill()
 	d.Start(t)
+}
+
+// step runs one load as a subtest, on a relay that has just been killed and started
+// again. So it begins with an idle relay's memory, and with only what was on the disk.
+func (d drill) step(t *testing.T, name string, load func(t *testing.T)) {
+	d.crash(t)
+	t.Run(name, func(t *testing.T) { d.during(t, func() { load(t) }) })
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
 
 	"relayd/internal/relay/store"
 	"relayd/internal/testkit"
@@ -116,4 +117,31 @@ func TestDrillGuests(t *testing.T) {
 		t.Error("the guests are not within their bounds")
 	}
 	r.Run(t, "admin", "check")
+}
+
+// Each of 2,000 guests writes to a shop, and keeps a page open that waits for mail.
+// Then all are answered at once.
+func TestDrillWaitingGuests(t *testing.T) {
+	_, port, _ := net.SplitHostPort(testkit.FreeAddr(t))
+	d := newDrill(t, "--mesh-listen", "/ip4/127.0.0.1/tcp/"+port)
+	peerID, guests, shops := d.Info(t).PeerID, make([]mailbox, scale(50, 2000)), make([]mailbox, 20)
+	for i := range shops {
+		shops[i] = newMailbox(t, d.Relay)
+	}
+	inParallel(t, len(guests), 16, func(i int) error {
+		guests[i] = mailbox{d.URL, did.NewKey(), shops[i%len(shops)].key}
+		if err := post(d.URL+"/card", wiretest.Card(t, guests[i].key, 1, card.Card{Guest: true, RelayPeer: peerID}).Bytes()); err != nil {
+			return err
+		}
+		return post(d.URL+"/send", encode(t, mailbox{key: guests[i].sender, sender: guests[i].key}.item("question", 100)))
+	})
+	d.during(t, func() {
+		var pages errgroup.Group
+		for _, guest := range guests {
+			pages.Go(guest.waitForMail)
+			time.Sleep(time.Millisecond)
+		}
+		inParallel(t, len(guests), 64, func(i int) error { return post(d.URL+"/send", encode(t, guests[i].item("answer", 2*kib))) })
+		testkit.Must(t, pages.Wait())
+	})
 }

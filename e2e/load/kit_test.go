@@ -80,19 +80,24 @@ func envelope(t testing.TB, key did.Key, ts int64, content files) []byte {
 	return raw
 }
 
-// post sends a body until the relay is no longer too busy for it.
-func post(url string, body []byte, headers ...string) error {
+// postPatiently sends a body until the relay is no longer too busy for it.
+func postPatiently(url string, body []byte, headers ...string) (testkit.Response, error) {
 	for deadline := time.Now().Add(10 * time.Minute); ; time.Sleep(time.Second) {
 		r, err := testkit.TryHTTP(http.MethodPost, url, body, headers...)
 		// A refusal can close the connection before the client has read it.
-		if busy := err != nil || r.Status == http.StatusTooManyRequests; busy && time.Now().Before(deadline) {
-			continue
+		if busy := err != nil || r.Status == http.StatusTooManyRequests; !busy || time.Now().After(deadline) {
+			return r, err
 		}
-		if err == nil && r.Status != http.StatusOK {
-			err = fmt.Errorf("POST %s: %d %s", url, r.Status, r.Body)
-		}
-		return err
 	}
+}
+
+// post is [postPatiently] for a body that the relay must accept.
+func post(url string, body []byte, headers ...string) error {
+	r, err := postPatiently(url, body, headers...)
+	if err == nil && r.Status != http.StatusOK {
+		err = fmt.Errorf("POST %s: %d %s", url, r.Status, r.Body)
+	}
+	return err
 }
 
 // publish returns the path of a new site's front page.
@@ -133,8 +138,16 @@ func publishMany(t testing.TB, r *testkit.Relay, n int, content func(i int) file
 }
 
 // shows is an error unless url gives exactly page.
-func shows(url string, page []byte) error {
-	resp, err := testkit.Client.Get(url)
+func shows(url string, page []byte) error { return showsAs("", url, page) }
+
+// showsAs is [shows] with another Host header, such as that of a site's origin.
+func showsAs(host, url string, page []byte) error {
+	req, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	req.Host = host
+	resp, err := testkit.Client.Do(req)
 	if err != nil {
 		return err
 	}
@@ -192,11 +205,17 @@ func median(values []float64) float64 {
 
 // peakMemory samples a process's anonymous memory until its result is asked for.
 func peakMemory(p *testkit.Process) (result func() uint64) {
-	stop, peak := make(chan struct{}), make(chan uint64, 1)
+	peak := peakUsage(p)
+	return func() uint64 { return peak().Anonymous }
+}
+
+// peakUsage is [peakMemory] for both the anonymous and the resident memory.
+func peakUsage(p *testkit.Process) (result func() testkit.Usage) {
+	stop, peak := make(chan struct{}), make(chan testkit.Usage, 1)
 	go func() {
-		for most := uint64(0); ; {
+		for most := (testkit.Usage{}); ; {
 			u, _ := p.TryUsage() // A process that has ended holds nothing.
-			most = max(most, u.Anonymous)
+			most.Anonymous, most.Resident = max(most.Anonymous, u.Anonymous), max(most.Resident, u.Resident)
 			select {
 			case <-time.After(2 * time.Millisecond):
 				if !p.Exited() {
@@ -208,7 +227,7 @@ func peakMemory(p *testkit.Process) (result func() uint64) {
 			return
 		}
 	}()
-	return func() uint64 {
+	return func() testkit.Usage {
 		close(stop)
 		return <-peak
 	}

@@ -62,3 +62,21 @@ func (m mailbox) drain(t *testing.T) (ids []string) {
 		testkit.Must(t, post(m.url+"/ack", encode(t, ack), m.authorization()...))
 	}
 }
+
+// waitForMail listens until a message comes, for two minutes at most.
+func (m mailbox) waitForMail() error {
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); {
+		r, err := testkit.TryHTTP(http.MethodGet, fmt.Sprintf("%s/listen?wait=25&did=%s", m.url, m.key.DID()), nil, m.authorization()...)
+		if err != nil {
+			return err
+		}
+		var waiting api.Mail
+		if err := json.Unmarshal([]byte(r.Body), &waiting); err != nil || r.Status != http.StatusOK {
+			return fmt.Errorf("listening: %d %.200s", r.Status, r.Body)
+		}
+		if len(waiting.Messages) > 0 {
+			return nil
+		}
+	}
+	return fmt.Errorf("no mail came for %s", m.key.DID())
+}
