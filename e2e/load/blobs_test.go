@@ -5,8 +5,10 @@ package load_test
 import (
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -64,10 +66,21 @@ func TestDrillBlobUploads(t *testing.T) {
 	authors, d := scale(4, 100), newDrill(t)
 	blobs, text, photo := wiretest.Blobs{}, prose(1, scale(mib, 2*mib)), noise(scale(2*mib, 10*mib))
 	listing, keys := site.Listing{Files: blobs.Add("book.html", string(text), "photo.jpg", string(photo))}, make([]did.Key, authors)
+	// All send the same tars. Packing a hundred at once would stall this process.
+	var tars [][]byte
+	for some := range slices.Chunk(slices.Collect(maps.Keys(blobs)), 7) {
+		tars = append(tars, blobs.Tar(t, some...))
+	}
 	d.step(t, "uploads", func(t *testing.T) {
 		inParallel(t, authors, authors, func(i int) error {
 			keys[i] = did.NewKey()
-			return uploadSite(t, d.Relay, manifestOf(t, keys[i], listing), blobs)
+			_, err := sendPart(d.URL+"/site", manifestOf(t, keys[i], listing).Bytes())
+			for _, tar := range tars {
+				if err == nil {
+					_, err = sendPart(d.URL+"/blobs/"+keys[i].DID().String(), tar)
+				}
+			}
+			return err
 		})
 	})
 	d.step(t, "first requests", func(t *testing.T) {

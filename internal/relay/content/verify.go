@@ -269,7 +269,7 @@ func (s *Repository) writeUnlessStored(name blobs.Name, blob site.Blob, data []b
 func copyBlob(w io.Writer, blob site.Blob, r io.Reader) error {
 	hash, buf := sha256.New(), copyBuffers.Get().(*[copyBytes]byte)
 	defer copyBuffers.Put(buf)
-	n, err := io.CopyBuffer(io.MultiWriter(w, hash), io.LimitReader(r, int64(blob.Size)+1), buf[:])
+	n, err := io.CopyBuffer(io.MultiWriter(w, hash, yielder{}), io.LimitReader(r, int64(blob.Size)+1), buf[:])
 	switch {
 	case err != nil:
 		return err
@@ -279,6 +279,14 @@ func copyBlob(w io.Writer, blob site.Blob, r io.Reader) error {
 		return fmt.Errorf("%w: the bytes given for %s have another hash", site.ErrWrongBlob, blob.Hash)
 	}
 	return nil
+}
+
+// A yielder calls [yield] at each write.
+type yielder struct{}
+
+func (yielder) Write(p []byte) (int, error) {
+	yield()
+	return len(p), nil
 }
 
 const copyBytes = 64 << 10
