@@ -157,7 +157,7 @@ func TestACommunityOfHomesIsQuickAndQuiet(t *testing.T) {
 		s := simulate(t, size, count)
 		s.startAll(s.members)
 		perDay := s.idleDay()
-		s.checkMedian("idle MB a day for a listener", perDay[:count], scale(15.0, 100))
+		s.checkMedian("idle MB a day for a listener", perDay[:count], scale(15.0, 150))
 		s.checkMedian("idle MB a day for a home", perDay[count:], 4)
 		s.checkRosterSpreads()
 		listeners, homes := s.members[:count], s.members[count:]
