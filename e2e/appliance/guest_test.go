@@ -81,6 +81,8 @@ func (g *guest) writeBoot(name, text string) {
 var emulationOptions = []string{
 	// QEMU has no power domains, radios or video core, and is quickest with one core.
 	"initcall_blacklist=bcm2835_power_driver_init", "modprobe.blacklist=hci_uart,sdhci_iproc,vchiq,bcm2835_vchiq,raspberrypi_cpufreq", "nosmp",
+	// This driver also claims the emulated network adapter, and gives it a random address.
+	"module_blacklist=cdc_subset",
 	// QEMU's watchdog resets the board as soon as it is armed, which systemd does before a reboot.
 	"systemd.watchdog_device=/dev/none",
 	// These spare work that is slow under emulation, and of which relayd sees nothing.

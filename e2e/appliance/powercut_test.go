@@ -128,8 +128,8 @@ func testPowerCuts(t *testing.T, files imageFiles) {
 	g := flash(t, files.image(), "hostname", "shed", "wifi_name", "Café", "wifi_password", "correct horse")
 	files.copyPackages(g)
 	g.cutDuringFirstBoot()
-	g.cutDuringInstall()
 	g.cutUnderLoad()
+	g.cutDuringInstall()
 }
 
 func (g *guest) cutUnderLoad() {
@@ -228,4 +228,5 @@ func (g *guest) cutDuringInstall() {
 	g.boot()
 	g.awaitSSH()
 	g.run("cmp /usr/share/relayd/relayd.toml /etc/relayd/relayd.toml; test ! -e /var/lib/relayd/.relayd; relayd setup --owner " + g.id.String())
+	g.publishStarter()
 }
