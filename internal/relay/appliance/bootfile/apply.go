@@ -2,8 +2,6 @@ package bootfile
 
 import (
 	"bytes"
-	"crypto/pbkdf2"
-	"crypto/sha1" //nolint:gosec // WPA derives its key with SHA-1.
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -22,9 +20,6 @@ const (
 	settingsPath = "etc/relayd/relayd.toml"
 	hostnamePath = "etc/hostname"
 	sshKeyPath   = "etc/ssh/authorized_keys.d/root"
-	wifiPath     = "etc/wpa_supplicant/wpa_supplicant-wlan0.conf"
-	// passwordPath keeps the Wi-Fi password, so that the network's name can be corrected without it.
-	passwordPath = "var/lib/relayd-boot-file/wifi-password" //nolint:gosec // This is a file's name.
 	// appliedPath holds the hash of the last file that was applied.
 	appliedPath = "var/lib/relayd-boot-file/applied"
 )
@@ -178,44 +173,4 @@ func (f file) relaySettings(root string) ([]byte, error) {
 		}
 	}
 	return setup.Apply(text, f.relay)
-}
-
-func (w wifi) changes(root string) ([]change, error) {
-	switch w.name {
-	case "":
-		return nil, nil
-	case none:
-		return []change{{path: wifiPath}, {path: passwordPath}}, nil
-	}
-	if w.passwordSaved {
-		saved, err := readIfThere(filepath.Join(root, passwordPath))
-		if err != nil {
-			return nil, err
-		}
-		if w.password = string(saved); w.password == "" {
-			return nil, errors.New("wifi_password: this Pi has no saved password; type it in place of the stars")
-		}
-	}
-	text, err := w.supplicantConfig()
-	return []change{{passwordPath, []byte(w.password), 0o600}, {wifiPath, text, 0o600}}, err
-}
-
-// supplicantConfig gives the name and the key in hexadecimal, in which no character is special.
-func (w wifi) supplicantConfig() ([]byte, error) {
-	security := "key_mgmt=NONE"
-	if keyPattern.MatchString(w.password) {
-		security = "psk=" + w.password
-	} else if w.password != "" {
-		// IEEE 802.11i, annex H.4.
-		key, err := pbkdf2.Key(sha1.New, w.password, []byte(w.name), 4096, 32)
-		if err != nil {
-			return nil, err
-		}
-		security = fmt.Sprintf("psk=%x", key)
-	}
-	text := []byte("# Written from relayd.txt on the boot partition.\nctrl_interface=/run/wpa_supplicant\n")
-	if w.country != "" {
-		text = fmt.Appendf(text, "country=%s\n", w.country)
-	}
-	return fmt.Appendf(text, "network={\n\tssid=%x\n\tscan_ssid=1\n\t%s\n}\n", w.name, security), nil
 }

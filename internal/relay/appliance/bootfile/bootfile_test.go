@@ -199,6 +199,26 @@ func TestLaterBoots(t *testing.T) {
 	}
 }
 
+func TestOneWifiSettingChangesAlone(t *testing.T) {
+	const first = "wifi_name = home\nwifi_password = password\nwifi_country = GB\n"
+	for later, same := range map[string]string{
+		"wifi_name = home\nwifi_password =": first,
+		"wifi_password = ********":          first,
+		"wifi_country = FR":                 strings.Replace(first, "GB", "FR", 1),
+		"wifi_password = drowssap":          strings.Replace(first, "= password", "= drowssap", 1),
+		"wifi_password = None":              "wifi_name = home\nwifi_country = GB",
+		"wifi_name = library":               "wifi_name = library\nwifi_country = GB",
+	} {
+		c, reference := newCard(t, first), newCard(t, same)
+		c.boot(t)
+		reference.boot(t)
+		testkit.WriteFiles(t, c.root, map[string]string{"boot/relayd.txt": later})
+		if c.boot(t); !maps.Equal(c.system(), reference.system()) {
+			t.Errorf("%q gives %q", later, c.read(wifiPath))
+		}
+	}
+}
+
 func TestTheShippedFileHasEverySettingAndSetsNone(t *testing.T) {
 	shipped, err := os.ReadFile(filepath.Join(testkit.Root(t), "packaging/image/relayd.txt"))
 	testkit.Must(t, err)

@@ -45,12 +45,6 @@ type file struct {
 	masked []byte
 }
 
-type wifi struct {
-	name, password, country string
-	// passwordSaved is set if stars stand in the password's place.
-	passwordSaved bool
-}
-
 type setting struct {
 	name   string
 	secret bool
@@ -98,9 +92,6 @@ func parse(raw []byte) (f file, err error) {
 	if mistakes != nil {
 		return file{}, errors.Join(mistakes...)
 	}
-	if f.wifi.name == "" && f.wifi.password != "" {
-		return file{}, errors.New("there is a wifi_password but no wifi_name; add the network's name")
-	}
 	if f.wifi.password != "" || f.relay.Invite != "" {
 		f.masked = []byte(masked.String())
 	}
@@ -143,7 +134,7 @@ func (f *file) takeLine(line string, seen map[string]bool) (secret string, err e
 	if err := s.take(f, value); err != nil {
 		return "", fmt.Errorf("%s: %w", s.name, err)
 	}
-	if s.secret {
+	if s.secret && !strings.EqualFold(value, none) {
 		return typed, nil
 	}
 	return "", nil
@@ -194,10 +185,12 @@ func (f *file) takeWifiPassword(value string) error {
 	switch {
 	case isStars(value):
 		f.wifi.passwordSaved = true
+	case strings.EqualFold(value, none):
+		f.wifi.noPassword = true
 	case keyPattern.MatchString(value), passphrasePattern.MatchString(value) && len(value) < 64:
 		f.wifi.password = value
 	default:
-		return errors.New("a Wi-Fi password has 8 to 63 characters; for an open network leave it empty")
+		return errors.New("a Wi-Fi password has 8 to 63 characters; for an open network type none")
 	}
 	return nil
 }
