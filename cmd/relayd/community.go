@@ -59,13 +59,13 @@ func (f communityFlags) apply(ctx context.Context, agent *agentFlags, edit func(
 }
 
 // change edits the roster. It fails if no member could be told, since the
-// change is then not in force.
+// change is then not in force. A roster may be prepared before the first relay joins.
 func (f communityFlags) change(ctx context.Context, term *console, agent *agentFlags, edit func(*community.Roster) error, say func(community.Roster)) error {
 	outcome, err := f.apply(ctx, agent, edit)
 	if err != nil {
 		return err
 	}
-	if outcome.NotPosted != nil {
+	if outcome.NotPosted != nil && (outcome.Running || !outcome.NotJoined()) {
 		return errors.New(notPosted(outcome))
 	}
 	return f.print(term, outcome, say)

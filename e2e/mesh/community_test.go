@@ -425,6 +425,16 @@ func TestAChangeThatNoMemberTakesFails(t *testing.T) {
 	page(t, first, spammer).Want(t, http.StatusUnavailableForLegalReasons)
 }
 
+func TestARosterCanBePreparedBeforeItsFirstRelayJoins(t *testing.T) {
+	t.Parallel()
+	first, organiser, spammer := listening(t), testkit.NewUser(t), did.NewKey().DID()
+	organiser.Run(t, "init", "--relay", first.URL)
+	organiser.Run(t, "community", "new", "Elm Street")
+	if out := organiser.Run(t, "community", "block", spammer.String(), "--json"); !strings.Contains(out, spammer.String()) {
+		t.Errorf("the roster is %s", out)
+	}
+}
+
 func TestOneListenerWithoutARosterGetsAdviceAndPasses(t *testing.T) {
 	t.Parallel()
 	home := dialer(t, listening(t))

@@ -28,9 +28,7 @@ func (m machine) traffic() (total int) {
 
 // The simulated network has only QUIC, so this measures TCP.
 func TestAnIdleHomeSendsLittleOverTCP(t *testing.T) {
-	if !testkit.Long() {
-		t.Skip("it waits for two minutes; set RELAYD_TEST_LONG=1")
-	}
+	testkit.NeedLong(t)
 	t.Parallel()
 	lab, internet := newLab(t)
 	pi, _ := lab.home("pi", "11.0.0.10", "masquerade", internet)

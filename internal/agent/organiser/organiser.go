@@ -30,6 +30,9 @@ import (
 // rosterFile, in the identity's folder, is the signed roster as it is posted.
 const rosterFile = "community.json"
 
+// postedFile, beside it, is empty. It exists once a member has taken a roster from this home.
+const postedFile = "community.posted"
+
 // maxTries bounds the relays that one command tries.
 const maxTries = 4
 
@@ -49,6 +52,8 @@ type Outcome struct {
 	// PostedTo is the relay that took it. If it is empty, NotPosted says why.
 	PostedTo  string
 	NotPosted error
+	// Running says that a member has taken this roster or an earlier one.
+	Running bool
 }
 
 // NotJoined reports whether the roster waits only for a relay to join.
@@ -107,7 +112,12 @@ func (o Organiser) update(ctx context.Context, edit func(*community.Roster) erro
 	if relays, err = o.relays(roster); err != nil {
 		return Outcome{}, err
 	}
-	return post(ctx, roster, relays, failed), nil
+	outcome, posted := post(ctx, roster, relays, failed), filepath.Join(o.Account.Dir, postedFile)
+	_, missing := os.Stat(posted)
+	if outcome.Running = missing == nil || outcome.PostedTo != ""; outcome.Running && missing != nil {
+		_ = os.WriteFile(posted, nil, 0o600) // The change is in force, and the next command tries again.
+	}
+	return outcome, nil
 }
 
 // lock keeps two commands from each signing a roster without the other's change.
