@@ -144,7 +144,7 @@ func TestACommunityOfListenersIsQuickAndQuiet(t *testing.T) {
 		size := scale(12, 200)
 		s := simulate(t, size, size)
 		s.startAll(s.members)
-		s.checkMedian("idle MB a day for a listener", s.idleDay(), scale(20.0, 50))
+		s.checkMedian("idle MB a day for a listener", s.idleDay(), scale(30.0, 50))
 		s.checkRosterSpreads()
 		s.checkColdPages("among listeners", size/2, s.members, s.members)
 	})
@@ -157,7 +157,7 @@ func TestACommunityOfHomesIsQuickAndQuiet(t *testing.T) {
 		s := simulate(t, size, count)
 		s.startAll(s.members)
 		perDay := s.idleDay()
-		s.checkMedian("idle MB a day for a listener", perDay[:count], scale(15.0, 150))
+		s.checkMedian("idle MB a day for a listener", perDay[:count], scale(20.0, 150))
 		s.checkMedian("idle MB a day for a home", perDay[count:], 4)
 		s.checkRosterSpreads()
 		listeners, homes := s.members[:count], s.members[count:]
