@@ -72,6 +72,9 @@ func BenchmarkSlowLink(b *testing.B) {
 				for i, load := range browser.visitTwice(a.url) {
 					name := []string{"first-", "repeat-"}[i] + a.name
 					times[name], sizes[name] = append(times[name], load.Milliseconds), append(sizes[name], float64(load.bytes)/kib)
+					if round == 0 {
+						b.Logf("%s: each file's status and bytes, and when it was asked for, began and ended:\n%s", name, load.Files)
+					}
 				}
 			}
 		}
@@ -262,10 +265,10 @@ func openChromium(b *testing.B, end *linkEnd, keyHashes []string) chromium {
 type pageLoad struct {
 	// Milliseconds run from the start of the navigation to the load event.
 	Milliseconds float64 `json:"milliseconds"`
-	// Connecting is the milliseconds of the page's TCP and TLS handshakes.
-	Connecting float64 `json:"connecting"`
-	FromCache  bool    `json:"fromCache"`
-	Protocol   string  `json:"protocol"`
+	// FirstByte comes after three round trips on a new connection: TCP's, TLS's and the request's.
+	FirstByte float64 `json:"firstByte"`
+	FromCache bool    `json:"fromCache"`
+	Protocol  string  `json:"protocol"`
 	// Whole says that the styles, the scripts and the photo all took effect.
 	Whole bool   `json:"whole"`
 	Files string `json:"files"`
@@ -275,7 +278,7 @@ type pageLoad struct {
 const readPageLoad = `(() => {
 	const [page] = performance.getEntriesByType("navigation");
 	return {
-		milliseconds: page.loadEventStart, connecting: page.connectEnd - page.connectStart,
+		milliseconds: page.loadEventStart, firstByte: page.responseStart,
 		fromCache: page.transferSize === 0, protocol: page.nextHopProtocol,
 		whole: getComputedStyle(document.querySelector(".navbar")).display === "flex" &&
 			typeof jQuery.fn.modal === "function" && document.querySelector("img[alt=Photo]").naturalWidth === 480,
@@ -308,7 +311,7 @@ func (c chromium) visit(profile context.Context, url string) pageLoad {
 	load, err := chromedp.Run(tab, chromedp.Evaluate[pageLoad](readPageLoad))
 	testkit.Must(c.b, err)
 	load.bytes = c.end.received.Load() - before
-	newConnection := load.Protocol == "h2" && load.Connecting >= 2*linkRoundTrip.Seconds()*1000
+	newConnection := load.Protocol == "h2" && load.FirstByte > 2.5*linkRoundTrip.Seconds()*1000
 	if !load.Whole || !newConnection && !load.FromCache {
 		c.b.Fatalf("%s did not load whole, over a new HTTP/2 connection on the link: %+v", url, load)
 	}
