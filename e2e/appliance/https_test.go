@@ -169,7 +169,7 @@ func TestRenewalOutlastsEachChangeOfEmail(t *testing.T) {
 	flags := slices.Clip(r.Args)
 	var last *x509.Certificate
 	for _, email := range []string{"", "first@example.org", "second@example.org", ""} {
-		r.Args = append(flags, "--tls-email="+email)
+		r.Args = append(slices.Clone(flags), "--tls-email="+email)
 		r.Start(t)
 		r.awaitWell(t)
 		old := last

@@ -18,12 +18,11 @@ import (
 const unfinishedBody = "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\na"
 
 // begin opens a connection, sends text and ignores any answer.
-func begin(port pipetest.Listener, text string) net.Conn {
+func begin(port pipetest.Listener, text string) {
 	conn := port.Dial()
 	go func() { _, _ = io.Copy(io.Discard, conn) }()
 	_, _ = io.WriteString(conn, text) // It may have been displaced already.
 	synctest.Wait()
-	return conn
 }
 
 func TestANewcomerDisplacesTheConnectionIdleLongest(t *testing.T) {

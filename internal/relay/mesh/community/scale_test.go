@@ -170,7 +170,7 @@ func TestACommunityOfHomesIsQuickAndQuiet(t *testing.T) {
 func TestARelayAnnouncesAllItsDIDsAfterAStart(t *testing.T) {
 	testkit.SkipIfShort(t, "it simulates a whole community")
 	synctest.Test(t, func(t *testing.T) {
-		size, count := scale(8, 40), scale(200, 10_000)
+		size, count := 8, scale(200, 10_000) // Homes keep no records, so they add nothing.
 		s := simulate(t, size, size)
 		holder, others := s.members[0], s.members[1:]
 		s.startAll(others)
