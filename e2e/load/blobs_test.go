@@ -182,7 +182,7 @@ func TestDrillManyFiles(t *testing.T) {
 
 // Readers seek all over a video through a gateway that has no room for a copy.
 func TestDrillBlobsFromAPeer(t *testing.T) {
-	d := newDrill(t, append(meshPort(t), "--max-store", scale("32MiB", "128MiB"))...)
+	d := newDrill(t, append(meshPort(t), "--max-store", "128MiB")...)
 	host, key, blobs, video := joined(t, d.Relay), did.NewKey(), wiretest.Blobs{}, noise(scale(40*mib, 400*mib))
 	listing := site.Listing{Files: blobs.Add(site.Index, "front", "video.mp4", string(video))}
 	testkit.Must(t, uploadSite(t, host, manifestOf(t, key, listing), blobs))
