@@ -5,6 +5,7 @@ package mesh_test
 import (
 	"io/fs"
 	"maps"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,13 +15,24 @@ import (
 	"relayd/internal/wire/did"
 )
 
+// installed is the program that scripts/build makes, copied as a package would
+// copy it. Most of an idle relay's resident memory is pages of that file.
+func installed(t testing.TB) testkit.CLI {
+	program := filepath.Join(t.TempDir(), "relayd")
+	cmd := exec.Command("sh", "-ec", `scripts/build -o "$0.built"; install "$0.built" "$0"`, program)
+	cmd.Dir, cmd.Stderr = testkit.Root(t), t.Output()
+	testkit.Must(t, cmd.Run())
+	return testkit.CLI{Argv: []string{program}}
+}
+
 // fiveNodes each host a site, and have read their neighbour's.
 func fiveNodes(b testing.TB) (relays []*testkit.Relay) {
 	var ids []did.DID
-	relays = append(relays, listening(b))
+	cli, listen := installed(b), "--mesh-listen=/ip4/127.0.0.1/tcp/0"
+	relays = append(relays, cli.StartRelay(b, listen))
 	for i := range 5 {
 		if i > 0 {
-			relays = append(relays, member(b, relays[0]))
+			relays = append(relays, connected(b, cli.StartRelay(b, listen, "--peer", relays[0].Info(b).Addrs[0])))
 		}
 		key := did.NewKey()
 		publish(b, relays[i], key, 1, "hello")
@@ -82,8 +94,8 @@ func TestAnIdleMeshIsSmallAndWritesNothing(t *testing.T) {
 	t.Parallel()
 	most := idle(t, 10*time.Minute)
 	t.Logf("at most %.1f MiB resident, %.1f MiB anonymous", testkit.MiB(most.Resident), testkit.MiB(most.Anonymous))
-	if most.Resident > 40<<20 || most.WrittenBytes > 0 {
-		t.Errorf("a relay held %.1f MiB and wrote %d bytes; want at most 40 MiB and none", testkit.MiB(most.Resident), most.WrittenBytes)
+	if most.Resident > 42<<20 || most.WrittenBytes > 0 {
+		t.Errorf("a relay held %.1f MiB and wrote %d bytes; want at most 42 MiB and none", testkit.MiB(most.Resident), most.WrittenBytes)
 	}
 }
 
