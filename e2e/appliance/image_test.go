@@ -80,6 +80,7 @@ func buildImage(t *testing.T) string {
 func (g *guest) publishStarter() string {
 	g.t.Helper()
 	folder := filepath.Join(g.t.TempDir(), "site")
+	g.owner.Run(g.t, "move", guestURL)
 	g.owner.Run(g.t, "site", "new", folder)
 	g.owner.Run(g.t, "publish", folder)
 	page := guestURL + "/" + g.id.ZKey() + "/"
