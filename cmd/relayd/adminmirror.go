@@ -32,7 +32,7 @@ func (c *adminMirrorCommand) Run(ctx context.Context, term *console) error {
 	case c.Quota != nil:
 		return errors.New("--quota goes with --community")
 	}
-	outcome := "is mirrored. It arrives once this relay is running and in a mesh (`relayd mesh peers`); `relayd admin sites` then shows it."
+	outcome := "is mirrored. A running relay fetches it from the mesh, and `relayd admin sites` shows it once it is here. If it does not come, see `relayd mesh peers`."
 	if c.Stop {
 		outcome = "is not mirrored."
 	}

@@ -136,7 +136,7 @@ func IsLoopback(host string) bool {
 func (l *Limits) complete() error {
 	l.Store = cmp.Or(l.Store, 4<<30)
 	// An operator who has limited an envelope has meant to limit a site.
-	l.SiteTotal = cmp.Or(l.SiteTotal, l.Site, Size(site.DefaultLimits.Total))
+	l.SiteTotal = cmp.Or(l.SiteTotal, min(l.Site, Size(site.MaxLimits.Total)), Size(site.DefaultLimits.Total))
 	l.Site = cmp.Or(l.Site, Size(site.DefaultLimits.Bytes))
 	return errors.Join(
 		within("limits.store", l.Store, 16<<10, 1<<40),

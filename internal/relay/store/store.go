@@ -126,7 +126,7 @@ func Open(dir string, quota int64) (_ *Store, err error) {
 		return nil, fmt.Errorf("%s is %w; stop that one, or choose another folder with --data", s.path, ErrLocked)
 	case errors.Is(err, ErrDamaged):
 		return nil, fmt.Errorf("%s: %w. It has been left as it is. Run `relayd admin restore BACKUP --data %s`, "+
-			"or move the file away to start empty and have the authors publish again", s.path, err, dir)
+			"or move the file away to start empty: the authors must then publish again, and a member of a mesh must join it again", s.path, err, dir)
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("%w; run this as the owner of %s, or choose another folder with --data", err, dir)
 	case err != nil:

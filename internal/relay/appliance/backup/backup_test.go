@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"relayd/internal/relay/content"
 	"relayd/internal/relay/peerkey"
@@ -80,6 +82,16 @@ func TestABadBackupChangesNothing(t *testing.T) {
 		testkit.Refused(t, err, c.want)
 		if keyNow, dbNow := contents(t, dir); keyNow != key || dbNow != db || countFiles(t, dir) != files {
 			t.Fatalf("the folder was changed by: %v", err)
+		}
+	}
+}
+
+func TestAFailedReadIsNotBlamedOnTheBackup(t *testing.T) {
+	dir, whole := stoppedRelay(t)
+	for _, size := range []int{0, 5, len(whole) / 2} {
+		_, err := Restore(io.MultiReader(bytes.NewReader(whole[:size]), iotest.ErrReader(context.Canceled)), dir)
+		if !errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "cannot use") {
+			t.Errorf("after %d bytes: %v", size, err)
 		}
 	}
 }

@@ -29,7 +29,11 @@ type Restored struct {
 // whole backup before it touches anything, and deletes nothing.
 func Restore(r io.Reader, dir string) (done Restored, err error) {
 	done.KeptIn, err = store.Restore(dir, func(folder string) error {
-		key, err := unpack(r, folder, func(path string) error { return store.GiveToOwnerOf(dir, path) })
+		from := &source{Reader: r}
+		key, err := unpack(from, folder, func(path string) error { return store.GiveToOwnerOf(dir, path) })
+		if err != nil && from.failure != nil {
+			return fmt.Errorf("the backup was not read to its end: %w; nothing was changed", from.failure)
+		}
 		if err != nil {
 			return fmt.Errorf("cannot use this backup: %w; nothing was changed", err)
 		}
@@ -37,6 +41,21 @@ func Restore(r io.Reader, dir string) (done Restored, err error) {
 		return nil
 	})
 	return done, err
+}
+
+// A source remembers why a read failed, so that Ctrl-C or a failing disk is not
+// taken for a fault of the backup.
+type source struct {
+	io.Reader
+	failure error
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	n, err := s.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		s.failure = err
+	}
+	return n, err
 }
 
 // unpack extracts a backup into dir, and checks its database and key. A blob is
