@@ -93,10 +93,10 @@ func TestMetricsAreOnlyWhereAskedFor(t *testing.T) {
 	testkit.Must(t, err)
 	wantIn(t, string(text), "relayd_requests_total 2\n", `relayd_refusals_total{code="not_found"} 2`, `relayd_check_ok{check="store"} 1`)
 
-	manual := read(t, testkit.Root(t), "docs/pi.md")
+	manual := read(t, testkit.Root(t), "docs/upkeep.md")
 	for line := range strings.Lines(string(text)) {
 		if name, ok := strings.CutPrefix(line, "# TYPE relayd_"); ok && !strings.Contains(manual, "`relayd_"+strings.Fields(name)[0]) {
-			t.Errorf("docs/pi.md lacks relayd_%s", name)
+			t.Errorf("docs/upkeep.md lacks relayd_%s", name)
 		}
 	}
 }
