@@ -207,14 +207,27 @@ func (s *Store) List(id did.DID) ([]Name, error) {
 // DIDs returns those that have a folder.
 func (s *Store) DIDs() ([]did.DID, error) { return list(s.dir, parseFolder) }
 
+// list gives a folder's entries in no order. It reads a few names at a time,
+// since they take several times the memory of what is parsed from them.
 func list[T any](folder string, parse func(string) (T, bool)) (found []T, err error) {
-	entries, err := os.ReadDir(folder)
-	for _, entry := range entries {
-		if value, ok := parse(entry.Name()); ok {
-			found = append(found, value)
+	dir, err := os.Open(folder)
+	if err != nil {
+		return nil, unlessMissing(err)
+	}
+	defer dir.Close()
+	for {
+		names, err := dir.Readdirnames(1024)
+		for _, name := range names {
+			if value, ok := parse(name); ok {
+				found = append(found, value)
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return found, nil
+		} else if err != nil {
+			return found, unlessMissing(err)
 		}
 	}
-	return found, unlessMissing(err)
 }
 
 // RemoveFolder deletes a DID's folder if it is empty.

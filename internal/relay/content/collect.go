@@ -58,22 +58,32 @@ func (s *Repository) wakeCollector() {
 // CollectAll deletes every unused blob, and notes the sites that lack one.
 func (s *Repository) CollectAll(ctx context.Context) error {
 	ids, err := s.blobs.DIDs()
-	for _, id := range ids {
+	for _, id := range ids { // One at a time, since a mark takes more memory than a DID.
 		s.uncollected.Store(id, struct{}{})
+		if err := s.collectWithLock(ctx, id); err != nil {
+			return err
+		}
 	}
 	return errors.Join(err, s.collectDue(ctx))
 }
 
 func (s *Repository) collectDue(ctx context.Context) error {
 	for key := range s.uncollected.Range {
-		unlock, err := s.locks.lock(ctx, key.(did.DID))
-		if err != nil {
+		if err := s.collectWithLock(ctx, key.(did.DID)); err != nil {
 			return err
 		}
-		s.collectIfDue(key.(did.DID))
-		unlock()
-		yield()
 	}
+	return nil
+}
+
+func (s *Repository) collectWithLock(ctx context.Context, id did.DID) error {
+	unlock, err := s.locks.lock(ctx, id)
+	if err != nil {
+		return err
+	}
+	s.collectIfDue(id)
+	unlock()
+	yield()
 	return nil
 }
 
