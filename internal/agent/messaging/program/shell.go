@@ -80,8 +80,10 @@ func runShell(ctx context.Context, command string, limit time.Duration, m Input,
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	output := &boundedOutput{max: maxOutput, stop: cancel}
+	complaints := &lineWriter{to: stderr}
+	defer complaints.flush()
 	cmd := shellCommand(ctx, command)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(input, '\n')), output, stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(input, '\n')), output, complaints
 	// Something that it left running may hold its output open.
 	cmd.WaitDelay = time.Second
 	err = cmd.Run()
