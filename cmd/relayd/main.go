@@ -59,7 +59,8 @@ func newParser(line *commandLine, term *console) (*kong.Kong, error) {
 }
 
 func run(ctx context.Context, args []string, term *console) error {
-	parser, err := newParser(&commandLine{}, term)
+	var line commandLine
+	parser, err := newParser(&line, term)
 	if err != nil {
 		return err
 	}
@@ -71,6 +72,11 @@ func run(ctx context.Context, args []string, term *console) error {
 		showRefusedSettings(err, term)
 		return fmt.Errorf("%w (see --help)", err)
 	}
-	command.BindTo(silence.WithProgress(ctx, term.stillWorking), (*context.Context)(nil))
+	ctx = silence.WithProgress(ctx, term.stillWorking)
+	if command.Command() == "serve" {
+		// If the parser called this, its 0.8 MB could not be freed while the relay runs.
+		return line.Relay.Serve.Run(ctx, term)
+	}
+	command.BindTo(ctx, (*context.Context)(nil))
 	return command.Run()
 }
