@@ -20,6 +20,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 
 	"relayd/internal/wire/did"
 	"relayd/internal/wire/site"
@@ -129,8 +130,11 @@ func (s *Store) inFolder(folder string, f func() error) error {
 	return errors.Join(s.created(s.dir), s.created(folder), f())
 }
 
-// Open opens a file afresh.
-func (s *Store) Open(name Name) (*os.File, error) { return os.Open(s.path(name)) }
+// Open opens a file afresh. O_NONBLOCK has no effect on a regular file, and without
+// it package os makes four system calls to set that flag and clear it again.
+func (s *Store) Open(name Name) (*os.File, error) {
+	return os.OpenFile(s.path(name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
 
 // Size returns a file's length.
 func (s *Store) Size(name Name) (int64, error) {

@@ -3,6 +3,7 @@ package content
 import (
 	"context"
 	"crypto/sha256"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -96,7 +97,7 @@ func (f *File) ContentType(ctx context.Context) ([]string, error) {
 	return value, nil
 }
 
-// withStart passes use the file's first size bytes, which end where a blob does.
+// withStart lends use the file's first size bytes, which end where a blob does.
 // It holds a slot of limit meanwhile, but not while it waits for a holder.
 func (f *File) withStart(ctx context.Context, size int64, limit workLimit, use func([]byte) error) error {
 	if err := f.verifyStart(ctx, size); err != nil {
@@ -107,7 +108,9 @@ func (f *File) withStart(ctx context.Context, size int64, limit workLimit, use f
 		return err
 	}
 	defer leave()
-	start, err := f.readStart(ctx, size)
+	block := blocks.Get().(*[blockSize]byte)
+	defer blocks.Put(block)
+	start, err := f.readStart(ctx, block[:0], size)
 	if err != nil {
 		return err
 	}
@@ -124,9 +127,10 @@ func (f *File) verifyStart(ctx context.Context, size int64) error {
 	return nil
 }
 
-// readStart returns the bytes that [File.verifyStart] has passed. It waits for no holder.
-func (f *File) readStart(ctx context.Context, size int64) ([]byte, error) {
-	start := make([]byte, size)
+// readStart returns the bytes that [File.verifyStart] has passed, in room if they fit.
+// It waits for no holder.
+func (f *File) readStart(ctx context.Context, room []byte, size int64) ([]byte, error) {
+	start := slices.Grow(room, int(size))[:size]
 	err := f.Plain.ReadAll(WithoutFetching(ctx), start)
 	if notFetched(err) {
 		err = ErrChanged // A blob has left the disk just now, and the next try fetches it.

@@ -77,7 +77,7 @@ func (s *Repository) verifyStored(raw []byte, id did.DID, sig string) (m *site.M
 		m = last.Value()
 	}
 	if m == nil || !bytes.Equal(m.Bytes(), raw) {
-		m, err = site.VerifyManifest(raw, site.MaxLimits)
+		m, err = site.VerifyManifestCached(raw, site.MaxLimits, s.signatures)
 	}
 	if err == nil && (m.DID() != id || m.Head().Sig != sig) {
 		err = errOtherSite

@@ -31,6 +31,7 @@ import (
 	"relayd/internal/relay/blobs"
 	"relayd/internal/relay/store"
 	"relayd/internal/wire/did"
+	"relayd/internal/wire/signed"
 	"relayd/internal/wire/site"
 )
 
@@ -48,6 +49,10 @@ const (
 	cardCacheBytes = 4 << 20
 )
 
+// cachedSignatures is how many manifests can be loaded again without their
+// signatures being checked again. They take about 2.5 MiB.
+const cachedSignatures = 110_000
+
 // A Repository is safe for concurrent use.
 type Repository struct {
 	store  *store.Store
@@ -61,6 +66,8 @@ type Repository struct {
 	sites *otter.Cache[string, *Site]
 	cards *otter.Cache[string, *Card]
 	hot   hotParts
+
+	signatures *signed.Cache
 
 	loading, receiving, compressing workLimit
 	spools                          map[store.Source]*semaphore.Weighted
@@ -98,7 +105,7 @@ type Repository struct {
 // A relay then calls [Repository.Prepare], and [Repository.Run] beside its routes.
 func New(db *store.Store, limits site.Limits, log *slog.Logger) *Repository {
 	s := &Repository{
-		store: db, limits: limits, log: log,
+		store: db, limits: limits, log: log, signatures: signed.NewCache(cachedSignatures),
 		loading: newWorkLimit(8), receiving: newWorkLimit(8), compressing: newWorkLimit(2),
 		blobs: blobs.New(db.Dir(), func(path string) error { return store.GiveToOwnerOf(db.Dir(), path) }),
 		locks: siteLocks{byDID: map[did.DID]*siteLock{}}, compressedUse: usage{byDID: map[did.DID]int64{}},

@@ -49,7 +49,7 @@ func (v View) Rules(ctx context.Context) (*pages.Rules, error) {
 			if f == nil {
 				continue
 			}
-			if texts[i], err = f.readStart(ctx, min(f.Plain.Size, site.BlobSize)); err != nil {
+			if texts[i], err = f.readStart(ctx, nil, min(f.Plain.Size, site.BlobSize)); err != nil {
 				return nil, err
 			}
 		}
