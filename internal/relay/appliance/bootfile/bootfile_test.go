@@ -199,6 +199,17 @@ func TestLaterBoots(t *testing.T) {
 	}
 }
 
+func TestHostnameNoneIsTheImagesOwnName(t *testing.T) {
+	shipped, err := os.ReadFile(filepath.Join(testkit.Root(t), "packaging/image/root", hostnamePath))
+	testkit.Must(t, err)
+	c := newCard(t, clean)
+	c.boot(t)
+	c.edit(t, "shed", "None")
+	if c.boot(t); c.read(hostnamePath) != string(shipped) {
+		t.Errorf("the name is %q", c.read(hostnamePath))
+	}
+}
+
 func TestOneWifiSettingChangesAlone(t *testing.T) {
 	const first = "wifi_name = home\nwifi_password = password\nwifi_country = GB\n"
 	for later, same := range map[string]string{

@@ -31,6 +31,8 @@ const (
 	maxMistakes = 20
 	// none, as a value, takes a setting away.
 	none = "none"
+	// defaultHostname is the name that the image comes with.
+	defaultHostname = "relayd"
 )
 
 // A file is what relayd.txt asks for. An empty member leaves its setting alone.
@@ -162,6 +164,9 @@ var hostnamePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 
 func (f *file) takeHostname(value string) error {
 	f.hostname = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(value)), ".local")
+	if strings.EqualFold(value, none) {
+		f.hostname = defaultHostname
+	}
 	if !hostnamePattern.MatchString(f.hostname) {
 		return errors.New("use up to 63 of the letters a to z, digits and inner hyphens, as in garden-shed")
 	}
