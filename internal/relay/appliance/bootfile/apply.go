@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -30,10 +31,12 @@ const errorName = "relayd-error.txt"
 // Apply gives the machine whose root folder is root the settings in the file at
 // path, and then overwrites the file's secrets. A file with a mistake changes
 // nothing. A missing file, or the same one as last time, is left alone, so that
-// later changes on the machine itself last.
+// later changes on the machine itself last. See [chooseFile] for a file that was
+// saved with ".txt" twice.
 //
 // After a power cut at any point, the next call finishes the job.
 func Apply(path, root string) (applied bool, err error) {
+	path = chooseFile(path)
 	report := filepath.Join(filepath.Dir(path), errorName)
 	applied, err = apply(path, root)
 	if err == nil {
@@ -45,6 +48,24 @@ func Apply(path, root string) (applied bool, err error) {
 	}
 	text := fmt.Sprintf("The relay did not start, because of %s:\n\n%v\n\nCorrect that file, put the card back in the Pi and switch it on.\n", filepath.Base(path), err)
 	return false, errors.Join(err, overwrite(report, []byte(strings.ReplaceAll(text, "\n", "\r\n"))))
+}
+
+// chooseFile returns path with ".txt" added if there is such a file, and the one at
+// path is missing or sets nothing. Windows hides extensions, so it shows
+// relayd.txt.txt as relayd.txt, and its owner cannot see what is wrong.
+func chooseFile(path string) string {
+	doubled := path + ".txt"
+	if info, err := os.Stat(doubled); err != nil || !info.Mode().IsRegular() {
+		return path
+	}
+	raw, err := readIfThere(path)
+	if err != nil {
+		return path
+	}
+	if f, err := parse(raw); err != nil || !reflect.ValueOf(f).IsZero() {
+		return path
+	}
+	return doubled
 }
 
 func apply(path, root string) (applied bool, err error) {

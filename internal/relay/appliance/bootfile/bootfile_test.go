@@ -128,6 +128,41 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestAFileSavedWithTxtTwice(t *testing.T) {
+	const doubled, blank = "boot/relayd.txt.txt", "\uFEFF# Settings\r\nowner =\r\n"
+	reference := newCard(t, clean)
+	reference.boot(t)
+	for _, missing := range []bool{false, true} {
+		c := newCard(t, blank)
+		c.boot(t)
+		if missing {
+			testkit.Must(t, os.Remove(c.file))
+		}
+		testkit.WriteFiles(t, c.root, map[string]string{doubled: "ownr = me"})
+		_, err := Apply(c.file, c.root)
+		testkit.Refused(t, err, "line 1")
+		if report := c.read("boot/" + errorName); !strings.Contains(report, "relayd.txt.txt") {
+			t.Errorf("the report does not name the file:\n%s", report)
+		}
+
+		testkit.WriteFiles(t, c.root, map[string]string{doubled: clean})
+		if c.boot(t); !maps.Equal(c.system(), reference.system()) || strings.Contains(c.read(doubled), password) {
+			t.Errorf("it gives %q, and leaves %q", c.system(), c.read(doubled))
+		}
+		if c.boot(t) {
+			t.Error("it was applied again")
+		}
+
+		testkit.WriteFiles(t, c.root, map[string]string{"boot/relayd.txt": "hostname = attic"})
+		if c.boot(t); c.read(hostnamePath) != "attic\n" {
+			t.Error("a relayd.txt with a setting does not come first")
+		}
+		c.edit(t, "hostname", "hostnmae")
+		_, err = Apply(c.file, c.root)
+		testkit.Refused(t, err, "line 1")
+	}
+}
+
 func TestAMistakeChangesNothingAndIsExplained(t *testing.T) {
 	for text, want := range map[string]string{
 		"owner = " + owner[:30]:                            "line 2: owner: ",
