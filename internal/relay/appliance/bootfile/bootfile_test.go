@@ -128,6 +128,13 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestTheOwnerAsWhoamiPrintsIt(t *testing.T) {
+	c := newCard(t, "owner = DID       "+owner)
+	if c.boot(t); !strings.Contains(c.read(settingsPath), `allow = ["`+owner+`"]`) {
+		t.Errorf("it gives:\n%s", c.read(settingsPath))
+	}
+}
+
 func TestAFileSavedWithTxtTwice(t *testing.T) {
 	const doubled, blank = "boot/relayd.txt.txt", "\uFEFF# Settings\r\nowner =\r\n"
 	reference := newCard(t, clean)
@@ -166,6 +173,7 @@ func TestAFileSavedWithTxtTwice(t *testing.T) {
 func TestAMistakeChangesNothingAndIsExplained(t *testing.T) {
 	for text, want := range map[string]string{
 		"owner = " + owner[:30]:                            "line 2: owner: ",
+		"owner = Zoë":                                      "relayd whoami",
 		"ownr = " + owner:                                  "one of: owner, hostname",
 		"wifi_password hunter22":                           `line 2: it should be "name = value"`,
 		"hostname = other":                                 "hostname is set twice",

@@ -156,8 +156,14 @@ func unquote(typed string) string {
 }
 
 func (f *file) takeOwner(value string) (err error) {
-	f.relay.Owner, err = did.ParseTyped(value)
-	return err
+	// "relayd whoami" prints a label before the DID, and people copy the whole line.
+	if words := strings.Fields(value); len(words) == 2 && words[0] == "DID" {
+		value = words[1]
+	}
+	if f.relay.Owner, err = did.ParseTyped(value); err != nil {
+		return fmt.Errorf(`%w; paste the one DID that "relayd whoami" prints, which starts with did:key:z6Mk`, err)
+	}
+	return nil
 }
 
 var hostnamePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
