@@ -103,8 +103,12 @@ func TestRecordsAreSentAgainOnlyToARouterThatRestarted(t *testing.T) {
 			time.Sleep(untilIdle)
 			return other.Served() - before
 		}
+		atCarrier := carriers[0].Served()
 		if messages := reconnect(); messages == 0 || messages > 5 {
 			t.Errorf("a router that was only dialled again got %d messages", messages)
+		}
+		if messages := carriers[0].Served() - atCarrier; messages > 5 {
+			t.Errorf("after idle connections to other routers were closed, a carrier got %d messages", messages)
 		}
 		other.stop()
 		s.start(other, nil)

@@ -17,6 +17,9 @@ import (
 // Both times are longer than any silence that an exchange allows.
 const idleDirect, idleCircuit = 90 * time.Second, 10 * time.Minute
 
+// closeWithin is how long a connection may still look open after closeIdle.
+const closeWithin = 5 * time.Second
+
 // closeIdle closes the idle connections that this node dialled, and returns their
 // peers. It spares its carriers, the peers that it carries, and kept.
 func (n *Node) closeIdle(kept []peer.ID) (closed []peer.ID) {
@@ -31,6 +34,7 @@ func (n *Node) closeIdle(kept []peer.ID) (closed []peer.ID) {
 		}
 		if time.Since(stat.Opened) > limit && !n.peers.get(id).used.within(limit) {
 			closed = append(closed, id)
+			n.peers.get(id).closedIdle.setToNow()
 			go c.Close() // Closing may block, and the connection is gone either way.
 		}
 	}

@@ -26,6 +26,8 @@ type peerState struct {
 	used, reserved moment
 	// refusing is since when the peer has taken connections and refused to identify itself.
 	refusing moment
+	// closedIdle is when this node last began to close an idle connection to the peer.
+	closedIdle moment
 
 	// lacksRecords says that the peer may not have this node's provider records.
 	// missedRecord sets it at the peer's next connection.

@@ -141,6 +141,11 @@ func (n *Node) put(ctx context.Context, key cid.Cid, peers []peer.ID) {
 	ctx, cancel := context.WithTimeout(ctx, putTimeout)
 	defer cancel()
 	self := peer.AddrInfo{ID: n.ID(), Addrs: n.host.Addrs()}
+	if len(self.Addrs) == 0 {
+		// A record needs an address. The node announces again when it gains one.
+		n.recordsLost.Store(true)
+		return
+	}
 	done := make(chan struct{}, len(peers))
 	for _, id := range peers {
 		go func() {

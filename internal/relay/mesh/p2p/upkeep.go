@@ -80,7 +80,7 @@ func (n *Node) upkeep() {
 	tick := time.NewTicker(upkeepEvery)
 	defer tick.Stop()
 	var (
-		before  int
+		before  map[peer.ID]network.Conn
 		refresh refreshSchedule
 		addrs   []ma.Multiaddr
 		online  bool
@@ -114,16 +114,16 @@ func (n *Node) upkeep() {
 			kept = append(kept, ids...)
 		}
 		for _, id := range n.closeIdle(kept) {
-			if routers[id] != nil { // It keeps its records, so it does not count as lost.
-				delete(routers, id)
-				before--
-			}
+			delete(routers, id)
 		}
 
 		// Among many routers, the other replicas make up for a record that was
 		// lost. Among few, it would stay unknown until its renewal, hours later.
-		if len(routers) < before {
-			n.recordsLost.Store(true)
+		// A router whose connection was closed as idle still has its records.
+		for id := range before {
+			if routers[id] == nil && !n.peers.get(id).closedIdle.within(closeWithin) {
+				n.recordsLost.Store(true)
+			}
 		}
 		resend := time.Since(resent) > resendEvery && n.recordsLost.Swap(false) && len(routers) < enoughRouters
 		if resend {
@@ -135,7 +135,7 @@ func (n *Node) upkeep() {
 			}
 		}
 		wasOnline, had := online, addrs
-		before, addrs, online = len(routers), n.host.Addrs(), len(routers) > 0
+		before, addrs, online = routers, n.host.Addrs(), len(routers) > 0
 		gained := slices.ContainsFunc(addrs, func(a ma.Multiaddr) bool { return !ma.Contains(had, a) })
 		pending.Moved = pending.Moved || gained || online && !wasOnline
 		if online && !wasOnline {
