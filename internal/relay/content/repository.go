@@ -45,7 +45,7 @@ var (
 // The memory that the digests of sites, and verified cards, may take. What is
 // evicted is verified again when it is next asked for.
 const (
-	siteCacheBytes = 14 << 20
+	siteCacheBytes = 11 << 20
 	cardCacheBytes = 4 << 20
 )
 
