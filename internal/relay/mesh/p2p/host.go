@@ -62,7 +62,9 @@ func (n *Node) startHost() error {
 	err = errors.Join(n.addQUIC(conns), n.addTCPAndCircuits(h, conns))
 	observed.Start(conns)
 	h.Start()
-	n.host, n.closers = h, append(n.closers, h.Close, observed.Close)
+	// Once closed, observed stays subscribed to events but reads none, which would
+	// block a host that still runs. So it closes after the host.
+	n.host, n.closers = h, append(n.closers, observed.Close, h.Close)
 	n.listening.Store(conns)
 	return err
 }
