@@ -51,6 +51,21 @@ func TestAnUploadGoesOnUnderALaterManifest(t *testing.T) {
 	r.wantOnDisk("kept", "spoilt")
 }
 
+func TestAnUploadIsHostedWhenTheMeshBringsItsBlobsFirst(t *testing.T) {
+	r := newRig(t, 64*mib)
+	m, blobs := wiretest.Manifest(t, owner, 1, site.Index, "moved")
+	r.withHolder(blobs)
+	testkit.Must(t, r.post(m, store.FromPeer))
+	r.wantMissing(r.post(m, store.FromClient), "moved")
+	_, err := r.Complete(t.Context(), id)
+	testkit.Must(t, err)
+	head, err := r.Head(store.Site, id)
+	testkit.Must(t, err)
+	if !head.Hosted || head.Partial {
+		t.Errorf("the site is stored as %+v", head)
+	}
+}
+
 func TestAPendingUploadTakesRoomUntilItExpires(t *testing.T) {
 	r := newRig(t, 3*mib)
 	m, blobs := wiretest.Manifest(t, owner, 1, "a", "sent", "b", wiretest.Noise("b", 2*mib))

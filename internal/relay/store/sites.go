@@ -47,7 +47,9 @@ func (s *Store) PutSite(v site.Envelope, how Arrival) (newer bool, err error) {
 		if err := CheckSiteOrder(e, old, how.From); err != nil {
 			return refusal{err}
 		}
-		hosted := old.Hosted || how.From == FromClient
+		// The mesh can complete a manifest while a client is still uploading its blobs.
+		uploaded := !how.Partial && slices.ContainsFunc(state.Pending, func(p Pending) bool { return p.Head.Sig == e.Sig && p.From == FromClient })
+		hosted := old.Hosted || how.From == FromClient || uploaded
 		if old.Present() && old.Version == e.Version && old.ManifestSig != "" && !e.Manifest && hosted == old.Hosted {
 			return errUnchanged // A manifest beats its bare twin.
 		}
