@@ -135,7 +135,9 @@ func TestRenewalDropsNoRequest(t *testing.T) {
 		proxy.ServeHTTP(w, req)
 	}))
 	t.Cleanup(front.Close)
+	hold.Lock() // The server is running already.
 	proxy.Transport = front.Client().Transport
+	hold.Unlock()
 	r.Args = append(r.Args, "--tls-ca", front.URL+directory.Path)
 	r.Start(t)
 	r.awaitWell(t)
