@@ -83,7 +83,6 @@ func (n *Node) upkeep() {
 		before  map[peer.ID]network.Conn
 		refresh refreshSchedule
 		addrs   []ma.Multiaddr
-		online  bool
 		pending Change
 		resent  time.Time
 	)
@@ -134,8 +133,8 @@ func (n *Node) upkeep() {
 				pending.Arrived = append(pending.Arrived, id)
 			}
 		}
-		wasOnline, had := online, addrs
-		before, addrs, online = routers, n.host.Addrs(), len(routers) > 0
+		wasOnline, online, had := len(before) > 0, len(routers) > 0, addrs
+		before, addrs = routers, n.host.Addrs()
 		gained := slices.ContainsFunc(addrs, func(a ma.Multiaddr) bool { return !ma.Contains(had, a) })
 		pending.Moved = pending.Moved || gained || online && !wasOnline
 		if online && !wasOnline {
